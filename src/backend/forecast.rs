@@ -1,0 +1,308 @@
+//! What the backend will do with a module: what it rejects, and which calls it adds.
+//!
+//! Probes name the candidates. A probe lacks its context, so the function that holds a candidate
+//! is then compiled alone, and only what that bears out is kept.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Backend, Cause, Outcome, Piece, Probe, Prober, Survey, selected_blocks};
+use crate::llvm::{Function, Instruction};
+
+/// Symbols that the linker itself defines, or removes the need for.
+const LINKER_SYMBOLS: [&str; 12] = [
+    "_GLOBAL_OFFSET_TABLE_",
+    ".TOC.",
+    "_gp_disp",
+    "__gnu_local_gp",
+    "_TLS_MODULE_BASE_",
+    "__ImageBase",
+    "__tls_get_addr",
+    "___tls_get_addr",
+    "__stack_pointer",
+    "__indirect_function_table",
+    "__memory_base",
+    "__tls_base",
+];
+
+/// Which calls are worth telling of.
+pub struct Interest<'a> {
+    pub wanted: &'a dyn Fn(&str) -> bool,
+    /// Whether this function's call of this symbol must be borne out, whatever that costs.
+    pub must_verify: &'a dyn Fn(Function, &str) -> bool,
+}
+
+pub struct Rejection<'m> {
+    pub function: Function<'m>,
+    pub instruction: Option<Instruction<'m>>,
+    pub cause: Cause,
+    /// In LLVM's words.
+    pub reason: String,
+}
+
+impl Rejection<'_> {
+    /// The function that is called, if a call is at fault; else the one that holds the fault.
+    pub fn subject_name(&self) -> String {
+        let callee = self.instruction.and_then(Instruction::callee).filter(|callee| !callee.is_intrinsic());
+        callee.unwrap_or(self.function).name().into_owned()
+    }
+}
+
+pub struct EmittedCall<'m> {
+    pub function: Function<'m>,
+    /// None for what the function as a whole needs, such as a stack probe.
+    pub instruction: Option<Instruction<'m>>,
+    pub symbol: String,
+    /// Whether the instruction turns into this one call and nothing else.
+    pub is_whole_operation: bool,
+    /// Whether this very function was compiled, not only a probe and another function like it.
+    pub is_verified: bool,
+}
+
+#[derive(Default)]
+pub struct Forecast<'m> {
+    pub rejections: Vec<Rejection<'m>>,
+    pub calls: Vec<EmittedCall<'m>>,
+    /// None if the code was not surveyed.
+    pub inline_assembly: Option<Vec<Instruction<'m>>>,
+}
+
+/// A function of which some probe showed something.
+struct Candidate<'m> {
+    function: Function<'m>,
+    size: usize,
+    evidence: Vec<(Probe<'m>, Outcome)>,
+    verdict: Option<Outcome>,
+}
+
+impl Candidate<'_> {
+    fn symbols(&self) -> impl Iterator<Item = &String> {
+        self.evidence.iter().flat_map(|(_, outcome)| outcome.undefined())
+    }
+}
+
+impl Interest<'_> {
+    /// The rule for a [`Prober`]: a probe's own names, and the linker's, are of no interest.
+    pub fn in_probes(&self) -> impl Fn(&str) -> bool {
+        |symbol| !LINKER_SYMBOLS.contains(&symbol) && !symbol.contains("irlint_") && (self.wanted)(symbol)
+    }
+}
+
+impl<'m> Forecast<'m> {
+    pub fn new(
+        backend: &Backend<'m>,
+        mut survey: Survey<'_, 'm>,
+        is_live: &dyn Fn(Function<'m>) -> bool,
+        interest: &Interest,
+    ) -> Self {
+        let emitted = backend.module.functions().filter(|function| function.is_emitted());
+        let by_function: Vec<_> = emitted
+            .map(|function| (function, survey.probes(function)))
+            .filter(|(_, probes)| !probes.is_empty())
+            .collect();
+        let probes: Vec<_> = by_function.iter().flat_map(|(_, probes)| probes.iter().copied()).collect();
+        let (mut prober, wanted) = (Prober::default(), interest.in_probes());
+        let mut outcomes = prober.run(backend, &probes, &wanted).into_iter();
+        let mut candidates = Vec::new();
+        for (function, probes) in by_function {
+            let evidence = gather_evidence(function, probes.into_iter().zip(outcomes.by_ref()));
+            if !evidence.is_empty() && is_live(function) {
+                candidates.push(Candidate {
+                    function,
+                    size: function.instructions().count(),
+                    evidence,
+                    verdict: None,
+                });
+            }
+        }
+        let confirmed = verify(backend, &mut candidates, interest);
+        let mut forecast = Self { inline_assembly: Some(survey.assembly), ..Self::default() };
+        for candidate in &candidates {
+            forecast.add_rejections(backend, candidate);
+            forecast.add_calls(candidate, &confirmed, &wanted);
+        }
+        forecast
+    }
+
+    fn add_rejections(&mut self, backend: &Backend, candidate: &Candidate<'m>) {
+        if candidate.verdict.as_ref().and_then(Outcome::rejection).is_none() {
+            return;
+        }
+        let mut causes = FxHashSet::default();
+        for (probe, reason) in
+            candidate.evidence.iter().filter_map(|(probe, outcome)| Some((*probe, outcome.rejection()?)))
+        {
+            let cause = Cause::of(probe, reason, &backend.triple);
+            // The probe's frame is rounded up, so the function must fail for the same reason.
+            let is_echo = matches!(probe, Probe::Frame(..) | Probe::InContext(_))
+                && candidate.verdict.as_ref().and_then(Outcome::rejection) != Some(reason);
+            if !is_echo && causes.insert(cause.clone()) {
+                let (function, instruction) = (candidate.function, probe.instruction());
+                self.rejections.push(Rejection { function, instruction, cause, reason: reason.to_owned() });
+            }
+        }
+    }
+
+    fn add_calls(
+        &mut self,
+        candidate: &Candidate<'m>,
+        confirmed: &FxHashSet<String>,
+        wanted: &dyn Fn(&str) -> bool,
+    ) {
+        let Candidate { function, evidence, verdict, .. } = candidate;
+        let (mut told, mut mispredicted) = (FxHashSet::default(), None);
+        let mut tell = |symbol: &String, instruction, is_whole_operation| {
+            if told.insert(symbol.clone()) {
+                let (function, symbol, is_verified) = (*function, symbol.clone(), verdict.is_some());
+                self.calls.push(EmittedCall {
+                    function,
+                    instruction,
+                    symbol,
+                    is_whole_operation,
+                    is_verified,
+                });
+            }
+        };
+        let is_merged = |at| {
+            evidence
+                .iter()
+                .any(|(probe, _)| matches!(*probe, Probe::Pair(first, second) if first == at || second == at))
+        };
+        for (probe, outcome) in evidence {
+            for symbol in outcome.undefined() {
+                let is_real = match (verdict, *probe) {
+                    (Some(verdict), _) => verdict.undefined().contains(symbol),
+                    (None, Probe::Operation(at)) => {
+                        confirmed.contains(symbol)
+                            && !is_merged(at)
+                            && at.callee().is_none_or(|callee| callee.is_intrinsic())
+                    }
+                    (None, _) => false,
+                };
+                if is_real {
+                    tell(
+                        symbol,
+                        probe.instruction(),
+                        matches!(probe, Probe::Operation(_)) && outcome.undefined().len() == 1,
+                    );
+                } else {
+                    mispredicted = mispredicted.or(probe.instruction());
+                }
+            }
+        }
+        // Context can turn one call into another, such as a narrower division.
+        for symbol in verdict
+            .iter()
+            .flat_map(Outcome::undefined)
+            .filter(|symbol| wanted(symbol) && !is_named_in_ir(*function, symbol))
+        {
+            tell(symbol, mispredicted, false);
+        }
+    }
+}
+
+/// The probes that showed something, of code that will be selected.
+fn gather_evidence<'m, 'o>(
+    function: Function<'m>,
+    results: impl Iterator<Item = (Probe<'m>, &'o Outcome)>,
+) -> Vec<(Probe<'m>, Outcome)> {
+    let (mut evidence, mut selected) = (Vec::new(), None);
+    for (probe, outcome) in
+        results.filter(|(_, outcome)| outcome.rejection().is_some() || !outcome.undefined().is_empty())
+    {
+        let is_selected = probe.instruction().is_none_or(|at| {
+            let blocks = selected.get_or_insert_with(|| selected_blocks(function));
+            !at.is_unused() && at.block().is_some_and(|block| blocks.contains(&block))
+        });
+        let mut outcome = outcome.clone();
+        if let Outcome::Emitted { undefined, .. } = &mut outcome {
+            // A probe of a call or of a thread-local refers to it, like the code that it copies.
+            let is_operand =
+                |symbol: &str| matches!(probe, Probe::InContext(_)) && is_named_in_module(function, symbol);
+            undefined.retain(|symbol| !is_operand(symbol) && !is_own_reference(function, probe, symbol));
+        }
+        if is_selected && (outcome.rejection().is_some() || !outcome.undefined().is_empty()) {
+            evidence.push((probe, outcome));
+        }
+    }
+    evidence
+}
+
+/// Whether the symbol is an ordinary function or variable that the probed code names.
+fn is_own_reference(function: Function, probe: Probe, symbol: &str) -> bool {
+    let is_call_or_load = probe.instruction().is_some_and(|at| {
+        at.callee().is_some_and(|callee| !callee.is_intrinsic())
+            || at.inputs().any(|input| input.as_global().is_some_and(|global| global.is_thread_local()))
+    });
+    is_call_or_load && is_named_in_module(function, symbol) && !crate::llvm::is_runtime_name(symbol)
+}
+
+/// Whether the symbol is a global of the module, perhaps decorated as in `__imp_f` or `__emutls_v.x`.
+fn is_named_in_module(function: Function, symbol: &str) -> bool {
+    let module = function.module();
+    let bare =
+        symbol.trim_start_matches("_imp_").trim_start_matches("__imp_").trim_start_matches(['#', '.', '@']);
+    let bare = bare.strip_prefix("__emutls_v.").unwrap_or(bare);
+    let undecorated = bare.split('@').next().unwrap_or(bare);
+    let forms = [
+        symbol.to_owned(),
+        bare.to_owned(),
+        undecorated.to_owned(),
+        bare.trim_start_matches('_').to_owned(),
+        format!("\u{1}{symbol}"),
+        format!("\u{1}_{symbol}"),
+    ];
+    symbol.starts_with("__unnamed_") || forms.iter().any(|name| module.global(name).is_some())
+}
+
+fn is_named_in_ir(function: Function, symbol: &str) -> bool {
+    is_named_in_module(function, symbol)
+        || function.instructions().any(|instruction| instruction.inline_assembly().is_some())
+}
+
+/// Compiles candidates alone, and returns the symbols that one of them really needs. Past a
+/// budget, it stops at the first function that bears each symbol out.
+fn verify<'m>(
+    backend: &Backend<'m>,
+    candidates: &mut [Candidate<'m>],
+    interest: &Interest,
+) -> FxHashSet<String> {
+    const BUDGET: usize = 1500;
+    let mut order: Vec<_> = (0..candidates.len()).collect();
+    order.sort_by_key(|&index| candidates[index].size);
+    let (mut confirmed, mut budget, mut attempts) = (FxHashSet::default(), BUDGET, 1);
+    loop {
+        let mut tries: FxHashMap<&str, usize> = FxHashMap::default();
+        let mut batch = Vec::new();
+        for &index in order.iter().filter(|&&index| candidates[index].verdict.is_none()) {
+            let candidate = &candidates[index];
+            let is_required = candidate.evidence.iter().any(|(_, outcome)| outcome.rejection().is_some())
+                || candidate.symbols().any(|symbol| (interest.must_verify)(candidate.function, symbol));
+            let is_witness = candidate.symbols().any(|symbol| {
+                !confirmed.contains(symbol)
+                    && tries.get(symbol.as_str()).is_none_or(|&tried| tried < attempts)
+            });
+            // Setting the backend up costs about as much as this many instructions.
+            let cost = candidate.size + 30;
+            if is_required || is_witness || cost <= budget {
+                budget = budget.saturating_sub(cost);
+                candidate
+                    .symbols()
+                    .collect::<FxHashSet<_>>()
+                    .into_iter()
+                    .for_each(|symbol| *tries.entry(symbol).or_default() += 1);
+                batch.push(index);
+            }
+        }
+        if batch.is_empty() {
+            return confirmed;
+        }
+        let pieces: Vec<_> = batch.iter().map(|&index| Piece::Body(*candidates[index].function)).collect();
+        for (index, verdict) in batch.into_iter().zip(backend.compile(&pieces)) {
+            confirmed.extend(
+                candidates[index].symbols().filter(|symbol| verdict.undefined().contains(symbol)).cloned(),
+            );
+            candidates[index].verdict = Some(verdict);
+        }
+        attempts *= 2;
+    }
+}

@@ -1,0 +1,184 @@
+//! Asks the real backend, about small pieces of a module and always in a child process.
+//!
+//! Cheap rules pick what is worth asking about; only the backend's answer becomes a finding.
+
+mod cause;
+mod culprits;
+mod erasure;
+mod flow;
+mod forecast;
+mod probe;
+mod survey;
+
+use std::cell::OnceCell;
+use std::hash::BuildHasher;
+
+use serde::{Deserialize, Serialize};
+
+use crate::input::native;
+use crate::llvm::isolate::{self, Child, Death, Limits};
+use crate::llvm::{Copier, Global, Machine, MachineView, Module, OwnedModule, Processor, Triple};
+pub use cause::{Cause, Symptom};
+pub use culprits::Suspect;
+pub use erasure::Erasure;
+pub use flow::{is_unavoidable, selected_blocks};
+pub use forecast::{EmittedCall, Forecast, Interest, Rejection};
+pub use probe::{Probe, Prober};
+pub use survey::{Depth, Survey};
+
+/// What became of a piece. The symbols have their C names.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Outcome {
+    Emitted {
+        undefined: Vec<String>,
+        defines_probe: bool,
+        digest: u64,
+    },
+    Rejected(String),
+    /// The backend was still at work when its time ran out.
+    Endless,
+    /// The question could not be put.
+    Unknown,
+}
+
+impl Outcome {
+    pub fn rejection(&self) -> Option<&str> {
+        if let Self::Rejected(reason) = self { Some(reason) } else { None }
+    }
+
+    pub fn undefined(&self) -> &[String] {
+        if let Self::Emitted { undefined, .. } = self { undefined } else { &[] }
+    }
+}
+
+/// Something to compile.
+#[derive(Clone)]
+pub enum Piece<'m> {
+    Module,
+    Probes(Vec<Probe<'m>>),
+    Definitions {
+        globals: Vec<Global<'m>>,
+        with_assembly: bool,
+    },
+    /// One function under another name, so that a call that it makes to itself shows as undefined.
+    Body(Global<'m>),
+}
+
+pub struct Backend<'m> {
+    pub module: Module<'m>,
+    pub triple: Triple,
+    processor: Processor<'m>,
+    level: u32,
+    host: Option<MachineView<'m>>,
+    machine: OnceCell<Option<Machine>>,
+}
+
+impl<'m> Backend<'m> {
+    pub fn new(
+        module: Module<'m>,
+        triple: Triple,
+        processor: Processor<'m>,
+        level: u32,
+        host: Option<MachineView<'m>>,
+    ) -> Self {
+        Self { module, triple, processor, level, host, machine: OnceCell::new() }
+    }
+
+    fn machine(&self) -> Option<&Machine> {
+        // These backends need a whole module's metadata, so a piece would tell nothing.
+        let takes_pieces = !matches!(self.triple.family, "spv" | "dx");
+        let create = || {
+            let Processor { cpu, features } = self.processor;
+            let cpu = if cpu.is_empty() || self.triple.knows_cpu(cpu) { cpu } else { "" };
+            Machine::new(&self.triple, Processor { cpu, features }, self.level, Some(self.module), self.host)
+        };
+        self.machine.get_or_init(|| takes_pieces.then(create).flatten()).as_ref()
+    }
+
+    /// For questions about subtargets. The host's machine has them built already.
+    pub fn subtargets(&self) -> Option<MachineView<'_>> {
+        let is_overridden = !(self.processor.cpu.is_empty() && self.processor.features.is_empty());
+        self.host
+            .filter(|host| !is_overridden && host.fits(&self.triple))
+            .or_else(|| Some(self.machine()?.view()))
+    }
+
+    pub fn compile_one(&self, piece: Piece<'m>) -> Outcome {
+        self.compile(&[piece]).remove(0)
+    }
+
+    pub fn compile(&self, pieces: &[Piece<'m>]) -> Vec<Outcome> {
+        let Some(machine) = (!pieces.is_empty()).then(|| self.machine()).flatten() else {
+            return vec![Outcome::Unknown; pieces.len()];
+        };
+        let seconds = pieces.iter().map(|piece| self.patience(piece)).max().unwrap_or_default();
+        let outcomes = isolate::map(
+            pieces,
+            Limits { jobs: 1, seconds },
+            |child, piece| self.emit(child, machine, piece),
+            |_| (),
+        );
+        let judge = |result: Result<Outcome, isolate::Crash>| match result {
+            Ok(outcome) => outcome,
+            // A crash before the backend began is ours.
+            Err(crash) if crash.farewell::<bool>().is_none() || crash.death == Death::OutOfResources => {
+                Outcome::Unknown
+            }
+            Err(crash) if crash.death == Death::OutOfTime => Outcome::Endless,
+            Err(crash) => Outcome::Rejected(cause::tidy(&crash.reason())),
+        };
+        outcomes.into_iter().map(judge).collect()
+    }
+
+    /// Seconds to wait: a backend takes well under 10 ms for an instruction.
+    fn patience(&self, piece: &Piece) -> u32 {
+        let size =
+            |global: &Global| global.as_function().map_or(1, |function| function.instructions().count());
+        let instructions = match piece {
+            Piece::Module => self.module.globals().map(|global| size(&global)).sum(),
+            Piece::Probes(probes) => 10 * probes.len(),
+            Piece::Definitions { globals, .. } => globals.iter().map(size).sum(),
+            Piece::Body(global) => size(global),
+        };
+        u32::try_from(30 + instructions / 100).unwrap_or(u32::MAX)
+    }
+
+    fn emit(&self, child: &Child, machine: &Machine, piece: &Piece<'m>) -> Outcome {
+        child.abort_on_errors(self.module);
+        let mut module = self.build(piece);
+        module.strip_debug_info();
+        if !matches!(piece, Piece::Module) && module.verify().is_err() {
+            return Outcome::Unknown;
+        }
+        child.leave(&true);
+        let Some(object) = machine.emit(module) else { return Outcome::Unknown };
+        let symbols = native::symbols(&object).unwrap_or_default();
+        let digest = rustc_hash::FxBuildHasher.hash_one(&object);
+        let defines_probe = symbols.defined.iter().any(|symbol| symbol.starts_with("irlint_probe"));
+        Outcome::Emitted { undefined: symbols.undefined, defines_probe, digest }
+    }
+
+    fn build(&self, piece: &Piece<'m>) -> OwnedModule<'m> {
+        match piece {
+            Piece::Module => OwnedModule::copy_of(self.module),
+            Piece::Probes(probes) => {
+                let mut copier = Copier::new(self.module, false, &[]);
+                probes.iter().for_each(|probe| probe.add_to(&mut copier));
+                copier.finish()
+            }
+            Piece::Definitions { globals, with_assembly } => {
+                Copier::new(self.module, *with_assembly, globals).finish()
+            }
+            Piece::Body(global) => {
+                // Inline assembly may use the macros of the module's.
+                let instructions =
+                    global.as_function().into_iter().flat_map(|function| function.instructions());
+                let with_assembly =
+                    instructions.into_iter().any(|instruction| instruction.inline_assembly().is_some());
+                let mut module = Copier::new(self.module, with_assembly, &[*global]).finish();
+                module.detach_definitions("irlint_subject");
+                module
+            }
+        }
+    }
+}

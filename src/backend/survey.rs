@@ -1,0 +1,375 @@
+//! Picks the code that is worth a probe. A wrong pick costs time, never a finding.
+
+use rustc_hash::FxHashMap;
+
+use super::{Backend, Probe};
+use crate::llvm::{Attribute, Function, Id, Instruction, Library, Opcode, Type, TypeKind};
+
+/// Intrinsics that never become code.
+const MARKERS: [&str; 10] = [
+    "dbg.",
+    "lifetime.",
+    "assume",
+    "expect",
+    "invariant.",
+    "experimental.noalias",
+    "is.constant",
+    "objectsize",
+    "launder.",
+    "fake.use",
+];
+/// Intrinsics that every processor with a C library lowers, besides the pure arithmetic ones.
+const EVERYDAY: [&str; 11] = [
+    "mem",
+    "va_",
+    "trap",
+    "debugtrap",
+    "ubsantrap",
+    "prefetch",
+    "stack",
+    "eh.typeid",
+    "masked.",
+    "load.relative",
+    "experimental.constrained.",
+];
+/// The targets whose ordinary arithmetic, calls and stack frames need no probe.
+const ORDINARY_FAMILIES: [&str; 10] =
+    ["x86", "aarch64", "arm", "riscv", "ppc", "s390", "loongarch", "mips", "sparc", "wasm"];
+/// `ccc`, `fastcc` and `coldcc`.
+const EVERYDAY_CONVENTIONS: [u32; 3] = [0, 8, 9];
+
+#[derive(Clone, Copy)]
+pub struct Depth {
+    /// Look for the calls that the backend will add, not only for what it rejects.
+    pub calls: bool,
+    /// Passes still to come may lower the intrinsics of sanitizers, profilers and the like.
+    pub lowering_follows: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Rarity {
+    Plain,
+    /// Needs floating-point or vector registers.
+    Floating,
+    Exotic,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Callee {
+    Marker,
+    Ordinary,
+    /// An everyday intrinsic, or a library function that the backend knows.
+    Operation,
+    Unusual,
+}
+
+pub struct Survey<'a, 'm> {
+    backend: &'a Backend<'m>,
+    library: &'a Library,
+    depth: Depth,
+    is_unusual_target: bool,
+    defines_assembly_macros: Option<bool>,
+    types: FxHashMap<Type<'m>, Rarity>,
+    callees: FxHashMap<Function<'m>, Callee>,
+    trimmed_subtargets: FxHashMap<Id, bool>,
+    native_operations: FxHashMap<(Id, u32, Type<'m>), bool>,
+    /// Every inline assembly call met so far.
+    pub assembly: Vec<Instruction<'m>>,
+}
+
+impl<'a, 'm> Survey<'a, 'm> {
+    pub fn new(backend: &'a Backend<'m>, library: &'a Library, depth: Depth) -> Self {
+        Self {
+            backend,
+            library,
+            depth,
+            is_unusual_target: !ORDINARY_FAMILIES.contains(&backend.triple.family),
+            defines_assembly_macros: None,
+            types: FxHashMap::default(),
+            callees: FxHashMap::default(),
+            trimmed_subtargets: FxHashMap::default(),
+            native_operations: FxHashMap::default(),
+            assembly: Vec::new(),
+        }
+    }
+
+    pub fn probes(&mut self, function: Function<'m>) -> Vec<Probe<'m>> {
+        let is_thorough = self.depth.calls || self.is_unusual_target;
+        // Passing a float is worth a probe if it may lack its registers, or needs MSVC's `_fltused`.
+        let floats_matter =
+            self.is_trimmed(function) || (self.depth.calls && self.backend.triple.environment == "msvc");
+        let notable = if floats_matter { Rarity::Floating } else { Rarity::Exotic };
+        let (mut probes, mut frame_bytes) = (Vec::new(), 0u64);
+        if self.is_notable_signature(function.value_type(), function.calling_convention(), notable) {
+            probes.push(Probe::Signature(function));
+        }
+        for instruction in function.instructions() {
+            use Opcode::*;
+            let opcode = instruction.opcode();
+            let is_suspect = match opcode {
+                LLVMCall | LLVMInvoke | LLVMCallBr => {
+                    probes.extend(self.probe_for_call(instruction, notable));
+                    continue;
+                }
+                LLVMResume if self.depth.calls => true,
+                LLVMIndirectBr => self.is_unusual_target || self.backend.triple.family == "wasm",
+                LLVMBr | LLVMSwitch | LLVMRet | LLVMPHI | LLVMUnreachable | LLVMResume | LLVMLandingPad
+                | LLVMCatchPad | LLVMCleanupPad | LLVMCatchSwitch | LLVMCatchRet | LLVMCleanupRet
+                | LLVMExtractValue | LLVMInsertValue => false,
+                LLVMGetElementPtr => {
+                    self.depth.calls
+                        && !instruction.operands().skip(1).all(|index| index.is_constant())
+                        && !self.is_native(function, instruction)
+                }
+                LLVMAlloca if !is_thorough => false,
+                LLVMAlloca => instruction
+                    .frame_bytes()
+                    .inspect(|bytes| frame_bytes = frame_bytes.saturating_add(*bytes))
+                    .is_none(),
+                _ => {
+                    self.is_exotic(instruction, opcode)
+                        || (is_thorough && self.may_need_help(function, instruction, opcode, floats_matter))
+                }
+            };
+            if is_suspect {
+                let stands_alone = !matches!(opcode, LLVMResume | LLVMIndirectBr);
+                probes.push(if stands_alone {
+                    Probe::Operation(instruction)
+                } else {
+                    Probe::InContext(instruction)
+                });
+            }
+        }
+        if self.depth.calls {
+            probes.extend(pairs(&probes));
+        }
+        if is_thorough {
+            // Spills make a frame larger than its variables; few sizes keep the probes few.
+            let rounded = frame_bytes.saturating_add(256).checked_next_power_of_two().unwrap_or(frame_bytes);
+            probes.push(Probe::Frame(function, if frame_bytes == 0 { 0 } else { rounded }));
+        }
+        probes
+    }
+
+    /// Whether features that the ABI counts on may have been taken from the subtarget.
+    fn is_trimmed(&mut self, function: Function<'m>) -> bool {
+        let backend = self.backend;
+        *self.trimmed_subtargets.entry(function.function_attributes()).or_insert_with(|| {
+            let own = function.string_attribute("target-features").unwrap_or_default();
+            let mut features = own.split(',').chain(backend.processor.features.split(','));
+            features.any(|feature| {
+                matches!(feature, "-sse" | "-sse2" | "-x87" | "-fp-armv8" | "-neon")
+                    && backend.triple.family != "arm"
+            })
+        })
+    }
+
+    fn is_notable_signature(&mut self, signature: Type<'m>, convention: u32, notable: Rarity) -> bool {
+        self.is_unusual_target
+            || !EVERYDAY_CONVENTIONS.contains(&convention)
+            || self.rarity(signature) >= notable
+    }
+
+    fn is_exotic(&mut self, instruction: Instruction<'m>, opcode: Opcode) -> bool {
+        use Opcode::*;
+        let has_other_operand_type = !matches!(
+            opcode,
+            LLVMAdd
+                | LLVMSub
+                | LLVMMul
+                | LLVMAnd
+                | LLVMOr
+                | LLVMXor
+                | LLVMShl
+                | LLVMLShr
+                | LLVMAShr
+                | LLVMSelect
+        );
+        self.rarity(instruction.ty()) == Rarity::Exotic
+            || (has_other_operand_type
+                && instruction.operand(0).is_some_and(|first| self.rarity(first.ty()) == Rarity::Exotic))
+            || (matches!(opcode, LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence)
+                && !matches!(&*instruction.sync_scope(), "" | "singlethread"))
+    }
+
+    /// Whether the operation is one that some target hands to a library.
+    fn may_need_help(
+        &mut self,
+        function: Function<'m>,
+        instruction: Instruction<'m>,
+        opcode: Opcode,
+        floats_matter: bool,
+    ) -> bool {
+        use Opcode::*;
+        match opcode {
+            LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem | LLVMShl | LLVMLShr | LLVMAShr => {
+                !self.is_native(function, instruction)
+            }
+            LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFNeg => {
+                floats_matter || !self.is_native(function, instruction)
+            }
+            LLVMFRem | LLVMFCmp | LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP | LLVMFPExt
+            | LLVMFPTrunc | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence | LLVMVAArg | LLVMAddrSpaceCast => {
+                true
+            }
+            LLVMLoad | LLVMStore => {
+                let is_thread_local = |operand: crate::llvm::Value| {
+                    operand.as_global().is_some_and(|global| global.is_thread_local())
+                };
+                instruction.is_atomic()
+                    || instruction.operands().any(|operand| {
+                        is_thread_local(operand)
+                            || (floats_matter && self.rarity(operand.ty()) > Rarity::Plain)
+                    })
+            }
+            _ => false,
+        }
+    }
+
+    fn is_native(&mut self, function: Function<'m>, instruction: Instruction<'m>) -> bool {
+        let (backend, key) =
+            (self.backend, (function.function_attributes(), instruction.opcode() as u32, instruction.ty()));
+        *self.native_operations.entry(key).or_insert_with(|| {
+            backend.subtargets().is_none_or(|machine| machine.has_instruction_for(instruction))
+        })
+    }
+
+    fn probe_for_call(&mut self, call: Instruction<'m>, notable: Rarity) -> Option<Probe<'m>> {
+        let kind = match call.callee() {
+            Some(callee) => self.callee(callee),
+            None if call.inline_assembly().is_some() => return self.probe_for_assembly(call),
+            None => Callee::Ordinary,
+        };
+        let (signature, convention) = (kind != Callee::Marker).then(|| call.call_signature())??;
+        let is_suspect = match kind {
+            Callee::Unusual => true,
+            Callee::Operation if self.depth.calls => true,
+            _ => {
+                self.is_notable_signature(signature, convention, notable)
+                    || (self.depth.calls && call.has_on_parameter(Attribute::ByValue))
+            }
+        };
+        let is_token = |value: crate::llvm::Value| {
+            value.ty().kind() == TypeKind::Abstract && value.as_instruction().is_some()
+        };
+        is_suspect.then(|| {
+            if call.inputs().chain([*call]).any(is_token) {
+                Probe::InContext(call)
+            } else {
+                Probe::Operation(call)
+            }
+        })
+    }
+
+    fn probe_for_assembly(&mut self, call: Instruction<'m>) -> Option<Probe<'m>> {
+        self.assembly.push(call);
+        let assembly = call.inline_assembly().filter(|_| call.opcode() != Opcode::LLVMCallBr)?;
+        // `%rax` belongs to x86-64, while `%lo(x)` is a relocation.
+        let names_register = |rest: &str| {
+            let after = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+            rest.starts_with(|c: char| c.is_ascii_alphabetic()) && !after.starts_with('(')
+        };
+        let (architecture, template) = (self.backend.triple.architecture, &assembly.template);
+        let may_be_foreign = match architecture {
+            "x86_64" => false,
+            "i386" => template.contains("%r"),
+            _ => template.split('%').skip(1).any(names_register),
+        };
+        if may_be_foreign && !template.contains(['\n', ';']) && !self.defines_assembly_macros() {
+            return Some(Probe::Operation(call));
+        }
+        let is_generic = |constraint: &str| {
+            constraint.starts_with('~') || constraint.chars().all(|c| "=&*%rmin0123456789|".contains(c))
+        };
+        (!assembly.constraints.split(',').all(is_generic)).then_some(Probe::Constraints(call))
+    }
+
+    /// Text that relies on a macro from elsewhere cannot be assembled alone.
+    fn defines_assembly_macros(&mut self) -> bool {
+        let module = self.backend.module;
+        *self.defines_assembly_macros.get_or_insert_with(|| {
+            let inline =
+                module.functions().flat_map(Function::instructions).filter_map(Instruction::inline_assembly);
+            let mut texts = inline.map(|assembly| assembly.template).chain([module.assembly()]);
+            texts.any(|text| text.contains(".macro") || text.contains(".include"))
+        })
+    }
+
+    fn callee(&mut self, callee: Function<'m>) -> Callee {
+        if !callee.is_intrinsic() && !self.depth.calls {
+            return Callee::Ordinary;
+        }
+        let (library, depth) = (self.library, self.depth);
+        *self.callees.entry(callee).or_insert_with(|| {
+            let name = callee.name();
+            let is_among = |prefixes: &[&str]| {
+                name.strip_prefix("llvm.")
+                    .is_some_and(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+            };
+            match () {
+                () if !callee.is_intrinsic() => {
+                    if library.may_expand(callee) {
+                        Callee::Operation
+                    } else {
+                        Callee::Ordinary
+                    }
+                }
+                () if callee.is_target_intrinsic() => Callee::Unusual,
+                () if is_among(&MARKERS) => Callee::Marker,
+                () if is_among(&["type.", "public.type."]) && depth.lowering_follows => Callee::Marker,
+                () if callee.has(Attribute::Speculatable) || is_among(&EVERYDAY) => Callee::Operation,
+                () if depth.lowering_follows => Callee::Marker,
+                () => Callee::Unusual,
+            }
+        })
+    }
+
+    fn rarity(&mut self, ty: Type<'m>) -> Rarity {
+        if let Some(&known) = self.types.get(&ty) {
+            return known;
+        }
+        let (mut pending, mut seen, mut rarity) = (vec![ty], rustc_hash::FxHashSet::default(), Rarity::Plain);
+        while let Some(part) = pending.pop() {
+            if seen.insert(part) {
+                pending.extend(part.parts());
+                rarity = rarity.max(match part.kind() {
+                    TypeKind::Float { .. } | TypeKind::Vector => Rarity::Floating,
+                    TypeKind::X86Float if self.backend.triple.family == "x86" => Rarity::Floating,
+                    TypeKind::X86Float
+                    | TypeKind::RareFloat { .. }
+                    | TypeKind::ScalableVector
+                    | TypeKind::TargetSpecific => Rarity::Exotic,
+                    TypeKind::Pointer { address_space } if address_space != 0 => Rarity::Exotic,
+                    _ => Rarity::Plain,
+                });
+            }
+        }
+        self.types.insert(ty, rarity);
+        rarity
+    }
+}
+
+/// Calls and divisions on the same operands: `sin` and `cos`, or a quotient and a remainder.
+fn pairs<'m>(probes: &[Probe<'m>]) -> Vec<Probe<'m>> {
+    use Opcode::*;
+    let mut first_on: FxHashMap<Vec<Id>, Vec<Instruction>> = FxHashMap::default();
+    let mut pairs = Vec::new();
+    for probe in probes {
+        let Probe::Operation(second) = *probe else { continue };
+        let may_merge = match second.opcode() {
+            LLVMCall => second.ty().kind().is_float() && second.inputs().count() == 1,
+            opcode => matches!(opcode, LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem),
+        };
+        if may_merge {
+            let earlier = first_on.entry(second.inputs().map(|input| input.id()).collect()).or_default();
+            if !earlier
+                .iter()
+                .any(|first| (first.opcode(), first.called()) == (second.opcode(), second.called()))
+            {
+                pairs.extend(earlier.iter().map(|&first| Probe::Pair(first, second)));
+                earlier.push(second);
+            }
+        }
+    }
+    pairs
+}

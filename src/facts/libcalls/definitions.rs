@@ -1,0 +1,78 @@
+//! The library functions that a module defines itself.
+
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use super::{LibraryCall, Signature};
+use crate::backend::{Outcome, Piece, Probe};
+use crate::llvm::{Function, Global, Linkage, is_runtime_name};
+use crate::report::Site;
+use crate::subject::Subject;
+
+#[derive(Serialize, Deserialize)]
+pub struct Definition {
+    pub name: String,
+    /// The function behind the name, which may be an alias.
+    pub body: String,
+    pub site: Site,
+    pub is_local: bool,
+    pub is_weak: bool,
+    /// Whether a backend may emit calls of this name.
+    pub is_runtime: bool,
+    /// Whether its signature is the one that the optimiser expects of the name.
+    pub is_standard: bool,
+    pub signature: Signature,
+    /// Whether its calling convention passes its arguments differently from C's.
+    pub has_foreign_convention: bool,
+}
+
+/// Each name that a function is defined under, with that function.
+pub fn find<'m>(subject: &Subject<'m>) -> impl Iterator<Item = (Global<'m>, Function<'m>)> {
+    let names =
+        subject.module.functions().map(|function| *function).chain(subject.module.aliases_and_ifuncs());
+    let linkable =
+        names.filter(|name| name.is_emitted() && name.linkage() != Linkage::Private && !name.is_ifunc());
+    linkable.filter_map(|name| Some((name, name.object()?.as_function()?)))
+}
+
+pub fn gather(subject: &Subject, calls: &[LibraryCall]) -> Vec<Definition> {
+    let called: FxHashSet<_> = calls.iter().map(|call| call.symbol.as_str()).collect();
+    let mut definitions = Vec::new();
+    for (global, body) in find(subject) {
+        let name = global.name();
+        let is_runtime = is_runtime_name(&name);
+        if is_runtime
+            || subject.library.knows_name(&name)
+            || called.contains(&*name)
+            || subject.setting.demand.symbols.contains(&*name)
+        {
+            definitions.push(Definition {
+                body: body.name().into_owned(),
+                site: subject.site_of(*body),
+                is_local: global.is_local(),
+                is_weak: matches!(global.linkage(), Linkage::Weak | Linkage::LinkOnce),
+                is_runtime,
+                is_standard: global.as_function().is_some_and(|function| subject.library.knows(function)),
+                signature: Signature::of(body),
+                has_foreign_convention: is_runtime
+                    && (!global.is_local() || called.contains(&*name))
+                    && has_foreign_convention(subject, &name, body),
+                name: name.into_owned(),
+            });
+        }
+    }
+    definitions
+}
+
+/// Compiles a call in each convention, and compares the code.
+fn has_foreign_convention<'m>(subject: &Subject<'m>, name: &str, body: Function<'m>) -> bool {
+    const C: u32 = 0;
+    const FAST: u32 = 8;
+    // A compiler's own helpers may have a convention of their own, but never the fast one.
+    let convention = body.calling_convention();
+    if convention == C || (name.starts_with('_') && convention != FAST) {
+        return false;
+    }
+    let calls = [C, convention].map(|convention| Piece::Probes(vec![Probe::Call(body, convention)]));
+    matches!(subject.backend.compile(&calls)[..], [Outcome::Emitted { digest: usual, .. }, Outcome::Emitted { digest: own, .. }] if usual != own)
+}

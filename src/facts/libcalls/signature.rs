@@ -1,0 +1,154 @@
+//! Signatures, reduced to what decides where the arguments travel.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::llvm::{Function, Instruction, Opcode, Type, TypeKind};
+use crate::subject::Subject;
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+enum Slot {
+    Void,
+    Pointer,
+    Integer(u32),
+    Float(u32),
+    /// Too dependent on the ABI to judge.
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Signature {
+    result: Slot,
+    parameters: Vec<Slot>,
+    is_variadic: bool,
+    word_bits: u32,
+}
+
+impl Slot {
+    fn of(ty: Type) -> Self {
+        match ty.kind() {
+            TypeKind::Void => Self::Void,
+            TypeKind::Pointer { .. } => Self::Pointer,
+            TypeKind::Integer { bits } => Self::Integer(bits),
+            TypeKind::Float { bits } => Self::Float(bits),
+            _ => Self::Other,
+        }
+    }
+
+    /// Whether a value sent as `self` cannot arrive as `other`. Integers that fit a word all
+    /// travel alike.
+    fn clashes_with(self, other: Self, word_bits: u32) -> bool {
+        let words = |slot| match slot {
+            Self::Integer(bits) => Some(bits.div_ceil(word_bits)),
+            Self::Pointer => Some(1),
+            _ => None,
+        };
+        match (self, other) {
+            (Self::Other | Self::Void, _) | (_, Self::Other | Self::Void) => false,
+            (Self::Float(_), _) | (_, Self::Float(_)) => self != other,
+            _ => words(self) != words(other),
+        }
+    }
+}
+
+impl Signature {
+    pub fn of(function: Function) -> Self {
+        let mut slots: Vec<_> = function.value_type().parts().into_iter().map(Slot::of).collect();
+        let (is_variadic, word_bits) =
+            (function.value_type().is_variadic(), function.module().pointer_bits());
+        Self { result: slots.remove(0), parameters: slots, is_variadic, word_bits }
+    }
+
+    /// The call that the backend makes of one instruction, where the instruction shows it.
+    pub fn of_lowering<'m>(
+        subject: &Subject<'m>,
+        instruction: Instruction<'m>,
+        symbol: &str,
+    ) -> Option<Self> {
+        use Opcode::*;
+        let word_bits = subject.module.pointer_bits();
+        let signature = |result, parameters| Some(Self { result, parameters, is_variadic: false, word_bits });
+        let own = || {
+            signature(
+                Slot::of(instruction.ty()),
+                instruction.inputs().map(|input| Slot::of(input.ty())).collect(),
+            )
+        };
+        match (symbol, instruction.opcode()) {
+            ("memcpy" | "memmove", _) => {
+                signature(Slot::Void, vec![Slot::Pointer, Slot::Pointer, Slot::Integer(word_bits)])
+            }
+            ("memset", _) => signature(
+                Slot::Void,
+                vec![Slot::Pointer, Slot::Integer(32.min(word_bits)), Slot::Integer(word_bits)],
+            ),
+            // Windows passes 128-bit integers by address.
+            (_, LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem)
+                if symbol.ends_with("i3") && symbol.contains(['v', 'd']) && !symbol.contains("mul") =>
+            {
+                let width = match symbol.as_bytes()[symbol.len() - 3] {
+                    b's' => 32,
+                    b'd' => 64,
+                    _ => 128,
+                };
+                own().filter(|own| own.result == Slot::Integer(width) && subject.triple().system != "windows")
+            }
+            (_, LLVMFRem | LLVMCall) if subject.library.knows_name(symbol) => {
+                // Without floating-point registers, integers of the same size do as well.
+                let float = instruction.inputs().next()?.ty();
+                let has_registers =
+                    subject.backend.subtargets()?.has_registers_for(instruction.function()?, float);
+                // Windows on i386 has no `fmodf`, and calls `fmod` for a float.
+                let is_promoted = float.kind() == (TypeKind::Float { bits: 32 }) && !symbol.ends_with('f');
+                own().filter(|_| {
+                    matches!(float.kind(), TypeKind::Float { .. }) && has_registers && !is_promoted
+                })
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether this call goes wrong when it reaches `definition`.
+    pub fn clashes_with(&self, definition: &Self) -> bool {
+        let clash = |(sent, taken): (&Slot, &Slot)| sent.clashes_with(*taken, self.word_bits);
+        let is_judgeable = !self
+            .parameters
+            .iter()
+            .chain(&definition.parameters)
+            .chain([&self.result])
+            .any(|slot| *slot == Slot::Other);
+        let lacks_arguments = !self.is_variadic && definition.parameters.len() > self.parameters.len();
+        let lacks_result = matches!(self.result, Slot::Float(_)) && definition.result == Slot::Void;
+        is_judgeable
+            && (lacks_arguments
+                || lacks_result
+                || clash((&self.result, &definition.result))
+                || self.parameters.iter().zip(&definition.parameters).any(clash))
+    }
+}
+
+impl fmt::Display for Slot {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Void => write!(out, "void"),
+            Self::Pointer => write!(out, "ptr"),
+            Self::Integer(bits) => write!(out, "i{bits}"),
+            Self::Float(32) => write!(out, "float"),
+            Self::Float(_) => write!(out, "double"),
+            Self::Other => write!(out, "_"),
+        }
+    }
+}
+
+impl fmt::Display for Signature {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        let parameters: Vec<_> = self
+            .parameters
+            .iter()
+            .map(Slot::to_string)
+            .chain(self.is_variadic.then(|| "...".to_owned()))
+            .collect();
+        write!(out, "{} ({})", self.result, parameters.join(", "))
+    }
+}

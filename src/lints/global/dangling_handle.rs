@@ -1,0 +1,75 @@
+use crate::lints::Findings;
+use crate::report::{Finding, Trace, quoted};
+use crate::subject::Subject;
+use crate::watch::{Dangling, Watch};
+
+lint! {
+    /// An asserting value handle on a global that a pass erases, or that the backend is about to erase.
+    ///
+    /// The IR is valid, but some C++ code holds an `AssertingVH` to the global. An LLVM with
+    /// assertions aborts when the global goes; any other is left with a dangling pointer. A handle
+    /// that a callback releases in time is no fault.
+    ///
+    /// An erasure is reported at once. The forecast is made by `-passes=irlint`, and just before
+    /// code generation in llc and clang; it runs the backend in a child process, and only if some
+    /// global has such a handle.
+    ///
+    /// A release build of LLVM compiles `AssertingVH` to a bare pointer, which nothing can see.
+    /// There, turn on `global-backend-erased` to learn which globals not to keep pointers to.
+    ///
+    /// ## Example
+    ///
+    /// `libfaulty.so` is the plugin in `ir-tests/faulty`; its `hold` pass keeps such a handle.
+    ///
+    /// `device.ll`:
+    /// ```llvm
+    /// target triple = "nvptx64-nvidia-cuda"
+    /// @grid_decl_tgt_ref_ptr = weak global ptr null
+    /// ```
+    /// ```sh
+    /// opt -load-pass-plugin "$(irlint --print-plugin)" -load-pass-plugin ./libfaulty.so \
+    ///   -passes='hold<grid_decl_tgt_ref_ptr>,irlint' -disable-output device.ll
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Release the handle before the passes run, or hold a `WeakTrackingVH`, which follows a
+    /// replacement and becomes null on an erasure.
+    "global-dangling-handle", Error, [Module(check)]
+}
+
+const HELP: &str = "release the handle before this pass runs, or hold a `WeakTrackingVH` instead";
+
+pub fn finding(watch: &Watch, event: &Dangling) -> Finding {
+    Finding::new(format!(
+        "{} was erased while an asserting value handle still pointed at it",
+        quoted(&event.name)
+    ))
+    .symbol(&event.name)
+    .blame(Some(watch.name(event.pass)))
+    .help(HELP)
+}
+
+fn check(subject: &Subject, findings: &mut Findings) {
+    if let Some(history) = subject.setting.history {
+        history.dangling().iter().for_each(|event| findings.add(finding(history, event)));
+    }
+    if !subject.setting.handles_are_final
+        || !subject.module.globals().any(|global| global.has_asserting_handle())
+    {
+        return;
+    }
+    for (global, erasure) in subject.erasures().filter(|(_, erasure)| erasure.is_asserted) {
+        findings.add(
+            Finding::new(format!(
+                "the backend will erase {}, and an asserting value handle points at it",
+                quoted(&global.name())
+            ))
+            .symbol(global.name())
+            .at(subject.site_of(global))
+            .blame(erasure.pass.clone())
+            .trace(Trace::Settled)
+            .help(HELP),
+        );
+    }
+}

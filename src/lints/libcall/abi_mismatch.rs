@@ -1,0 +1,141 @@
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{advice, finding_at};
+use crate::facts::libcalls::{Definition, LibraryCall, Maker};
+use crate::facts::{Facts, Link, Program};
+use crate::lints::Findings;
+use crate::llvm::Triple;
+use crate::report::{Finding, Trace};
+
+lint! {
+    /// An emitted call whose definition has another signature, calling convention or `wchar_t`.
+    ///
+    /// The compiler calls `fmod` or `memset` by name, and gets whatever the program defines under
+    /// that name. The link succeeds and the arguments arrive in the wrong places. A function of
+    /// such a name that no emitted call reaches is harmless, and is not reported.
+    ///
+    /// Under `-fshort-wchar`, a scan over 16-bit units becomes `wcslen`, and the C library's counts
+    /// 32-bit units. That is a warning if the inputs lack `main`, since another file may define it.
+    ///
+    /// ## Example
+    ///
+    /// `wrap.ll`:
+    /// ```llvm
+    /// target triple = "x86_64-unknown-linux-gnu"
+    /// define i64 @fmod(i64 %index, i64 %mask) {
+    ///   %wrapped = and i64 %index, %mask
+    ///   ret i64 %wrapped
+    /// }
+    /// define double @turn(double %angle) {
+    ///   %turn = frem double %angle, 360.0
+    ///   ret double %turn
+    /// }
+    /// ```
+    /// ```sh
+    /// irlint wrap.ll
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Rename the function, or give it the standard signature and external linkage. For `wcslen`,
+    /// compile with `-fno-builtin-wcslen`.
+    "libcall-abi-mismatch", Error, [Program(check)]
+}
+
+fn check(program: &Program, findings: &mut Findings) {
+    for link in &program.links {
+        let mut definitions = FxHashMap::default();
+        for &(unit, facts) in &link.units {
+            for definition in &facts.libcalls.definitions {
+                let chosen = definitions
+                    .entry((&definition.name, definition.is_local.then_some(unit)))
+                    .or_insert((facts, definition));
+                if chosen.1.is_weak && !definition.is_weak {
+                    *chosen = (facts, definition);
+                }
+            }
+        }
+        for &(unit, facts) in &link.units {
+            // The watch also lists the calls that are still there.
+            let mut reported = FxHashSet::default();
+            for call in &facts.libcalls.calls {
+                let reached = definitions
+                    .get(&(&call.symbol, Some(unit)))
+                    .or_else(|| definitions.get(&(&call.symbol, None)))
+                    .copied();
+                let finding = reached
+                    .and_then(|(_, definition)| check_definition(call, definition))
+                    .or_else(|| check_wchar(program, link, facts, call, reached));
+                if let Some(finding) =
+                    finding.filter(|_| reported.insert((&call.symbol, &call.site.function)))
+                {
+                    findings.add_in(unit, finding);
+                }
+            }
+        }
+    }
+}
+
+fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Finding> {
+    let (symbol, cause) = (&call.symbol, advice::cause(call));
+    let finding = if call.maker == Maker::Backend && definition.has_foreign_convention {
+        finding_at(call, format!("{cause} `{symbol}` in the C calling convention, but the definition has another"))
+            .trace(Trace::Lint)
+            .blame(None)
+            .help(format!("give `{symbol}` external linkage and the C convention, so that the optimiser leaves its convention alone"))
+    } else {
+        let sent = call
+            .signature
+            .as_ref()
+            .filter(|sent| call.maker != Maker::Input && sent.clashes_with(&definition.signature))?;
+        finding_at(
+            call,
+            format!("{cause} `{symbol}` as `{sent}`, but it is defined as `{}`", definition.signature),
+        )
+        .help(format!("rename the program's own `{symbol}`, or give it the standard signature"))
+    };
+    Some(match &definition.site.position {
+        Some(at) => finding.note(format!("the definition is at {}:{}", at.file, at.line)),
+        None => finding,
+    })
+}
+
+fn check_wchar(
+    program: &Program,
+    link: &Link,
+    facts: &Facts,
+    call: &LibraryCall,
+    reached: Option<(&Facts, &Definition)>,
+) -> Option<Finding> {
+    let own = facts.libcalls.wchar_bytes.filter(|_| call.symbol == "wcslen" && call.is_present)?;
+    let is_supplied_otherwise =
+        program.options.freestanding || program.options.is_provided("wcslen") || link.defines("wcslen");
+    let (theirs, whose) = match reached {
+        Some((definer, _)) => (definer.libcalls.wchar_bytes?, format!("the one in {}", definer.source.input)),
+        None if is_supplied_otherwise => return None,
+        None => (library_wchar_bytes(&Triple::new(&link.platform.triple))?, "the C library's".to_owned()),
+    };
+    let is_certain = reached.is_some() || link.defines("main");
+    if own == theirs || !(is_certain || call.maker == Maker::Pass) {
+        return None;
+    }
+    let message = format!(
+        "{} `wcslen` for {}-bit units, but {whose} counts {}-bit units",
+        advice::cause(call),
+        8 * own,
+        8 * theirs
+    );
+    let finding = finding_at(call, message)
+        .help("count the units in a loop, and compile this file with `-fno-builtin-wcslen`");
+    Some(if is_certain { finding } else { finding.uncertain() })
+}
+
+/// None for a system whose C library is not known.
+fn library_wchar_bytes(triple: &Triple) -> Option<u64> {
+    match triple.system {
+        "windows" => Some(2),
+        "linux" | "darwin" | "macosx" | "ios" | "freebsd" | "netbsd" | "openbsd" | "fuchsia" | "wasi"
+        | "emscripten" => Some(4),
+        _ => None,
+    }
+}

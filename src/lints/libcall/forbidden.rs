@@ -1,0 +1,56 @@
+use crate::lints::Findings;
+use crate::report::{Finding, Site, Trace, quoted};
+use crate::subject::Subject;
+
+lint! {
+    /// A pass added a call that the function's `no-builtins` or `no-builtin-X` forbids.
+    ///
+    /// `-fno-builtin` and `-ffreestanding` promise that the optimiser adds no library calls, and a
+    /// kernel or a C library depends on it. This lint needs a pipeline to watch.
+    ///
+    /// A call that the programmer wrote is not reported when it is inlined, cloned or made direct,
+    /// nor is one that arrives by inlining a function without the attribute. Intrinsics such as
+    /// `llvm.memcpy` are allowed; `libcall-unavailable` says whether they become calls.
+    ///
+    /// ## Example
+    ///
+    /// `libfaulty.so` is the plugin in `ir-tests/faulty`; its `add-call` pass asks no questions.
+    ///
+    /// `length.ll`:
+    /// ```llvm
+    /// define void @measure(ptr %text) "no-builtins" {
+    ///   ret void
+    /// }
+    /// ```
+    /// ```sh
+    /// irlint --load-pass-plugin=./libfaulty.so --passes='function(add-call<strlen>)' length.ll
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// The pass must ask `isLibFuncEmittable` with the function's own `TargetLibraryInfo` before
+    /// it changes anything. Until it does, `__attribute__((optnone))` keeps it off the function.
+    "libcall-forbidden", Error, [Module(check)]
+}
+
+fn check(subject: &Subject, findings: &mut Findings) {
+    let Some(history) = subject.setting.history else { return };
+    for call in history.added_calls().iter() {
+        let Some(attribute) = &call.forbidden_by else { continue };
+        let pass = history.name(call.pass);
+        let mut instructions =
+            subject.module.function(&call.caller).into_iter().flat_map(|caller| caller.instructions());
+        let survivor = instructions.find(|at| {
+            at.callee().is_some_and(|callee| callee.is_named(&call.callee)) && history.author(*at).is_some()
+        });
+        let instruction = survivor.and_then(|at| subject.site(at).instruction);
+        findings.add(
+            Finding::new(format!("a call to `{}` was added to {}, although its \"{attribute}\" forbids that", call.callee, quoted(&call.caller)))
+                .symbol(&call.callee)
+                .at(Site { position: call.position.clone(), function: Some(call.caller.clone()), instruction })
+                .help(format!("make `{pass}` check `isLibFuncEmittable` first; until then, mark this function `__attribute__((optnone))`"))
+                .blame(Some(pass))
+                .trace(Trace::Settled),
+        );
+    }
+}

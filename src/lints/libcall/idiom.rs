@@ -1,0 +1,129 @@
+use rustc_hash::FxHashSet;
+use serde::{Deserialize, Serialize};
+
+use crate::facts::libcalls::{is_restricted, library_name};
+use crate::lints::Findings;
+use crate::llvm::isolate::{self, Limits};
+use crate::llvm::passes::Pipeline;
+use crate::llvm::{Copier, Function, Instruction, OwnedModule};
+use crate::report::{Finding, Position, Site, Trace, quoted};
+use crate::subject::Subject;
+
+lint! {
+    /// A loop in a no-builtin function that an unguarded pass would turn into `strlen`, `wcslen`,
+    /// `memset`, `memcpy` or `memmove`.
+    ///
+    /// A correct optimiser leaves such loops alone, so this is off by default. It shows where a
+    /// faulty one would strike, and which loops depend on the flag.
+    ///
+    /// The lint gives a copy of the function, without its attributes, to LLVM's own `loop-idiom`.
+    /// So a scan over 16-bit or 32-bit units counts only where `wchar_t` has that size, and
+    /// `strlen` and `wcslen` need LLVM 21 or later.
+    ///
+    /// ## Example
+    ///
+    /// `clear.c`:
+    /// ```c
+    /// void clear(char *bytes, unsigned long size) {
+    ///   for (unsigned long i = 0; i < size; i++)
+    ///     bytes[i] = 0;
+    /// }
+    /// ```
+    /// ```sh
+    /// clang -g -O1 -fno-builtin -c -emit-llvm clear.c
+    /// irlint -W libcall-idiom clear.bc
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// None is needed while the flag stays. A `volatile` access keeps the loop under any optimiser.
+    "libcall-idiom", Allow, [Module(check)]
+}
+
+/// Brings a loop of any optimisation level into the form that `loop-idiom` expects.
+const PREPARATION: &str = "function(sroa,early-cse,simplifycfg,instcombine<no-verify-fixpoint>,loop-mssa(licm,loop-rotate,licm),\
+                           simplifycfg,instcombine<no-verify-fixpoint>,loop(indvars),instcombine<no-verify-fixpoint>)";
+
+#[derive(Serialize, Deserialize)]
+struct Idiom {
+    callee: String,
+    position: Option<Position>,
+}
+
+fn check(subject: &Subject, findings: &mut Findings) {
+    let is_wanted = |function: &Function| subject.setting.focus.is_none_or(|name| function.is_named(name));
+    let restricted =
+        subject.module.functions().filter(|&function| function.is_emitted() && is_restricted(function));
+    let functions: Vec<_> =
+        restricted.filter(|function| is_wanted(function) && function.blocks().nth(1).is_some()).collect();
+    let results = isolate::map(
+        &functions,
+        Limits { jobs: 1, seconds: 60 },
+        |_, &function| idioms(subject, function),
+        |_| (),
+    );
+    for (function, idioms) in functions.into_iter().zip(results) {
+        for Idiom { callee, position } in idioms.unwrap_or_default() {
+            let is_forbidden = ["no-builtins".to_owned(), format!("no-builtin-{callee}")]
+                .iter()
+                .any(|key| function.string_attribute(key).is_some());
+            if is_forbidden {
+                findings.add(
+                    Finding::new(format!(
+                        "an unguarded pass would turn a loop in {} into a call to `{callee}`",
+                        quoted(&function.name())
+                    ))
+                    .symbol(callee)
+                    .at(Site {
+                        position: position.or_else(|| function.position()),
+                        ..subject.site_of(*function)
+                    })
+                    .trace(Trace::Settled)
+                    .help("keep the no-builtin flag on this file, or make an access in the loop `volatile`"),
+                );
+            }
+        }
+    }
+}
+
+fn idioms<'m>(subject: &Subject<'m>, function: Function<'m>) -> Vec<Idiom> {
+    let wchar_sizes = subject.module.flag("wchar_size").map_or(vec![2, 4], |bytes| vec![bytes as u32]);
+    let each = wchar_sizes.into_iter().flat_map(|wchar_bytes| {
+        let mut copy = Copier::new(subject.module, false, &[*function]).finish();
+        copy.detach_definitions("irlint_subject");
+        copy.remove_attributes(&["optnone", "optsize", "minsize"]);
+        // A triple whose library has every function.
+        copy.set_triple(if subject.module.pointer_bits() == 64 {
+            "x86_64-unknown-linux-gnu"
+        } else {
+            "i386-unknown-linux-gnu"
+        });
+        copy.set_flag("wchar_size", wchar_bytes);
+        rewrite(copy).unwrap_or_default()
+    });
+    each.collect()
+}
+
+fn rewrite(mut copy: OwnedModule) -> Result<Vec<Idiom>, String> {
+    fn calls<'m>(module: &'m OwnedModule) -> impl Iterator<Item = Instruction<'m>> {
+        module.view().functions().flat_map(Function::instructions).filter(|call| call.callee().is_some())
+    }
+    let run =
+        |text, copy: &mut OwnedModule| Pipeline { text, plugins: &[] }.run(copy, None, |_| (), |_, ()| ());
+    run(PREPARATION, &mut copy)?;
+    let before: FxHashSet<_> = calls(&copy).map(|call| call.id()).collect();
+    let guards =
+        ["s", "-strlen", "-wcslen", "-memset", "-memcpy", "-memmove"].map(|rest| format!("no-builtin{rest}"));
+    copy.remove_attributes(&guards.each_ref().map(String::as_str));
+    run("function(loop(loop-idiom))", &mut copy)?;
+    let added = calls(&copy).filter(|call| !before.contains(&call.id()));
+    let position = |call: Instruction| {
+        call.position()
+            .or_else(|| call.block()?.successors().next()?.instructions().find_map(|first| first.position()))
+    };
+    Ok(added
+        .filter_map(|call| {
+            Some(Idiom { callee: library_name(call.callee()?)?.into_owned(), position: position(call) })
+        })
+        .collect())
+}

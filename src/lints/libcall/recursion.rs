@@ -1,0 +1,185 @@
+use std::collections::VecDeque;
+
+use petgraph::algo::kosaraju_scc;
+use petgraph::graph::{DiGraph, NodeIndex};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{advice, finding_at};
+use crate::facts::libcalls::{LibraryCall, Maker};
+use crate::facts::{Link, Program};
+use crate::lints::Findings;
+use crate::report::quoted;
+
+lint! {
+    /// A library function that compiles into a call to itself, by any path.
+    ///
+    /// The optimiser or the backend recognises the body of `memset`, or of its helper, as a
+    /// `memset`. The stack overflows; or a later pass sees the endless recursion and leaves a
+    /// function with no body. The path may lead through helpers, aliases and other input files.
+    ///
+    /// Recursion that the programmer wrote is not reported, nor is a path through a `cold` or
+    /// `noreturn` call, such as an error report.
+    ///
+    /// ## Example
+    ///
+    /// `copy.c`:
+    /// ```c
+    /// struct chunk { char bytes[512]; };
+    /// void *memcpy(void *to, const void *from, unsigned long size) {
+    ///   for (unsigned long i = 0; i < size / sizeof(struct chunk); i++)
+    ///     ((struct chunk *)to)[i] = ((const struct chunk *)from)[i];
+    ///   return to;
+    /// }
+    /// ```
+    /// ```sh
+    /// clang --target=x86_64-linux-gnu -g -O2 -ffreestanding -c -emit-llvm copy.c
+    /// irlint copy.bc
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Compile the function and all its helpers with `-fno-builtin`, and write them without struct
+    /// copies and without the operation that they implement.
+    "libcall-recursion", Error, [Program(check)]
+}
+
+/// A function's name, with its unit if no other unit sees it.
+type Name<'a> = (&'a str, Option<usize>);
+
+#[derive(Default)]
+struct CallGraph<'a> {
+    graph: DiGraph<&'a str, ()>,
+    nodes: FxHashMap<Name<'a>, NodeIndex>,
+    local: FxHashSet<(&'a str, usize)>,
+    /// The unit whose definition of a library function the linker takes.
+    chosen: FxHashMap<&'a str, (usize, bool)>,
+}
+
+impl<'a> CallGraph<'a> {
+    fn new(link: &Link<'a>) -> Self {
+        let mut this = Self::default();
+        for &(unit, facts) in &link.units {
+            this.local.extend(facts.libcalls.local_names.iter().map(|name| (name.as_str(), unit)));
+            for definition in facts.libcalls.definitions.iter().filter(|definition| !definition.is_local) {
+                let chosen = this.chosen.entry(&definition.name).or_insert((unit, definition.is_weak));
+                if chosen.1 && !definition.is_weak {
+                    *chosen = (unit, false);
+                }
+            }
+        }
+        for &(unit, facts) in &link.units {
+            let written = facts
+                .libcalls
+                .graph
+                .iter()
+                .flat_map(|calls| calls.callees.iter().map(|callee| (&calls.caller, callee)));
+            let made = facts
+                .libcalls
+                .calls
+                .iter()
+                .filter(|call| call.may_close_cycle)
+                .filter_map(|call| Some((call.site.function.as_ref()?, &call.symbol)));
+            for (caller, callee) in written.chain(made) {
+                if this.is_linked(caller, unit) {
+                    let (caller, callee) = (this.node(caller, unit), this.node(callee, unit));
+                    this.graph.add_edge(caller, callee, ());
+                }
+            }
+        }
+        this
+    }
+
+    /// False for a weak definition that another unit overrides.
+    fn is_linked(&self, name: &str, unit: usize) -> bool {
+        self.local.contains(&(name, unit)) || self.chosen.get(name).is_none_or(|&(chosen, _)| chosen == unit)
+    }
+
+    fn node(&mut self, name: &'a str, unit: usize) -> NodeIndex {
+        let key = (name, self.local.contains(&(name, unit)).then_some(unit));
+        *self.nodes.entry(key).or_insert_with(|| self.graph.add_node(name))
+    }
+
+    /// For each function that `start` reaches, its caller on a shortest path.
+    fn paths_from(&self, start: NodeIndex) -> FxHashMap<NodeIndex, NodeIndex> {
+        let (mut callers, mut pending) = (FxHashMap::default(), VecDeque::from([start]));
+        while let Some(caller) = pending.pop_front() {
+            for callee in self.graph.neighbors(caller).filter(|&callee| callee != start) {
+                callers.entry(callee).or_insert_with(|| {
+                    pending.push_back(callee);
+                    caller
+                });
+            }
+        }
+        callers
+    }
+}
+
+fn check(program: &Program, findings: &mut Findings) {
+    for link in &program.links {
+        let defined: FxHashSet<_> = link
+            .units
+            .iter()
+            .flat_map(|(_, facts)| &facts.libcalls.definitions)
+            .map(|definition| &definition.name)
+            .collect();
+        let calls = link
+            .units
+            .iter()
+            .flat_map(|&(unit, facts)| facts.libcalls.calls.iter().map(move |call| (unit, call)));
+        let closers: Vec<_> =
+            calls.filter(|(_, call)| call.may_close_cycle && defined.contains(&call.symbol)).collect();
+        if closers.is_empty() {
+            continue;
+        }
+        let mut calls = CallGraph::new(link);
+        let components = kosaraju_scc(&calls.graph).into_iter().enumerate();
+        let component: FxHashMap<_, _> =
+            components.flat_map(|(index, nodes)| nodes.into_iter().map(move |node| (node, index))).collect();
+        let (mut paths, mut reported) = (FxHashMap::default(), FxHashSet::default());
+        for (unit, call) in closers {
+            let Some(caller) = call.site.function.as_deref().filter(|caller| calls.is_linked(caller, unit))
+            else {
+                continue;
+            };
+            let (caller, callee) = (calls.node(caller, unit), calls.node(&call.symbol, unit));
+            if component.get(&caller) == component.get(&callee) && reported.insert((caller, callee)) {
+                let callers = paths.entry(callee).or_insert_with(|| calls.paths_from(callee));
+                let backwards = std::iter::successors(Some(caller), |node| callers.get(node).copied());
+                let path: Vec<_> = backwards.map(|node| calls.graph[node]).collect();
+                let message =
+                    format!("`{0}` ends up calling itself: {1} `{0}`", call.symbol, advice::cause(call));
+                let finding = finding_at(call, message).help(help(call));
+                findings.add_in(
+                    unit,
+                    if path.len() > 1 { finding.note(describe(&path, &call.symbol)) } else { finding },
+                );
+            }
+        }
+    }
+}
+
+/// `backwards` runs from the last caller to the library function.
+fn describe(backwards: &[&str], symbol: &str) -> String {
+    const SHOWN: usize = 4;
+    let mut steps: Vec<_> = backwards.iter().rev().copied().chain([symbol]).collect();
+    let hidden = steps.len().saturating_sub(2 * SHOWN + 1);
+    steps.drain(SHOWN.min(steps.len())..(SHOWN + hidden).min(steps.len()));
+    let mut steps: Vec<_> = steps.into_iter().map(quoted).collect();
+    if hidden > 0 {
+        steps.insert(SHOWN, format!("{hidden} more"));
+    }
+    format!("the path is {}", steps.join(" -> "))
+}
+
+fn help(call: &LibraryCall) -> String {
+    match advice::avoid(call) {
+        Some(_) if call.maker == Maker::Pass && !call.is_standard => {
+            "take \"alloc-variant-zeroed\" off the allocator's declaration in this module".to_owned()
+        }
+        Some(avoid) => avoid,
+        None => format!(
+            "write `{}` without the operation that it implements, and compile it with `-fno-builtin`",
+            call.symbol
+        ),
+    }
+}

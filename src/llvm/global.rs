@@ -1,0 +1,190 @@
+//! Globals: variables, functions, aliases and ifuncs.
+
+use std::borrow::Cow;
+use std::ffi::c_void;
+use std::iter::successors;
+
+use inkwell::llvm_sys::comdat::{LLVMComdatSelectionKind, LLVMGetComdatSelectionKind};
+use inkwell::llvm_sys::{LLVMLinkage, LLVMValue, LLVMValueKind};
+
+use super::metadata::Metadata;
+use super::text::{Bytes, Sink, collect};
+use super::{Block, Id, Instruction, Module, Type, TypeKind, Value};
+
+view!(Global(LLVMValue));
+view!(Function(LLVMValue));
+view!(Comdat(c_void));
+
+unsafe extern "C" {
+    safe fn irlint_symbol_name(global: Global, out: Sink);
+    safe fn irlint_section<'m>(global: Global<'m>) -> Bytes<'m>;
+    safe fn irlint_comdat<'m>(global: Global<'m>) -> Option<Comdat<'m>>;
+    safe fn irlint_comdat_name<'m>(comdat: Comdat<'m>) -> Bytes<'m>;
+    safe fn irlint_aliasee_object<'m>(global: Global<'m>) -> Option<Global<'m>>;
+    safe fn irlint_association<'m>(global: Global<'m>) -> Option<Metadata<'m>>;
+    safe fn irlint_is_intrinsic(function: Function) -> bool;
+    safe fn irlint_is_target_intrinsic(function: Function) -> bool;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Linkage {
+    External,
+    /// Emitted, but another definition may take its place.
+    Weak,
+    /// As `Weak`, and dropped when unused.
+    LinkOnce,
+    AvailableExternally,
+    ExternalWeak,
+    Appending,
+    Internal,
+    Private,
+}
+
+impl<'m> Global<'m> {
+    pub fn module(self) -> Module<'m> {
+        Module::new(read!(LLVMGetGlobalParent(self.raw()))).expect("a global is in a module")
+    }
+
+    pub fn linkage(self) -> Linkage {
+        use LLVMLinkage::*;
+        match read!(LLVMGetLinkage(self.raw())) {
+            LLVMWeakAnyLinkage | LLVMWeakODRLinkage | LLVMCommonLinkage => Linkage::Weak,
+            LLVMLinkOnceAnyLinkage | LLVMLinkOnceODRLinkage => Linkage::LinkOnce,
+            LLVMAvailableExternallyLinkage => Linkage::AvailableExternally,
+            LLVMExternalWeakLinkage => Linkage::ExternalWeak,
+            LLVMAppendingLinkage => Linkage::Appending,
+            LLVMInternalLinkage => Linkage::Internal,
+            LLVMPrivateLinkage => Linkage::Private,
+            _ => Linkage::External,
+        }
+    }
+
+    pub fn is_local(self) -> bool {
+        matches!(self.linkage(), Linkage::Internal | Linkage::Private)
+    }
+
+    pub fn is_declaration(self) -> bool {
+        read!(LLVMIsDeclaration(self.raw())) != 0
+    }
+
+    /// Whether the object file will hold a definition.
+    pub fn is_emitted(self) -> bool {
+        !self.is_declaration() && self.linkage() != Linkage::AvailableExternally
+    }
+
+    /// Whether it has a name that LLVM reserves: an intrinsic, `llvm.used` and the like.
+    pub fn is_reserved(self) -> bool {
+        self.name_bytes().get().starts_with(b"llvm.")
+    }
+
+    pub fn is_variable(self) -> bool {
+        read!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMGlobalVariableValueKind
+    }
+
+    pub fn is_alias(self) -> bool {
+        read!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMGlobalAliasValueKind
+    }
+
+    pub fn is_ifunc(self) -> bool {
+        read!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMGlobalIFuncValueKind
+    }
+
+    pub fn is_thread_local(self) -> bool {
+        self.is_variable() && read!(LLVMIsThreadLocal(self.raw())) != 0
+    }
+
+    pub fn initializer(self) -> Option<Value<'m>> {
+        self.is_variable().then(|| Value::new(read!(LLVMGetInitializer(self.raw()))))?
+    }
+
+    /// The function or variable behind any aliases; itself, if it is one.
+    pub fn object(self) -> Option<Global<'m>> {
+        irlint_aliasee_object(self)
+    }
+
+    pub fn value_type(self) -> Type<'m> {
+        Type::new(read!(LLVMGlobalGetValueType(self.raw()))).expect("every global has a type")
+    }
+
+    pub fn address_space(self) -> u32 {
+        match self.ty().kind() {
+            TypeKind::Pointer { address_space } => address_space,
+            _ => 0,
+        }
+    }
+
+    pub fn section(self) -> Cow<'m, str> {
+        irlint_section(self).text()
+    }
+
+    pub fn comdat(self) -> Option<Comdat<'m>> {
+        irlint_comdat(self)
+    }
+
+    /// The node of `!associated`.
+    pub fn association(self) -> Option<Metadata<'m>> {
+        irlint_association(self)
+    }
+
+    /// The name that other modules know it by: without the mark of an assembly label.
+    pub fn link_name(self) -> String {
+        let name = self.name();
+        let Some(label) = name.strip_prefix('\u{1}') else { return name.into_owned() };
+        super::Triple::new(&self.module().triple()).unmangled(label).to_owned()
+    }
+
+    /// The name in the object file. An unnamed global has none yet.
+    pub fn symbol_name(self) -> String {
+        collect(|out| irlint_symbol_name(self, out)).1
+    }
+
+    /// Changes when a use is added, since new uses go to the front of the list.
+    pub fn newest_use(self) -> Id {
+        Id(read!(LLVMGetFirstUse(self.raw())).addr())
+    }
+}
+
+impl<'m> Comdat<'m> {
+    pub fn name(self) -> Cow<'m, str> {
+        irlint_comdat_name(self).text()
+    }
+
+    /// The global that has the comdat's name.
+    pub fn leader(self, module: Module<'m>) -> Option<Global<'m>> {
+        module.global_named(irlint_comdat_name(self))
+    }
+
+    /// Whether the linker may keep any one copy.
+    pub fn selects_any(self) -> bool {
+        // SAFETY: the view points at a live comdat.
+        let kind = unsafe { LLVMGetComdatSelectionKind(self.raw().cast()) };
+        kind == LLVMComdatSelectionKind::LLVMAnyComdatSelectionKind
+    }
+}
+
+impl<'m> Function<'m> {
+    pub fn is_intrinsic(self) -> bool {
+        irlint_is_intrinsic(self)
+    }
+
+    pub fn is_target_intrinsic(self) -> bool {
+        irlint_is_target_intrinsic(self)
+    }
+
+    pub fn calling_convention(self) -> u32 {
+        read!(LLVMGetFunctionCallConv(self.raw()))
+    }
+
+    pub fn blocks(self) -> impl Iterator<Item = Block<'m>> {
+        let first = Block::new(read!(LLVMGetFirstBasicBlock(self.raw())));
+        successors(first, |block| Block::new(read!(LLVMGetNextBasicBlock(block.raw()))))
+    }
+
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
+        self.blocks().flat_map(Block::instructions)
+    }
+
+    pub(super) fn next(self) -> Option<Function<'m>> {
+        Function::new(read!(LLVMGetNextFunction(self.raw())))
+    }
+}

@@ -1,0 +1,176 @@
+//! Basic blocks and instructions.
+
+use std::borrow::Cow;
+use std::ffi::c_void;
+use std::iter::successors;
+
+use inkwell::llvm_sys::{LLVMBasicBlock, LLVMValue};
+
+use super::text::{Bytes, Sink, collect};
+use super::{Function, Module, Opcode, Type, Value};
+
+view!(Block(LLVMBasicBlock));
+view!(Instruction(LLVMValue));
+view!(Slots(c_void));
+
+unsafe extern "C" {
+    safe fn irlint_block_address<'m>(block: Block<'m>) -> Option<Value<'m>>;
+    safe fn irlint_has_side_effects(instruction: Instruction) -> bool;
+    safe fn irlint_is_atomic(instruction: Instruction) -> bool;
+    safe fn irlint_opcode_name(instruction: Instruction) -> Bytes<'static>;
+    safe fn irlint_sync_scope<'m>(instruction: Instruction<'m>) -> Bytes<'m>;
+    safe fn irlint_instruction_bits(instruction: Instruction) -> u64;
+    safe fn irlint_pointer_alignment(pointer: Value, module: Module) -> u64;
+    fn irlint_static_alloca_size(alloca: Instruction, bytes: &mut u64) -> bool;
+    safe fn irlint_printer_new<'m>(module: Module<'m>) -> Slots<'m>;
+    fn irlint_printer_free(slots: Slots);
+    safe fn irlint_print_instruction(slots: Slots, instruction: Instruction, out: Sink);
+}
+
+impl<'m> Block<'m> {
+    pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
+        let first = Instruction::new(read!(LLVMGetFirstInstruction(self.raw())));
+        successors(first, |at| Instruction::new(read!(LLVMGetNextInstruction(at.raw()))))
+    }
+
+    pub fn terminator(self) -> Option<Instruction<'m>> {
+        Instruction::new(read!(LLVMGetBasicBlockTerminator(self.raw())))
+    }
+
+    pub fn successors(self) -> impl Iterator<Item = Block<'m>> {
+        self.terminator().into_iter().flat_map(|last| {
+            (0..read!(LLVMGetNumSuccessors(last.raw())))
+                .filter_map(move |index| Block::new(read!(LLVMGetSuccessor(last.raw(), index))))
+        })
+    }
+
+    /// The `blockaddress` constant of this block, if anything took it.
+    pub fn address(self) -> Option<Value<'m>> {
+        irlint_block_address(self)
+    }
+}
+
+/// The text and the constraints of an inline assembly call.
+pub struct InlineAssembly<'m> {
+    pub template: Cow<'m, str>,
+    pub constraints: Cow<'m, str>,
+}
+
+impl<'m> Instruction<'m> {
+    pub fn opcode(self) -> Opcode {
+        read!(LLVMGetInstructionOpcode(self.raw()))
+    }
+
+    pub fn opcode_name(self) -> Cow<'static, str> {
+        irlint_opcode_name(self).text()
+    }
+
+    pub fn block(self) -> Option<Block<'m>> {
+        Block::new(read!(LLVMGetInstructionParent(self.raw())))
+    }
+
+    /// None while a pass holds the instruction outside any function.
+    pub fn function(self) -> Option<Function<'m>> {
+        Function::new(read!(LLVMGetBasicBlockParent(self.block()?.raw())))
+    }
+
+    /// What a call, an invoke or a callbr calls.
+    pub fn called(self) -> Option<Value<'m>> {
+        let is_call = matches!(self.opcode(), Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr);
+        is_call.then(|| Value::new(read!(LLVMGetCalledValue(self.raw()))))?
+    }
+
+    pub fn callee(self) -> Option<Function<'m>> {
+        self.called()?.as_function()
+    }
+
+    /// The function type and the calling convention of a call.
+    pub fn call_signature(self) -> Option<(Type<'m>, u32)> {
+        self.called()?;
+        let signature = Type::new(read!(LLVMGetCalledFunctionType(self.raw())))?;
+        Some((signature, read!(LLVMGetInstructionCallConv(self.raw()))))
+    }
+
+    pub fn is_must_tail(self) -> bool {
+        self.opcode() == Opcode::LLVMCall
+            && read!(LLVMGetTailCallKind(self.raw()))
+                == inkwell::llvm_sys::LLVMTailCallKind::LLVMTailCallKindMustTail
+    }
+
+    /// The arguments of a call; the operands of anything else.
+    pub fn inputs(self) -> impl Iterator<Item = Value<'m>> {
+        let count = self.called().map_or(usize::MAX, |_| read!(LLVMGetNumArgOperands(self.raw())) as usize);
+        self.operands().take(count)
+    }
+
+    pub fn inline_assembly(self) -> Option<InlineAssembly<'m>> {
+        let assembly = Value::new(read!(LLVMIsAInlineAsm(self.called()?.raw())))?;
+        let (mut template_size, mut constraints_size) = (0, 0);
+        let template = read!(LLVMGetInlineAsmAsmString(assembly.raw(), &mut template_size));
+        let constraints = read!(LLVMGetInlineAsmConstraintString(assembly.raw(), &mut constraints_size));
+        Some(InlineAssembly {
+            template: Bytes::from_c(template, template_size).text(),
+            constraints: Bytes::from_c(constraints, constraints_size).text(),
+        })
+    }
+
+    /// Whether nothing depends on it, so that the backend drops it.
+    pub fn is_unused(self) -> bool {
+        !irlint_has_side_effects(self) && self.users().next().is_none()
+    }
+
+    pub fn is_atomic(self) -> bool {
+        irlint_is_atomic(self)
+    }
+
+    /// Empty for the whole system, and for what is not atomic.
+    pub fn sync_scope(self) -> Cow<'m, str> {
+        irlint_sync_scope(self).text()
+    }
+
+    /// Equal for instructions of one opcode that differ only in operands, types and attributes.
+    pub fn settings(self) -> u64 {
+        irlint_instruction_bits(self)
+    }
+
+    /// The size in bytes of an `alloca` that is part of the fixed frame.
+    pub fn frame_bytes(self) -> Option<u64> {
+        let mut bytes = 0;
+        // SAFETY: the opcode is checked first.
+        let fixed =
+            self.opcode() == Opcode::LLVMAlloca && unsafe { irlint_static_alloca_size(self, &mut bytes) };
+        fixed.then_some(bytes)
+    }
+}
+
+impl<'m> Module<'m> {
+    /// The alignment that a pointer is known to have, or 1.
+    pub fn known_alignment(self, value: Value<'m>) -> u64 {
+        match value.ty().kind() {
+            super::TypeKind::Pointer { .. } => irlint_pointer_alignment(value, self),
+            _ => 1,
+        }
+    }
+}
+
+/// Prints instructions. Making one numbers the module's values, so it is worth keeping.
+pub struct Printer<'m>(Slots<'m>);
+
+impl<'m> Printer<'m> {
+    pub fn new(module: Module<'m>) -> Self {
+        Self(irlint_printer_new(module))
+    }
+
+    pub fn print(&self, instruction: Instruction<'m>) -> String {
+        let text = collect(|out| irlint_print_instruction(self.0, instruction, out)).1;
+        // LLVM spells out the default address space for a call that is in no module.
+        text.replacen(" addrspace(0)", "", 1)
+    }
+}
+
+impl Drop for Printer<'_> {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it, and nothing else frees it.
+        unsafe { irlint_printer_free(self.0) }
+    }
+}

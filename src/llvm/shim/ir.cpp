@@ -1,0 +1,219 @@
+// Questions about IR that the C API cannot ask.
+#include "shim.h"
+
+#include "llvm/ADT/SmallString.h"
+#include "llvm/Demangle/Demangle.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/DebugInfoMetadata.h"
+#include "llvm/IR/InlineAsm.h"
+#include "llvm/IR/Instructions.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Mangler.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/ModuleSlotTracker.h"
+#include "llvm/IR/Operator.h"
+
+using namespace llvm;
+
+struct SourcePosition {
+  Bytes directory, file;
+  unsigned line, column;
+};
+
+extern "C" {
+
+void irlint_demangle(Bytes name, Sink out) { out(demangle(name.text())); }
+
+void irlint_symbol_name(const GlobalValue *global, Sink out) {
+  SmallString<64> name;
+  Mangler().getNameWithPrefix(name, global, false);
+  out(name);
+}
+
+Bytes irlint_section(const GlobalValue *global) { return global->getSection(); }
+
+const Comdat *irlint_comdat(const GlobalValue *global) {
+  auto *object = dyn_cast<GlobalObject>(global);
+  return object ? object->getComdat() : nullptr;
+}
+
+Bytes irlint_comdat_name(const Comdat *comdat) { return comdat->getName(); }
+
+const GlobalObject *irlint_aliasee_object(const GlobalValue *global) {
+  return global->getAliaseeObject();
+}
+
+const GlobalValue *irlint_named_global(const Module *module, Bytes name) {
+  return module->getNamedValue(name.text());
+}
+
+const MDNode *irlint_association(const GlobalValue *global) {
+  auto *object = dyn_cast<GlobalObject>(global);
+  return object ? object->getMetadata(LLVMContext::MD_associated) : nullptr;
+}
+
+const NamedMDNode *irlint_named_metadata(const Module *module, Bytes name, unsigned *count) {
+  const NamedMDNode *list = module->getNamedMetadata(name.text());
+  *count = list ? list->getNumOperands() : 0;
+  return list;
+}
+
+const Metadata *irlint_named_metadata_operand(const NamedMDNode *list, unsigned index) {
+  return list->getOperand(index);
+}
+
+unsigned irlint_metadata_size(const Metadata *metadata) {
+  auto *node = dyn_cast<MDNode>(metadata);
+  return node ? node->getNumOperands() : 0;
+}
+
+const Metadata *irlint_metadata_operand(const MDNode *node, unsigned index) {
+  return node->getOperand(index).get();
+}
+
+const Value *irlint_metadata_value(const Metadata *metadata) {
+  auto *wrapper = dyn_cast<ValueAsMetadata>(metadata);
+  return wrapper ? wrapper->getValue() : nullptr;
+}
+
+Bytes irlint_metadata_string(const Metadata *metadata) {
+  auto *string = dyn_cast<MDString>(metadata);
+  return string ? string->getString() : StringRef();
+}
+
+const Value *irlint_strip_casts(const Value *value) { return value->stripPointerCasts(); }
+
+bool irlint_is_plain_data(const Value *value) { return isa<ConstantData>(value); }
+
+const Function *irlint_block_address_function(const Value *value) {
+  auto *address = dyn_cast<BlockAddress>(value);
+  return address ? address->getFunction() : nullptr;
+}
+
+const BlockAddress *irlint_block_address(const BasicBlock *block) {
+  return BlockAddress::lookup(block);
+}
+
+bool irlint_position(const Value *value, SourcePosition *position) {
+  auto give = [&](const auto *node, unsigned column) {
+    if (!node || !node->getLine())
+      return false;
+    *position = {node->getDirectory(), node->getFilename(), node->getLine(), column};
+    return true;
+  };
+  if (auto *instruction = dyn_cast<Instruction>(value)) {
+    const DILocation *location = instruction->getDebugLoc().get();
+    return location && give(location, location->getColumn());
+  }
+  if (auto *function = dyn_cast<Function>(value))
+    return give(function->getSubprogram(), 0);
+  SmallVector<DIGlobalVariableExpression *, 1> descriptions;
+  if (auto *variable = dyn_cast<GlobalVariable>(value))
+    variable->getDebugInfo(descriptions);
+  return !descriptions.empty() && give(descriptions[0]->getVariable(), 0);
+}
+
+static AttributeList attributesOf(const Value *value) {
+  if (auto *call = dyn_cast<CallBase>(value))
+    return call->getAttributes();
+  auto *function = dyn_cast<Function>(value);
+  return function ? function->getAttributes() : AttributeList();
+}
+
+const void *irlint_attribute_list(const Value *value) {
+  return attributesOf(value).getRawPointer();
+}
+
+const void *irlint_function_attributes(const Value *value) {
+  return attributesOf(value).getFnAttrs().SetNode;
+}
+
+bool irlint_has_attribute(const Value *value, unsigned kind) {
+  return attributesOf(value).hasFnAttr(static_cast<Attribute::AttrKind>(kind));
+}
+
+bool irlint_has_attribute_anywhere(const Value *value, unsigned kind) {
+  return attributesOf(value).hasAttrSomewhere(static_cast<Attribute::AttrKind>(kind));
+}
+
+bool irlint_string_attribute(const Value *value, Bytes key, Bytes *text) {
+  Attribute attribute = attributesOf(value).getFnAttr(key.text());
+  if (attribute.isValid())
+    *text = attribute.getValueAsString();
+  return attribute.isValid();
+}
+
+bool irlint_has_attribute_like(const Value *value, Bytes prefix) {
+  return any_of(attributesOf(value).getFnAttrs(), [&](Attribute attribute) {
+    return attribute.isStringAttribute() && attribute.getKindAsString().starts_with(prefix.text());
+  });
+}
+
+bool irlint_is_intrinsic(const Function *function) { return function->isIntrinsic(); }
+
+bool irlint_is_target_intrinsic(const Function *function) {
+  return function->isTargetIntrinsic();
+}
+
+bool irlint_has_side_effects(const Instruction *instruction) {
+  return instruction->mayHaveSideEffects() || instruction->isTerminator();
+}
+
+bool irlint_is_atomic(const Instruction *instruction) { return instruction->isAtomic(); }
+
+Bytes irlint_opcode_name(const Instruction *instruction) {
+  return StringRef(instruction->getOpcodeName());
+}
+
+Bytes irlint_sync_scope(const Instruction *instruction) {
+  auto scope = getAtomicSyncScopeID(instruction);
+  if (!scope || *scope == SyncScope::System)
+    return StringRef();
+  SmallVector<StringRef, 8> names;
+  instruction->getContext().getSyncScopeNames(names);
+  return names[*scope];
+}
+
+// What the operands do not show: predicate, ordering, alignment, flags, a GEP's element type.
+uint64_t irlint_instruction_bits(const Instruction *instruction) {
+  if (auto *address = dyn_cast<GetElementPtrInst>(instruction))
+    return reinterpret_cast<uintptr_t>(address->getSourceElementType());
+  uint64_t scope = getAtomicSyncScopeID(instruction).value_or(0);
+  return instruction->getSubclassDataFromValue() |
+         uint64_t(instruction->getRawSubclassOptionalData()) << 16 | scope << 32;
+}
+
+uint64_t irlint_pointer_alignment(const Value *pointer, const Module *module) {
+  return pointer->getPointerAlignment(module->getDataLayout()).value();
+}
+
+bool irlint_static_alloca_size(const AllocaInst *alloca, uint64_t *bytes) {
+  auto size = alloca->getAllocationSize(alloca->getModule()->getDataLayout());
+  *bytes = size ? size->getKnownMinValue() : 0;
+  return alloca->isStaticAlloca();
+}
+
+ModuleSlotTracker *irlint_printer_new(const Module *module) {
+  return new ModuleSlotTracker(module, false);
+}
+
+void irlint_printer_free(ModuleSlotTracker *slots) { delete slots; }
+
+// Prints a detached copy, because printing an instruction in place visits every global.
+void irlint_print_instruction(ModuleSlotTracker *slots, const Instruction *instruction, Sink out) {
+  slots->incorporateFunction(*instruction->getFunction());
+  std::string result, body;
+  raw_string_ostream resultStream(result), bodyStream(body);
+  Instruction *copy = instruction->clone();
+  copy->dropUnknownNonDebugMetadata();
+  copy->setDebugLoc(DebugLoc());
+  if (auto *call = dyn_cast<CallBase>(copy))
+    call->setAttributes({});
+  copy->print(bodyStream, *slots);
+  copy->deleteValue();
+  StringRef text = StringRef(body).ltrim();
+  if (text.consume_front("<badref>"))
+    instruction->printAsOperand(resultStream, false, *slots);
+  out(result + text.str());
+}
+}

@@ -1,0 +1,179 @@
+// Target machines: what a subtarget can do, and running its backend.
+#include "shim.h"
+
+#include "llvm/Analysis/TargetLibraryInfo.h"
+#include "llvm/CodeGen/TargetLowering.h"
+#include "llvm/CodeGen/TargetSubtargetInfo.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/IR/Module.h"
+#include "llvm/MC/MCSubtargetInfo.h"
+#include "llvm/MC/TargetRegistry.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Support/TargetSelect.h"
+#include "llvm/Target/TargetMachine.h"
+#if LLVM_SINCE(22)
+#include "llvm/Analysis/RuntimeLibcallInfo.h"
+#endif
+
+using namespace llvm;
+
+namespace {
+
+const Target *findTarget(const Triple &triple, std::string &error) {
+  return TargetRegistry::lookupTarget(tripleArgument(triple), error);
+}
+
+const TargetLowering *loweringOf(const TargetMachine *machine, const Function *function) {
+  const TargetSubtargetInfo *subtarget = machine->getSubtargetImpl(*function);
+  return subtarget ? subtarget->getTargetLowering() : nullptr;
+}
+
+// Tells Rust the description and the command-line name of each pass.
+struct NamingPassManager final : legacy::PassManager {
+  const Sink *names;
+
+  void add(Pass *pass) override {
+    const PassInfo *info = names ? PassRegistry::getPassRegistry()->getPassInfo(pass->getPassID()) : nullptr;
+    if (info) {
+      (*names)(pass->getPassName());
+      (*names)(info->getPassArgument());
+    }
+    legacy::PassManager::add(pass);
+  }
+};
+
+} // namespace
+
+extern "C" {
+
+void irlint_initialize_targets() {
+  InitializeAllTargets();
+  InitializeAllTargetMCs();
+  InitializeAllAsmPrinters();
+  InitializeAllAsmParsers();
+}
+
+bool irlint_knows_processor(Bytes tripleText, Bytes cpu, Bytes feature) {
+  Triple triple(Triple::normalize(tripleText.text()));
+  std::string error;
+  const Target *target = findTarget(triple, error);
+  if (!target)
+    return false;
+#if LLVM_SINCE(22)
+  std::unique_ptr<MCSubtargetInfo> info(target->createMCSubtargetInfo(triple, "", ""));
+#else
+  std::unique_ptr<MCSubtargetInfo> info(target->createMCSubtargetInfo(triple.str(), "", ""));
+#endif
+  auto named = [&](const SubtargetFeatureKV &known) { return feature.text() == known.Key; };
+  return info && (!cpu.size || info->isCPUStringValid(cpu.text())) &&
+         (!feature.size || any_of(info->getAllProcessorFeatures(), named));
+}
+
+// Takes from `host`, if there is one, the settings that change which symbols the code needs.
+TargetMachine *irlint_machine_new(const Module *module, const TargetMachine *host, Bytes tripleText,
+                                  Bytes cpu, Bytes features, unsigned level) {
+  Triple triple(Triple::normalize(tripleText.text()));
+  std::string error;
+  const Target *target = findTarget(triple, error);
+  if (!target)
+    return nullptr;
+  TargetOptions options;
+  options.UseInitArray = true;
+  options.EmulatedTLS = triple.hasDefaultEmulatedTLS();
+  std::optional<Reloc::Model> relocation;
+  std::optional<CodeModel::Model> code;
+  if (module) {
+    code = module->getCodeModel();
+    if (module->getPICLevel() != PICLevel::NotPIC)
+      relocation = Reloc::PIC_;
+    if (auto *abi = dyn_cast_or_null<MDString>(module->getModuleFlag("target-abi")))
+      options.MCOptions.ABIName = abi->getString().str();
+  }
+  StringRef processor = cpu.text();
+  std::string allFeatures = features.text().str();
+  if (host && host->getTargetTriple().getArch() == triple.getArch()) {
+    const TargetOptions &given = host->Options;
+    options.FloatABIType = given.FloatABIType;
+    options.EABIVersion = given.EABIVersion;
+    options.EmulatedTLS = given.EmulatedTLS;
+    options.ExceptionModel = given.ExceptionModel;
+    options.ThreadModel = given.ThreadModel;
+    options.FunctionSections = given.FunctionSections;
+    options.DataSections = given.DataSections;
+#if LLVM_SINCE(22)
+    options.VecLib = given.VecLib;
+#endif
+    if (!given.MCOptions.ABIName.empty())
+      options.MCOptions.ABIName = given.MCOptions.ABIName;
+    relocation = host->getRelocationModel();
+    code = host->getCodeModel();
+    if (processor.empty())
+      processor = host->getTargetCPU();
+    if (allFeatures.empty())
+      allFeatures = host->getTargetFeatureString().str();
+  }
+  return target->createTargetMachine(tripleArgument(triple), processor, allFeatures, options,
+                                     relocation, code, static_cast<CodeGenOptLevel>(level));
+}
+
+unsigned irlint_machine_level(const TargetMachine *machine) {
+  return static_cast<unsigned>(machine->getOptLevel());
+}
+
+Bytes irlint_machine_cpu(const TargetMachine *machine) { return machine->getTargetCPU(); }
+
+bool irlint_machine_fits(const TargetMachine *machine, Bytes triple) {
+  return machine->getTargetTriple().getArch() == Triple(triple.text()).getArch();
+}
+
+// Prepares a module for this machine as llc does.
+void irlint_machine_adopt(const TargetMachine *machine, Module *module, Bytes features) {
+  module->setTargetTriple(tripleArgument(machine->getTargetTriple()));
+  module->setDataLayout(machine->createDataLayout());
+  for (Function &function : *module) {
+    StringRef own = function.getFnAttribute("target-features").getValueAsString();
+    if (features.size && !own.empty())
+      function.addFnAttr("target-features", (own + "," + features.text()).str());
+  }
+}
+
+bool irlint_type_is_legal(const TargetMachine *machine, const Function *function, Type *type) {
+  const TargetLowering *lowering = loweringOf(machine, function);
+  return lowering && lowering->isTypeLegal(EVT::getEVT(type, true));
+}
+
+bool irlint_operation_is_legal(const TargetMachine *machine, const Instruction *instruction) {
+  const TargetLowering *lowering = loweringOf(machine, instruction->getFunction());
+  if (!lowering)
+    return false;
+  if (isa<GetElementPtrInst>(instruction)) // Scaling an index takes a multiplication.
+    return lowering->isOperationLegal(ISD::MUL, lowering->getPointerTy(instruction->getModule()->getDataLayout()));
+  return lowering->isOperationLegal(lowering->InstructionOpcodeToISD(instruction->getOpcode()),
+                                    EVT::getEVT(instruction->getType(), true));
+}
+
+// Emits an object file, or assembly where the target has no object writer.
+bool irlint_machine_emit(TargetMachine *machine, Module *module, const Sink *passNames, Sink out) {
+  bool object = machine->getTarget().hasMCAsmBackend();
+  SmallString<0> code;
+  raw_svector_ostream stream(code);
+  {
+    NamingPassManager passes;
+    passes.names = passNames;
+    passes.add(new TargetLibraryInfoWrapperPass(machine->getTargetTriple()));
+#if LLVM_SINCE(22)
+    const TargetOptions &options = machine->Options;
+    passes.add(new RuntimeLibraryInfoWrapper(machine->getTargetTriple(), options.ExceptionModel,
+                                             options.FloatABIType, options.EABIVersion,
+                                             options.MCOptions.ABIName, options.VecLib));
+#endif
+    auto kind = object ? CodeGenFileType::ObjectFile : CodeGenFileType::AssemblyFile;
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+      return false;
+    passes.run(*module);
+  }
+  out(object ? code.str() : StringRef());
+  return true;
+}
+}

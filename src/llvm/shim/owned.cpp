@@ -1,0 +1,72 @@
+// Reading and editing modules that irlint owns. A host's module never comes here.
+#include "shim.h"
+
+#include "llvm/AsmParser/Parser.h"
+#include "llvm/IR/Constants.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IRReader/IRReader.h"
+#include "llvm/Support/MemoryBuffer.h"
+#include "llvm/Support/SourceMgr.h"
+
+using namespace llvm;
+
+extern "C" {
+
+// Text must be followed by a zero byte. `layoutFor` gives the data layout for a triple, or nothing.
+Module *irlint_parse(LLVMContext *context, Bytes content, Bytes name, void *state,
+                     void (*layoutFor)(void *, Bytes triple, Sink), Sink error) {
+  ParserCallbacks callbacks([&](StringRef triple, StringRef) {
+    std::optional<std::string> layout;
+    layoutFor(state, triple, {&layout, [](void *out, Bytes text) {
+                                *static_cast<std::optional<std::string> *>(out) = text.text().str();
+                              }});
+    return layout;
+  });
+  SMDiagnostic problem;
+  std::unique_ptr<Module> module = parseIR({content.text(), name.text()}, problem, *context, callbacks);
+  if (!module) {
+    Twine line(problem.getLineNo());
+    error(problem.getLineNo() > 0 ? ("line " + line + ": " + problem.getMessage()).str()
+                                  : problem.getMessage().str());
+  }
+  return module.release();
+}
+
+// Turns a definition into a declaration of the same name.
+void irlint_undefine(GlobalValue *global) {
+  if (auto *function = dyn_cast<Function>(global)) {
+    function->deleteBody();
+    function->setComdat(nullptr);
+  } else if (auto *variable = dyn_cast<GlobalVariable>(global)) {
+    variable->setInitializer(nullptr);
+    variable->setLinkage(GlobalValue::ExternalLinkage);
+    variable->setComdat(nullptr);
+    variable->clearMetadata();
+  } else {
+    Module *module = global->getParent();
+    GlobalValue *declaration;
+    if (auto *type = dyn_cast<FunctionType>(global->getValueType()))
+      declaration = Function::Create(type, GlobalValue::ExternalLinkage, global->getAddressSpace(), "", module);
+    else
+      declaration = new GlobalVariable(*module, global->getValueType(), false, GlobalValue::ExternalLinkage,
+                                       nullptr, "", nullptr, global->getThreadLocalMode(),
+                                       global->getAddressSpace());
+    declaration->takeName(global);
+    global->replaceAllUsesWith(declaration);
+    global->eraseFromParent();
+  }
+}
+
+void irlint_drop_unused_declarations(Module *module) {
+  for (GlobalValue &global : make_early_inc_range(module->global_values())) {
+    global.removeDeadConstantUsers();
+    if (global.isDeclaration() && global.use_empty() && !global.isUsedByMetadata())
+      global.eraseFromParent();
+  }
+}
+
+void irlint_set_flag(Module *module, Bytes name, uint32_t value) {
+  auto *number = ConstantInt::get(Type::getInt32Ty(module->getContext()), value);
+  module->setModuleFlag(Module::Error, name.text(), ConstantAsMetadata::get(number));
+}
+}

@@ -1,0 +1,88 @@
+//! Types.
+
+use inkwell::llvm_sys::{LLVMType, LLVMTypeKind};
+
+view!(Type(LLVMType));
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum TypeKind {
+    Void,
+    Integer {
+        bits: u32,
+    },
+    Pointer {
+        address_space: u32,
+    },
+    /// `float` or `double`.
+    Float {
+        bits: u32,
+    },
+    /// `half`, `bfloat`, `fp128` or `ppc_fp128`.
+    RareFloat {
+        bits: u32,
+    },
+    X86Float,
+    Vector,
+    ScalableVector,
+    Aggregate,
+    Function,
+    /// A label, a token or metadata: no value of it can be stored.
+    Abstract,
+    /// A type of one target, such as `x86_amx` or `target(...)`.
+    TargetSpecific,
+}
+
+impl<'m> Type<'m> {
+    pub fn id(self) -> super::Id {
+        super::Id(self.raw().addr())
+    }
+
+    pub fn kind(self) -> TypeKind {
+        use LLVMTypeKind::*;
+        match read!(LLVMGetTypeKind(self.raw())) {
+            LLVMVoidTypeKind => TypeKind::Void,
+            LLVMIntegerTypeKind => TypeKind::Integer { bits: read!(LLVMGetIntTypeWidth(self.raw())) },
+            LLVMPointerTypeKind => {
+                TypeKind::Pointer { address_space: read!(LLVMGetPointerAddressSpace(self.raw())) }
+            }
+            LLVMFloatTypeKind => TypeKind::Float { bits: 32 },
+            LLVMDoubleTypeKind => TypeKind::Float { bits: 64 },
+            LLVMHalfTypeKind | LLVMBFloatTypeKind => TypeKind::RareFloat { bits: 16 },
+            LLVMFP128TypeKind | LLVMPPC_FP128TypeKind => TypeKind::RareFloat { bits: 128 },
+            LLVMX86_FP80TypeKind => TypeKind::X86Float,
+            LLVMVectorTypeKind => TypeKind::Vector,
+            LLVMScalableVectorTypeKind => TypeKind::ScalableVector,
+            LLVMStructTypeKind | LLVMArrayTypeKind => TypeKind::Aggregate,
+            LLVMFunctionTypeKind => TypeKind::Function,
+            LLVMLabelTypeKind | LLVMTokenTypeKind | LLVMMetadataTypeKind => TypeKind::Abstract,
+            _ => TypeKind::TargetSpecific,
+        }
+    }
+
+    /// The elements of a vector or aggregate; for a function, its result and then its parameters.
+    pub fn parts(self) -> Vec<Type<'m>> {
+        let mut parts = vec![std::ptr::null_mut(); read!(LLVMGetNumContainedTypes(self.raw())) as usize];
+        read!(LLVMGetSubtypes(self.raw(), parts.as_mut_ptr()));
+        parts.into_iter().filter_map(Type::new).collect()
+    }
+
+    pub fn is_variadic(self) -> bool {
+        self.kind() == TypeKind::Function && read!(LLVMIsFunctionVarArg(self.raw())) != 0
+    }
+
+    pub fn text(self) -> String {
+        // SAFETY: the string is LLVM's to free, and is freed once, after it is copied.
+        unsafe {
+            let printed = inkwell::llvm_sys::core::LLVMPrintTypeToString(self.raw());
+            let text = std::ffi::CStr::from_ptr(printed).to_string_lossy().into_owned();
+            inkwell::llvm_sys::core::LLVMDisposeMessage(printed);
+            text
+        }
+    }
+}
+
+impl TypeKind {
+    pub fn is_float(self) -> bool {
+        matches!(self, Self::Float { .. } | Self::RareFloat { .. } | Self::X86Float)
+    }
+}

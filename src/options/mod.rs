@@ -1,0 +1,219 @@
+//! The options, which mean the same to the plugin and the command.
+//!
+//! Every source is turned into command-line words, so that one parser checks them all.
+
+mod config;
+mod exemption;
+mod levels;
+mod provides;
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::rc::Rc;
+
+use clap::{ArgMatches, Args, ColorChoice, FromArgMatches};
+use rustc_hash::FxHashSet;
+
+use crate::lints::Lint;
+use crate::llvm::Processor;
+use crate::report::{Finding, Format, Level};
+use exemption::Exemption;
+use levels::Levels;
+pub use levels::selects;
+
+#[derive(Debug, thiserror::Error)]
+#[error("{place}: {problem}")]
+pub struct OptionError {
+    place: String,
+    problem: String,
+}
+
+impl OptionError {
+    fn new(place: impl std::fmt::Display, problem: impl std::fmt::Display) -> Self {
+        Self { place: place.to_string(), problem: problem.to_string() }
+    }
+}
+
+/// What one source of options says.
+#[derive(Args)]
+struct Layer {
+    /// The files are unrelated, not one program
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    each: Option<bool>,
+    /// Run this default pipeline first, and blame the pass at fault
+    #[arg(short = 'O', long, value_name = "LEVEL", value_parser = ["0", "1", "2", "3", "s", "z"], conflicts_with = "passes")]
+    opt_level: Option<String>,
+    /// Run this pipeline first, and blame the pass at fault
+    #[arg(long, value_name = "PIPELINE")]
+    passes: Option<String>,
+    /// A pass plugin for the pipeline, as for opt
+    #[arg(long, value_name = "FILE")]
+    load_pass_plugin: Vec<PathBuf>,
+    /// The target triple, in place of the module's own
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+    /// The processor for functions that name none
+    #[arg(long, value_name = "CPU")]
+    mcpu: Option<String>,
+    /// Target features to add or remove, as in +avx2,-sse4a
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+    /// Only the inputs and --provides supply library symbols
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    freestanding: Option<bool>,
+    /// An object, archive, shared library or list of names that the link will supply
+    #[arg(long, value_name = "FILE")]
+    provides: Vec<PathBuf>,
+    /// Also run the real backend, in a child process
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    confirm: Option<bool>,
+    /// Write a small lit test for each finding into this folder
+    #[arg(long, value_name = "DIR")]
+    reproducer: Option<PathBuf>,
+    /// How to print findings [default: text]
+    #[arg(long)]
+    format: Option<Format>,
+    /// When to use colour [default: auto]
+    #[arg(long, value_name = "WHEN")]
+    color: Option<ColorChoice>,
+}
+
+#[derive(Clone, Default)]
+pub struct Options {
+    pub each: bool,
+    pub pipeline: Option<String>,
+    pub pass_plugins: Vec<PathBuf>,
+    pub triple: Option<String>,
+    pub cpu: String,
+    pub features: String,
+    pub freestanding: bool,
+    pub provides: Vec<PathBuf>,
+    pub confirm: bool,
+    pub reproducer: Option<PathBuf>,
+    pub format: Format,
+    pub color: ColorChoice,
+    levels: Levels,
+    exemptions: Vec<Exemption>,
+    provided: Rc<OnceCell<FxHashSet<String>>>,
+}
+
+impl Options {
+    /// Adds the options' flags to a command.
+    pub fn declare(command: clap::Command) -> clap::Command {
+        Levels::declare(Layer::augment_args(command)).args_override_self(true)
+    }
+
+    /// From the nearest `irlint.toml`, then `IRLINT_OPTS`.
+    pub fn from_environment() -> Result<Self, OptionError> {
+        let mut options = Self::default();
+        if let Some(config) = config::find()? {
+            options.apply_words(&config.path.display().to_string(), config.words)?;
+            options.exemptions = config.exemptions;
+        }
+        if let Some(line) = std::env::var_os("IRLINT_OPTS") {
+            use std::os::unix::ffi::OsStringExt;
+            let words = shlex::bytes::split(line.as_encoded_bytes())
+                .ok_or_else(|| OptionError::new("IRLINT_OPTS", "a quote is not closed"))?;
+            options.apply_words("IRLINT_OPTS", words.into_iter().map(OsString::from_vec))?;
+        }
+        Ok(options)
+    }
+
+    /// Applies the parameters of a pass, as in `freestanding;warn=libcall-idiom`.
+    pub fn apply_parameters(&mut self, parameters: &str) -> Result<(), OptionError> {
+        let words =
+            parameters.split(';').filter(|word| !word.is_empty()).map(|word| format!("--{word}").into());
+        self.apply_words(&format!("irlint<{parameters}>"), words)
+    }
+
+    fn apply_words(
+        &mut self,
+        place: &str,
+        words: impl IntoIterator<Item = OsString>,
+    ) -> Result<(), OptionError> {
+        let parser = Self::declare(clap::Command::new("irlint")).no_binary_name(true).disable_help_flag(true);
+        let matches = parser.try_get_matches_from(words).map_err(|error| {
+            let text = error.to_string();
+            let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:"));
+            let problem = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("; ");
+            OptionError::new(place, problem.trim_start_matches("error: "))
+        })?;
+        self.apply(&matches);
+        Ok(())
+    }
+
+    /// Lists grow; anything else that `matches` gives replaces the earlier value.
+    pub fn apply(&mut self, matches: &ArgMatches) {
+        let layer = Layer::from_arg_matches(matches).expect("the command has the flags of `declare`");
+        let pipeline = layer.passes.or(layer.opt_level.map(|level| format!("default<O{level}>")));
+        self.each = layer.each.unwrap_or(self.each);
+        self.pipeline = pipeline.or(self.pipeline.take());
+        self.pass_plugins.extend(layer.load_pass_plugin);
+        self.triple = layer.mtriple.or(self.triple.take());
+        self.cpu = layer.mcpu.unwrap_or(std::mem::take(&mut self.cpu));
+        for features in layer.mattr {
+            self.features = [self.features.as_str(), &features].join(",").trim_start_matches(',').to_owned();
+        }
+        self.freestanding = layer.freestanding.unwrap_or(self.freestanding);
+        self.provides.extend(layer.provides);
+        self.provided = Rc::default();
+        self.confirm = layer.confirm.unwrap_or(self.confirm);
+        self.reproducer = layer.reproducer.or(self.reproducer.take());
+        self.format = layer.format.unwrap_or(self.format);
+        self.color = layer.color.unwrap_or(self.color);
+        self.levels.apply(matches);
+    }
+
+    pub fn level(&self, lint: &Lint) -> Level {
+        self.levels.of(lint)
+    }
+
+    /// Turns every other lint off.
+    pub fn only(&self, lints: &[&str]) -> Self {
+        Self { levels: self.levels.only(lints), ..self.clone() }
+    }
+
+    /// Adds the lint whose hazards can explain a pass's crash, and leaves the backend alone.
+    pub fn with_hazards(&self) -> Self {
+        Self { levels: self.levels.with("libcall-idiom", Level::Warning), confirm: false, ..self.clone() }
+    }
+
+    pub fn unconfirmed(self) -> Self {
+        Self { confirm: false, ..self }
+    }
+
+    pub fn exempts(&self, finding: &Finding) -> bool {
+        self.exemptions.iter().any(|exemption| exemption.covers(finding))
+    }
+
+    pub fn processor(&self) -> Processor<'_> {
+        Processor { cpu: &self.cpu, features: &self.features }
+    }
+
+    /// Reads the `--provides` files. Until then, [`Self::is_provided`] knows no symbol.
+    pub fn read_provides(&self) -> Result<(), OptionError> {
+        if self.provided.get().is_none() {
+            let mut symbols = FxHashSet::default();
+            for path in &self.provides {
+                symbols.extend(
+                    provides::read(path).map_err(|problem| OptionError::new(path.display(), problem))?,
+                );
+            }
+            self.provided.get_or_init(|| symbols);
+        }
+        Ok(())
+    }
+
+    pub fn is_provided(&self, symbol: &str) -> bool {
+        self.provided.get().is_some_and(|symbols| symbols.contains(symbol))
+    }
+
+    pub fn color_choice(&self) -> anstream::ColorChoice {
+        match self.color {
+            ColorChoice::Auto => anstream::ColorChoice::Auto,
+            ColorChoice::Always => anstream::ColorChoice::Always,
+            ColorChoice::Never => anstream::ColorChoice::Never,
+        }
+    }
+}

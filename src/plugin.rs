@@ -1,0 +1,262 @@
+//! The front door for opt, clang, llc, lld and the other hosts of a pass plugin.
+
+use std::cell::{Cell, RefCell};
+use std::io::Write;
+use std::rc::{Rc, Weak};
+
+use rustc_hash::FxHashSet;
+
+use crate::analysis;
+use crate::facts::Source;
+use crate::facts::libcalls::Demand;
+use crate::lints::dangling_handle;
+use crate::llvm::passes::PassBuilder;
+use crate::llvm::{Id, MachineView, Module, host};
+use crate::options::{OptionError, Options};
+use crate::report::{self, Finding, Format, Level, text};
+use crate::subject::{Setting, Stage, Subject};
+use crate::watch::{Dangling, Listener, Step, Watch};
+
+/// Where in a pipeline a check stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place<'a> {
+    /// Where the user wrote this pass.
+    Named(&'a str),
+    PipelineEnd,
+    BeforeLink,
+    AfterLink,
+}
+
+/// What outlives a pipeline: a host may check one module several times, and then crash on it.
+#[derive(Default)]
+struct Memory {
+    printed: FxHashSet<String>,
+    /// The module whose final form was checked last.
+    checked: Option<Id>,
+}
+
+thread_local! {
+    // Per thread, because ThinLTO runs a pipeline on each.
+    static MEMORY: RefCell<Memory> = RefCell::default();
+}
+
+/// One pass builder's share of the plugin.
+pub struct Session {
+    /// From the configuration and the environment.
+    base: Options,
+    /// With the parameters of the last `irlint<...>` in the pipeline, which the watch follows too.
+    options: RefCell<Rc<Options>>,
+    machine: Option<MachineView<'static>>,
+    watch: Option<Rc<Watch>>,
+    /// Set by an error that was printed in the middle of a pass.
+    is_doomed: Cell<bool>,
+}
+
+pub fn require_version(built_for: u32, host: u32) {
+    if built_for != host {
+        eprintln!("irlint: error: this plugin was built for LLVM {built_for}, but its host has LLVM {host}");
+        host::fail();
+    }
+}
+
+fn or_fail<T>(result: Result<T, OptionError>) -> T {
+    result.unwrap_or_else(|error| {
+        eprintln!("irlint: error: {}", text::escape(&error.to_string()));
+        host::fail()
+    })
+}
+
+impl Session {
+    pub fn start(builder: PassBuilder) -> Rc<Self> {
+        let base = or_fail(Options::from_environment());
+        let session = Rc::new_cyclic(|this: &Weak<Self>| Self {
+            options: RefCell::new(Rc::new(base.clone())),
+            base,
+            machine: builder.machine(),
+            watch: Watch::install(builder, this.clone()),
+            is_doomed: Cell::new(false),
+        });
+        let this = Rc::downgrade(&session);
+        host::on_crash(move || this.upgrade().into_iter().for_each(|session| session.explain_crash()));
+        session
+    }
+
+    /// Whether the pipeline's element is our pass.
+    pub fn accepts(&self, pass: &str) -> bool {
+        self.options_of(pass).map(|options| self.options.replace(Rc::new(options))).is_some()
+    }
+
+    fn options_of(&self, pass: &str) -> Option<Options> {
+        let rest = pass.strip_prefix("irlint")?;
+        let parameters = if rest.is_empty() { rest } else { rest.strip_prefix('<')?.strip_suffix('>')? };
+        let mut options = self.base.clone();
+        if !parameters.is_empty() {
+            or_fail(options.apply_parameters(parameters));
+        }
+        Some(options)
+    }
+
+    pub fn check(&self, module: Module, place: Place, level: u32) {
+        let named = if let Place::Named(pass) = place { self.options_of(pass).map(Rc::new) } else { None };
+        let (options, demand) = (named.unwrap_or_else(|| self.options.borrow().clone()), Demand::default());
+        let stage = match place {
+            Place::Named(_) if MEMORY.with_borrow(|memory| memory.checked == Some(module.id())) => {
+                Stage::Final
+            }
+            Place::Named(_) => Stage::of(module),
+            Place::BeforeLink => Stage::BeforeLink,
+            Place::PipelineEnd | Place::AfterLink if level == 0 => Stage::Final,
+            Place::PipelineEnd | Place::AfterLink => Stage::NearlyFinal,
+        };
+        let handles_are_final = matches!(place, Place::Named(_));
+        let history = self.watch.as_deref();
+        check(
+            module,
+            Setting {
+                stage,
+                level,
+                host_machine: self.machine,
+                history,
+                handles_are_final,
+                ..Setting::new(&options, &demand)
+            },
+        );
+    }
+
+    fn explain_crash(&self) {
+        let Some((watch, step)) = self.watch.as_ref().and_then(|watch| Some((watch, watch.current()?)))
+        else {
+            return;
+        };
+        let (Some(module), Ok(options)) = (watch.module(), self.options.try_borrow()) else { return };
+        let function = step.unit.functions().first().map(|function| function.name());
+        explain_crash(&options, Stage::BeforeLink, module.id(), &watch.name(step.pass), function.as_deref());
+    }
+}
+
+impl Listener for Session {
+    fn dangling(&self, watch: &Watch, event: &Dangling) -> bool {
+        let options = self.options.borrow();
+        let (Some(module), Some(mut finding)) =
+            (watch.module(), dangling_handle::LINT.claim(dangling_handle::finding(watch, event), &options))
+        else {
+            return false;
+        };
+        finding.input = source(module).input;
+        if options.exempts(&finding) {
+            return false;
+        }
+        // An LLVM with assertions aborts next, unless the handle is cleared.
+        let is_error = finding.level == Level::Error;
+        print(module, &options, &[finding], false);
+        self.is_doomed.set(self.is_doomed.get() || is_error);
+        is_error
+    }
+
+    fn changed(&self, watch: &Watch, _: Step) {
+        // The handle's owner must not run again: it would find the handle cleared.
+        if self.is_doomed.get() {
+            watch.module().into_iter().for_each(|module| self.check(module, Place::BeforeLink, 0));
+            host::fail();
+        }
+    }
+}
+
+/// For llc, which runs no pipeline of ours, and for the handles that clang still holds.
+#[cfg(feature = "llvm22")]
+pub fn check_before_codegen(module: Module, machine: MachineView) {
+    let mut options = or_fail(Options::from_environment());
+    if MEMORY.with_borrow(|memory| memory.checked == Some(module.id())) {
+        if !module.globals().any(|global| global.has_asserting_handle()) {
+            return;
+        }
+        options = options.only(&[dangling_handle::LINT.name]).unconfirmed();
+    }
+    let demand = Demand::default();
+    check(
+        module,
+        Setting {
+            level: machine.level(),
+            host_machine: Some(machine),
+            handles_are_final: true,
+            ..Setting::new(&options, &demand)
+        },
+    );
+}
+
+fn source(module: Module) -> Source {
+    Source { input: module.identifier().into_owned(), member: None }
+}
+
+fn check(module: Module, setting: Setting) {
+    let options = setting.options;
+    or_fail(options.read_provides());
+    let findings = analysis::lint_alone(&Subject::new(module, setting), source(module));
+    print(module, options, &findings, true);
+    if report::has_error(&findings) {
+        host::fail();
+    }
+    if setting.stage != Stage::BeforeLink {
+        MEMORY.with_borrow_mut(|memory| memory.checked = Some(module.id()));
+        let (options, module) = (options.clone(), module.id());
+        host::on_backend_crash(move |activity| {
+            explain_crash(&options, Stage::Final, module, &activity.pass, activity.function.as_deref())
+        });
+    }
+}
+
+fn print(module: Module, options: &Options, findings: &[Finding], is_last: bool) {
+    let is_new = |finding: &&Finding| {
+        MEMORY
+            .with_borrow_mut(|memory| memory.printed.insert(format!("{:?}", (finding.key(), finding.level))))
+    };
+    let new: Vec<_> = findings.iter().filter(is_new).cloned().collect();
+    if options.format == Format::Text && !new.is_empty() && host_is_clang() {
+        return new.iter().for_each(|finding| diagnose(module, finding));
+    }
+    // One write, so that threads do not interleave. Standard output may be the host's result.
+    let mut bytes = Vec::new();
+    if options.format == Format::Text {
+        text::write_findings(&mut bytes, &new).ok();
+        if is_last && (!new.is_empty() || report::has_error(findings)) {
+            text::write_count(&mut bytes, findings).ok();
+        }
+    } else if !new.is_empty() {
+        report::write(&mut bytes, options.format, &new).ok();
+    }
+    if !bytes.is_empty() {
+        anstream::AutoStream::new(std::io::stderr().lock(), options.color_choice()).write_all(&bytes).ok();
+    }
+}
+
+/// Only clang's diagnostics can show a source line and go on after an error.
+fn host_is_clang() -> bool {
+    std::env::current_exe()
+        .is_ok_and(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang")))
+}
+
+fn diagnose(module: Module, finding: &Finding) {
+    let Finding { site, .. } = finding;
+    let own = site.function.as_deref().and_then(|name| module.function(name));
+    // A position needs some function to travel with.
+    let function = own.or_else(|| site.position.as_ref().and_then(|_| module.functions().next()));
+    let place = if function.is_none() { format!("{}: ", text::place(finding)) } else { String::new() };
+    let mut message = format!("{place}{} [{}]", text::escape(&finding.message), finding.lint);
+    for (label, remark) in text::remarks(finding) {
+        message += &format!("\n  {label}: {}", text::escape(&remark));
+    }
+    host::diagnose(module, function, site.position.as_ref(), finding.level == Level::Error, &message);
+}
+
+fn explain_crash(options: &Options, stage: Stage, module: Id, pass: &str, function: Option<&str>) {
+    let unit = function.map_or("the module".to_owned(), report::quoted);
+    eprintln!("irlint: the host crashed in the pass `{pass}`, on {}", text::escape(&unit));
+    let demand = Demand::default();
+    let setting = Setting { stage, focus: function, ..Setting::new(options, &demand) };
+    let findings = analysis::post_mortem(module, setting, &source);
+    text::write_findings(
+        &mut anstream::AutoStream::new(std::io::stderr(), options.color_choice()),
+        &findings,
+    )
+    .ok();
+}

@@ -1,0 +1,110 @@
+//! Which pass erased or renamed which global.
+
+use std::rc::Weak;
+
+use rustc_hash::FxHashMap;
+
+use super::{Step, Watch};
+use crate::llvm::passes::PassClass;
+use crate::llvm::{DeletionHandle, Function, Global, Id, Module};
+
+/// How a name left the module. Another global may have taken it since.
+#[derive(Clone)]
+pub struct Loss {
+    pub pass: PassClass,
+    /// Whether it was a definition that no other file could supply.
+    pub was_local: bool,
+    pub renamed_to: Option<String>,
+}
+
+/// A global that was erased while an asserting handle still pointed at it.
+#[derive(Clone)]
+pub struct Dangling {
+    pub name: String,
+    pub pass: PassClass,
+}
+
+struct Watched {
+    name: String,
+    is_local: bool,
+    /// The call-graph passes only empty a dead function; their adaptor erases it later.
+    condemned_by: Option<PassClass>,
+    /// The name of the global that this one is `!associated` with.
+    associate: Option<Box<str>>,
+    handle: DeletionHandle<Watch>,
+}
+
+#[derive(Default)]
+pub struct Globals {
+    watched: FxHashMap<Id, Watched>,
+    pub losses: FxHashMap<String, Loss>,
+    pub dangling: Vec<Dangling>,
+}
+
+impl Globals {
+    /// Notes new globals, new names and new linkages. Returns the new functions.
+    pub fn scan<'m>(
+        &mut self,
+        module: Module<'m>,
+        pass: Option<PassClass>,
+        watch: &Weak<Watch>,
+    ) -> Vec<Function<'m>> {
+        let mut functions = Vec::new();
+        for global in module.globals() {
+            let known = self.watched.get_mut(&global.id()).filter(|known| known.handle.get(module).is_some());
+            let Some(known) = known else {
+                self.add(global, watch);
+                functions.extend(global.as_function());
+                continue;
+            };
+            if !global.is_named(&known.name) && global.name() != known.name {
+                let old = std::mem::replace(&mut known.name, global.name().into_owned());
+                let renamed_to = Some(known.name.clone());
+                self.losses
+                    .extend(pass.map(|pass| (old, Loss { pass, was_local: known.is_local, renamed_to })));
+            }
+            known.is_local = global.is_local();
+        }
+        functions
+    }
+
+    /// The cheap scan, for passes that can only append functions.
+    pub fn scan_newest_functions<'m>(
+        &mut self,
+        module: Module<'m>,
+        watch: &Weak<Watch>,
+    ) -> Vec<Function<'m>> {
+        let functions: Vec<_> =
+            module.functions_backwards().take_while(|new| !self.watched.contains_key(&new.id())).collect();
+        functions.iter().for_each(|function| self.add(**function, watch));
+        functions
+    }
+
+    fn add(&mut self, global: Global, watch: &Weak<Watch>) {
+        let (name, handle) = (global.name().into_owned(), DeletionHandle::new(*global, watch));
+        let associate = global.association().and_then(|node| Some(node.operand(0)?.value()?.name().into()));
+        self.watched.insert(
+            global.id(),
+            Watched { name, is_local: global.is_local(), condemned_by: None, associate, handle },
+        );
+    }
+
+    pub fn loss_of_associate(&self, global: Global) -> Option<&Loss> {
+        self.losses.get(self.watched.get(&global.id())?.associate.as_deref()?)
+    }
+
+    pub fn condemn(&mut self, function: Function, pass: PassClass) {
+        if let Some(watched) = self.watched.get_mut(&function.id()) {
+            watched.condemned_by.get_or_insert(pass);
+        }
+    }
+
+    pub fn deleted(&mut self, global: Id, step: Step, asserted: bool) -> Option<Dangling> {
+        let Watched { name, is_local, condemned_by, .. } = self.watched.remove(&global)?;
+        let pass = condemned_by.filter(|_| step.is_wrapper).unwrap_or(step.pass);
+        let dangling = asserted.then(|| Dangling { name: name.clone(), pass });
+        self.dangling.extend(dangling.clone());
+        self.losses.insert(name, Loss { pass, was_local: is_local, renamed_to: None });
+        dangling
+    }
+}
