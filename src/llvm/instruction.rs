@@ -1,6 +1,7 @@
 //! Basic blocks and instructions.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::ffi::c_void;
 use std::iter::successors;
 
@@ -154,23 +155,32 @@ impl<'m> Module<'m> {
 }
 
 /// Prints instructions. Making one numbers the module's values, so it is worth keeping.
-pub struct Printer<'m>(Slots<'m>);
+pub struct Printer<'m> {
+    slots: Slots<'m>,
+    /// LLVM visits every global to print one instruction, so a large module gets only so many.
+    prints_left: Cell<usize>,
+}
 
 impl<'m> Printer<'m> {
     pub fn new(module: Module<'m>) -> Self {
-        Self(irlint_printer_new(module))
+        const VISITS: usize = 20_000_000;
+        Self { slots: irlint_printer_new(module), prints_left: Cell::new(VISITS / module.globals().count().max(1)) }
     }
 
     pub fn print(&self, instruction: Instruction<'m>) -> String {
-        let text = collect(|out| irlint_print_instruction(self.0, instruction, out)).1;
-        // LLVM spells out the default address space for a call that is in no module.
-        text.replacen(" addrspace(0)", "", 1)
+        let Some(left) = self.prints_left.get().checked_sub(1) else {
+            let callee = instruction.callee().map(|callee| format!(" @{}", callee.name()));
+            return format!("{}{} ...", instruction.opcode_name(), callee.unwrap_or_default());
+        };
+        self.prints_left.set(left);
+        let text = collect(|out| irlint_print_instruction(self.slots, instruction, out)).1;
+        text.split(", !").next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 }
 
 impl Drop for Printer<'_> {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it, and nothing else frees it.
-        unsafe { irlint_printer_free(self.0) }
+        unsafe { irlint_printer_free(self.slots) }
     }
 }

@@ -19,6 +19,7 @@ struct TripleParts {
 
 unsafe extern "C" {
     safe fn irlint_default_triple(out: Sink);
+    safe fn irlint_normal_triple(triple: Bytes, out: Sink);
     safe fn irlint_triple_parts(triple: Bytes, parts: &mut TripleParts);
     safe fn irlint_library_new(triple: Bytes) -> Table<'static>;
     fn irlint_library_free(library: Table);
@@ -57,6 +58,12 @@ impl Triple {
             environment: name(parts.environment),
             format: name(parts.format),
         }
+    }
+
+    /// Fills in what a triple such as `thumbv7m-none-eabi` leaves out. As in llc, that is for a
+    /// triple from the command line, and not for a module's own.
+    pub fn normalise(text: &str) -> String {
+        collect(|out| irlint_normal_triple(Bytes::of(text), out)).1
     }
 
     pub fn is_gpu(&self) -> bool {

@@ -16,7 +16,7 @@ use clap::{ArgMatches, Args, ColorChoice, FromArgMatches};
 use rustc_hash::FxHashSet;
 
 use crate::lints::Lint;
-use crate::llvm::Processor;
+use crate::llvm::{Processor, Triple};
 use crate::report::{Finding, Format, Level};
 use exemption::Exemption;
 use levels::Levels;
@@ -150,7 +150,7 @@ impl Options {
         self.each = layer.each.unwrap_or(self.each);
         self.pipeline = pipeline.or(self.pipeline.take());
         self.pass_plugins.extend(layer.load_pass_plugin);
-        self.triple = layer.mtriple.or(self.triple.take());
+        self.triple = layer.mtriple.as_deref().map(Triple::normalise).or(self.triple.take());
         self.cpu = layer.mcpu.unwrap_or(std::mem::take(&mut self.cpu));
         for features in layer.mattr {
             self.features = [self.features.as_str(), &features].join(",").trim_start_matches(',').to_owned();

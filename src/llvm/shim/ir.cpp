@@ -199,21 +199,10 @@ ModuleSlotTracker *irlint_printer_new(const Module *module) {
 
 void irlint_printer_free(ModuleSlotTracker *slots) { delete slots; }
 
-// Prints a detached copy, because printing an instruction in place visits every global.
 void irlint_print_instruction(ModuleSlotTracker *slots, const Instruction *instruction, Sink out) {
-  slots->incorporateFunction(*instruction->getFunction());
-  std::string result, body;
-  raw_string_ostream resultStream(result), bodyStream(body);
-  Instruction *copy = instruction->clone();
-  copy->dropUnknownNonDebugMetadata();
-  copy->setDebugLoc(DebugLoc());
-  if (auto *call = dyn_cast<CallBase>(copy))
-    call->setAttributes({});
-  copy->print(bodyStream, *slots);
-  copy->deleteValue();
-  StringRef text = StringRef(body).ltrim();
-  if (text.consume_front("<badref>"))
-    instruction->printAsOperand(resultStream, false, *slots);
-  out(result + text.str());
+  std::string text;
+  raw_string_ostream stream(text);
+  instruction->print(stream, *slots);
+  out(text);
 }
 }

@@ -21,8 +21,10 @@ extern "C" {
 
 void irlint_default_triple(Sink out) { out(sys::getDefaultTargetTriple()); }
 
+void irlint_normal_triple(Bytes text, Sink out) { out(Triple::normalize(text.text())); }
+
 void irlint_triple_parts(Bytes text, TripleParts *parts) {
-  Triple triple(Triple::normalize(text.text()));
+  Triple triple(text.text());
   *parts = {Triple::getArchTypeName(triple.getArch()), Triple::getArchTypePrefix(triple.getArch()),
             Triple::getOSTypeName(triple.getOS()),
             Triple::getEnvironmentTypeName(triple.getEnvironment()),
@@ -30,7 +32,7 @@ void irlint_triple_parts(Bytes text, TripleParts *parts) {
 }
 
 TargetLibraryInfoImpl *irlint_library_new(Bytes triple) {
-  return new TargetLibraryInfoImpl(Triple(Triple::normalize(triple.text())));
+  return new TargetLibraryInfoImpl(Triple(triple.text()));
 }
 
 void irlint_library_free(TargetLibraryInfoImpl *library) { delete library; }

@@ -55,7 +55,7 @@ void irlint_initialize_targets() {
 }
 
 bool irlint_knows_processor(Bytes tripleText, Bytes cpu, Bytes feature) {
-  Triple triple(Triple::normalize(tripleText.text()));
+  Triple triple(tripleText.text());
   std::string error;
   const Target *target = findTarget(triple, error);
   if (!target)
@@ -73,7 +73,7 @@ bool irlint_knows_processor(Bytes tripleText, Bytes cpu, Bytes feature) {
 // Takes from `host`, if there is one, the settings that change which symbols the code needs.
 TargetMachine *irlint_machine_new(const Module *module, const TargetMachine *host, Bytes tripleText,
                                   Bytes cpu, Bytes features, unsigned level) {
-  Triple triple(Triple::normalize(tripleText.text()));
+  Triple triple(tripleText.text());
   std::string error;
   const Target *target = findTarget(triple, error);
   if (!target)

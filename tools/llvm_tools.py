@@ -1,0 +1,58 @@
+"""Where the build and LLVM's tools are, and how the scripts here run them."""
+
+import json
+import os
+import subprocess
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+ROOT = Path(__file__).parent.parent.absolute()
+BUILD = Path(os.environ.get("IRLINT_BUILD", ROOT / "target/release")).absolute()
+IRLINT = BUILD / "irlint"
+PLUGIN = BUILD / "libirlint.so"
+
+Command = Sequence[str | Path]
+Finding = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def tool(name: str) -> Path:
+    llvm_config = os.environ.get("LLVM_CONFIG", "llvm-config-22")
+    return Path(subprocess.check_output([llvm_config, "--bindir"], text=True).strip()) / name
+
+
+def run(command: Command, timeout: float | None = None, **environment: str) -> subprocess.CompletedProcess[str]:
+    """Runs a command that may fail, or crash without leaving a trace."""
+    variables = {**os.environ, "LLVM_DISABLE_SYMBOLIZATION": "1", **environment}
+    return subprocess.run(
+        command, capture_output=True, text=True, errors="replace", timeout=timeout, env=variables, check=False
+    )
+
+
+def must(command: Command, **environment: str) -> str:
+    result = run(command, None, **environment)
+    if result.returncode:
+        raise SystemExit(f"{' '.join(map(str, command))[:300]} failed:\n{result.stderr[-2000:]}")
+    return result.stdout
+
+
+def lint(*arguments: str | Path) -> list[Finding]:
+    """The findings of a run that must be able to use all its inputs."""
+    result = run([IRLINT, "--format=json", *arguments])
+    if result.returncode not in (0, 1):
+        raise SystemExit(f"irlint exited with {result.returncode}:\n{result.stderr[-2000:]}")
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def undefined_symbols(path: Path) -> set[str]:
+    return set(must([tool("llvm-nm"), "--undefined-only", "--format=just-symbols", path]).split())
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, items))
