@@ -14,6 +14,7 @@ pub struct Loss {
     pub pass: PassClass,
     /// Whether it was a definition that no other file could supply.
     pub was_local: bool,
+    pub was_defined: bool,
     pub renamed_to: Option<String>,
 }
 
@@ -27,6 +28,7 @@ pub struct Dangling {
 struct Watched {
     name: String,
     is_local: bool,
+    is_defined: bool,
     /// The call-graph passes only empty a dead function; their adaptor erases it later.
     condemned_by: Option<PassClass>,
     /// The name of the global that this one is `!associated` with.
@@ -38,6 +40,7 @@ struct Watched {
 pub struct Globals {
     watched: FxHashMap<Id, Watched>,
     pub losses: FxHashMap<String, Loss>,
+    pub internalizers: FxHashMap<String, PassClass>,
     pub dangling: Vec<Dangling>,
 }
 
@@ -60,10 +63,14 @@ impl Globals {
             if !global.is_named(&known.name) && global.name() != known.name {
                 let old = std::mem::replace(&mut known.name, global.name().into_owned());
                 let renamed_to = Some(known.name.clone());
-                self.losses
-                    .extend(pass.map(|pass| (old, Loss { pass, was_local: known.is_local, renamed_to })));
+                self.losses.extend(pass.map(|pass| {
+                    (old, Loss { pass, was_local: known.is_local, was_defined: known.is_defined, renamed_to })
+                }));
             }
-            known.is_local = global.is_local();
+            let was_local = std::mem::replace(&mut known.is_local, global.is_local());
+            if known.is_local && !was_local {
+                self.internalizers.extend(pass.map(|pass| (known.name.clone(), pass)));
+            }
         }
         functions
     }
@@ -85,7 +92,14 @@ impl Globals {
         let associate = global.association().and_then(|node| Some(node.operand(0)?.value()?.name().into()));
         self.watched.insert(
             global.id(),
-            Watched { name, is_local: global.is_local(), condemned_by: None, associate, handle },
+            Watched {
+                name,
+                is_local: global.is_local(),
+                is_defined: !global.is_declaration(),
+                condemned_by: None,
+                associate,
+                handle,
+            },
         );
     }
 
@@ -100,11 +114,12 @@ impl Globals {
     }
 
     pub fn deleted(&mut self, global: Id, step: Step, asserted: bool) -> Option<Dangling> {
-        let Watched { name, is_local, condemned_by, .. } = self.watched.remove(&global)?;
+        let Watched { name, is_local, is_defined, condemned_by, .. } = self.watched.remove(&global)?;
         let pass = condemned_by.filter(|_| step.is_wrapper).unwrap_or(step.pass);
         let dangling = asserted.then(|| Dangling { name: name.clone(), pass });
         self.dangling.extend(dangling.clone());
-        self.losses.insert(name, Loss { pass, was_local: is_local, renamed_to: None });
+        self.losses
+            .insert(name, Loss { pass, was_local: is_local, was_defined: is_defined, renamed_to: None });
         dangling
     }
 }

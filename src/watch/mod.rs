@@ -102,6 +102,11 @@ impl Watch {
         Some(self.name(self.globals.borrow().loss_of_associate(global)?.pass))
     }
 
+    /// The pass that made the global of this name local, if one did.
+    pub fn internalizer(&self, name: &str) -> Option<PassClass> {
+        self.globals.borrow().internalizers.get(name).copied()
+    }
+
     pub fn dangling(&self) -> Ref<'_, [Dangling]> {
         Ref::map(self.globals.borrow(), |globals| globals.dangling.as_slice())
     }
