@@ -185,7 +185,7 @@ pub fn check_before_codegen(module: Module, machine: MachineView) {
 }
 
 fn source(module: Module) -> Source {
-    Source { input: module.identifier().into_owned(), member: None }
+    Source { input: module.identifier().into_owned(), ..Source::default() }
 }
 
 fn check(module: Module, setting: Setting) {

@@ -177,9 +177,11 @@ impl<'a> Run<'a> {
 
     /// The command-line arguments that gave something to lint, or a complaint.
     pub fn fruitful_arguments(&self) -> FxHashSet<usize> {
-        let linted =
-            self.modules.iter().filter(|(_, examined)| examined.unknown_words.is_some()).map(|(job, _)| job);
+        // The objects of an offload program are machine code, and the plain ones among them count too.
+        let offloads = self.facts_of(0..self.modules.len()).iter().any(|facts| facts.offload.is_present());
+        let linted = self.modules.iter().filter(|(_, examined)| offloads || examined.unknown_words.is_some());
         linted
+            .map(|(job, _)| job)
             .chain(self.failures.iter().map(|(job, ..)| job))
             .map(|job| self.inputs[job.input].argument)
             .collect()

@@ -10,7 +10,7 @@ use crate::analysis::{self, Examination};
 use crate::backend::Backend;
 use crate::facts::libcalls::Demand;
 use crate::facts::{Facts, Source};
-use crate::input::{Input, Part, Payload, native};
+use crate::input::{Input, Part, Payload};
 use crate::lints::crash::{self, Wreck};
 use crate::llvm::isolate::{Child, Crash, Death};
 use crate::llvm::{Module, Triple, host};
@@ -82,7 +82,8 @@ impl<'a> Worker<'a> {
             Err(problem) => return Report::Unusable(None, Unusable::Unreadable(problem)),
         };
         let (input, part) = (&self.inputs[job.input], &parts[job.part.unwrap_or(0)]);
-        let source = Source { input: input.name.clone(), member: part.member.clone() };
+        let source =
+            Source { input: input.name.clone(), member: part.member.clone(), packing: part.packing.clone() };
         child.leave(&(&source.member, Progress::Reading));
         let examined = match &part.payload {
             Payload::Native(content) => examine_native(content, source),
@@ -174,7 +175,8 @@ impl<'a> Worker<'a> {
         let problem = match (progress, crash.death) {
             (_, Death::OutOfResources) => Unusable::Unreadable("ran out of memory".to_owned()),
             (Progress::InPass(wreck), _) => {
-                let source = Source { input: self.inputs[job.input].name.clone(), member };
+                let source =
+                    Source { input: self.inputs[job.input].name.clone(), member, ..Source::default() };
                 let findings = crash::LINT
                     .claim(crash::finding(wreck, &crash.reason()), self.options)
                     .into_iter()
@@ -199,9 +201,8 @@ impl<'a> Worker<'a> {
 }
 
 fn examine_native(content: &[u8], source: Source) -> Result<Examined, Unusable> {
-    let symbols = native::symbols(content).map_err(Unusable::Unreadable)?;
-    let examination =
-        Examination { facts: vec![Facts { source, symbols, ..Facts::default() }], findings: Vec::new() };
+    let facts = Facts::of_machine_code(content, source).map_err(Unusable::Unreadable)?;
+    let examination = Examination { facts: vec![facts], findings: Vec::new() };
     Ok(Examined { examination, ..Examined::default() })
 }
 

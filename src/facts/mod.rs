@@ -4,11 +4,14 @@
 mod allowances;
 pub mod dropped;
 pub mod libcalls;
+pub mod offload;
 mod program;
 mod symbols;
 
 use serde::{Deserialize, Serialize};
 
+use crate::input::{Packing, native};
+use crate::llvm::Triple;
 use crate::subject::Subject;
 use allowances::Allowances;
 pub use program::{Link, Program};
@@ -19,6 +22,7 @@ pub use symbols::Symbols;
 pub struct Source {
     pub input: String,
     pub member: Option<String>,
+    pub packing: Packing,
 }
 
 /// Modules of one platform are linked with each other.
@@ -33,34 +37,49 @@ pub struct Platform {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Facts {
     pub source: Source,
-    /// None for machine code, which only supplies symbols.
+    /// None for machine code of no known target, which only supplies symbols.
     pub platform: Option<Platform>,
     pub symbols: Symbols,
     pub libcalls: libcalls::Libcalls,
+    pub offload: offload::Half,
     pub dropped_functions: Vec<dropped::DroppedFunction>,
     pub allowances: Allowances,
     /// What the module's object file leaves undefined, if `--confirm` compiled it.
     pub confirmed_symbols: Option<Vec<String>>,
 }
 
+impl Platform {
+    fn new(triple: &Triple, is_device: bool) -> Self {
+        let (text, family) = (triple.text.clone(), triple.family.to_owned());
+        Self { triple: text, family, is_device, lacks_runtime: triple.lacks_runtime() }
+    }
+}
+
 impl Facts {
     /// The module's facts, then those of any images embedded in it.
     pub fn gather(subject: &Subject, source: Source) -> Vec<Self> {
-        let triple = subject.triple();
-        let platform = Platform {
-            triple: triple.text.clone(),
-            family: triple.family.to_owned(),
-            is_device: triple.is_gpu() || subject.module.flag("openmp-device").is_some(),
-            lacks_runtime: triple.lacks_runtime(),
-        };
-        vec![Self {
+        let is_device = subject.triple().is_gpu() || subject.module.flag("openmp-device").is_some();
+        let embedded = offload::embedded_images(subject.module, &source);
+        let own = Self {
             source,
-            platform: Some(platform),
+            platform: Some(Platform::new(subject.triple(), is_device)),
             symbols: Symbols::gather(subject),
             libcalls: libcalls::Libcalls::gather(subject),
+            offload: offload::Half::gather(subject, is_device),
             dropped_functions: dropped::gather(subject),
             allowances: Allowances::gather(subject.module),
             confirmed_symbols: subject.confirmation().map(|outcome| outcome.undefined().to_vec()),
-        }]
+        };
+        std::iter::once(own).chain(embedded).collect()
+    }
+
+    /// An image in a container may be of a kind that cannot be read, such as PTX.
+    pub fn of_machine_code(content: &[u8], source: Source) -> Result<Self, String> {
+        let label = source.packing.label.as_ref();
+        let symbols =
+            native::symbols(content).or_else(|problem| label.map(|_| Symbols::default()).ok_or(problem))?;
+        let platform = label.map(|label| Platform::new(&Triple::new(&label.triple), true));
+        let offload = offload::of_machine_code(content, label);
+        Ok(Self { source, platform, symbols, offload, ..Self::default() })
     }
 }

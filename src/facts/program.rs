@@ -4,6 +4,7 @@ use std::cell::OnceCell;
 
 use rustc_hash::FxHashSet;
 
+use super::offload::Contract;
 use super::{Facts, Platform};
 use crate::options::Options;
 
@@ -11,6 +12,7 @@ pub struct Program<'a> {
     pub units: Vec<&'a Facts>,
     pub options: &'a Options,
     pub links: Vec<Link<'a>>,
+    pub offload: Contract<'a>,
 }
 
 /// The units that end up in one image: the host's, or one kind of device's.
@@ -35,7 +37,7 @@ impl<'a> Program<'a> {
                 links.push(Link { platform, units: members, defined: OnceCell::new() });
             }
         }
-        Self { units, options, links }
+        Self { offload: Contract::new(&units, options), units, options, links }
     }
 }
 

@@ -10,6 +10,8 @@ pub struct Symbols {
     pub defined: Vec<String>,
     /// Those that the link must supply: weak references are left out.
     pub undefined: Vec<String>,
+    /// Whether they are those of a shared library or an executable.
+    pub is_shared: bool,
 }
 
 impl Symbols {

@@ -1,7 +1,9 @@
 //! From the paths on the command line to the modules in them.
 
+pub mod images;
 pub mod native;
 mod parts;
+pub mod relocations;
 
 use std::fs::File;
 use std::io::{self, Read};
@@ -9,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-pub use parts::{Part, Payload};
+pub use parts::{Packing, Part, Payload};
 
 pub const LARGEST_FILE: u64 = 2 << 30;
 

@@ -16,6 +16,7 @@ macro_rules! lint {
 mod backend;
 mod global;
 mod libcall;
+mod offload;
 mod pass;
 
 pub use backend::merge_confirmations;
@@ -27,7 +28,7 @@ use crate::options::Options;
 use crate::report::{Finding, Level};
 use crate::subject::Subject;
 
-const FAMILIES: &[&[Lint]] = &[global::LINTS, libcall::LINTS, backend::LINTS, pass::LINTS];
+const FAMILIES: &[&[Lint]] = &[global::LINTS, offload::LINTS, libcall::LINTS, backend::LINTS, pass::LINTS];
 
 pub struct Lint {
     pub name: &'static str,

@@ -112,6 +112,16 @@ impl Drop for Library {
     }
 }
 
+/// Whether this machine's C library, with its mathematics, defines the name.
+pub fn is_in_c_library(name: &str) -> bool {
+    let Ok(name) = std::ffi::CString::new(name) else { return false };
+    // SAFETY: both names are C strings. The library is in every process that has LLVM, and stays.
+    unsafe {
+        let library = libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        !library.is_null() && !libc::dlsym(library, name.as_ptr()).is_null()
+    }
+}
+
 /// Whether some target's backend may emit a call of this name.
 pub fn is_runtime_name(name: &str) -> bool {
     irlint_is_runtime_name(Bytes::of(name))

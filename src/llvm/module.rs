@@ -28,6 +28,13 @@ impl<'m> Module<'m> {
         Bytes::from_c(data, size).text()
     }
 
+    /// The source file that the front end compiled.
+    pub fn source_file(self) -> Cow<'m, str> {
+        let mut size = 0;
+        let data = read!(LLVMGetSourceFileName(self.raw(), &mut size));
+        Bytes::from_c(data, size).text()
+    }
+
     pub fn triple(self) -> Cow<'m, str> {
         let triple = read!(LLVMGetTarget(self.raw()));
         // SAFETY: the module keeps its triple as a C string.

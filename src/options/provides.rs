@@ -16,7 +16,7 @@ pub fn read(path: &Path) -> Result<Vec<String>, String> {
                 .map(|(name, member)| definitions(&member).map_err(|problem| format!("{name}: {problem}")));
             Ok(each.collect::<Result<Vec<_>, _>>()?.concat())
         }
-        FileKind::Bitcode | FileKind::Native => definitions(&content),
+        _ => definitions(&content),
     }
 }
 
@@ -30,7 +30,7 @@ fn definitions(content: &[u8]) -> Result<Vec<String>, String> {
             Ok(exported.map(|global| global.link_name()).collect())
         })
         .map_err(|crash| crash.reason())?,
-        FileKind::Archive | FileKind::Other => Ok(Vec::new()),
+        _ => Ok(Vec::new()),
     }
 }
 

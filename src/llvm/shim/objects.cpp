@@ -4,10 +4,14 @@
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/Archive.h"
 #include "llvm/Object/IRObjectFile.h"
+#include "llvm/Object/OffloadBinary.h"
+#if LLVM_SINCE(22)
+#include "llvm/Object/OffloadBundle.h"
+#endif
 
 using namespace llvm;
 
-enum class FileKind : uint8_t { Other, Bitcode, Archive, Native };
+enum class FileKind : uint8_t { Other, Bitcode, Archive, Native, OffloadBinary, OffloadBundle };
 
 extern "C" {
 
@@ -17,6 +21,10 @@ FileKind irlint_file_kind(Bytes content) {
     return FileKind::Bitcode;
   if (magic == file_magic::archive)
     return FileKind::Archive;
+  if (magic == file_magic::offload_binary)
+    return FileKind::OffloadBinary;
+  if (magic == file_magic::offload_bundle || magic == file_magic::offload_bundle_compressed)
+    return FileKind::OffloadBundle;
   return object::SymbolicFile::isSymbolicFile(magic, nullptr) ? FileKind::Native : FileKind::Other;
 }
 
@@ -46,5 +54,42 @@ void irlint_embedded_bitcode(Bytes content, Sink out) {
     out(bitcode->getBuffer());
   else
     consumeError(bitcode.takeError());
+}
+
+// Gives each image's triple, its processor, then its content.
+void irlint_offload_binaries(Bytes content, Sink out, Sink error) {
+  SmallVector<object::OffloadFile> files;
+  if (Error failure = object::extractOffloadBinaries({content.text(), ""}, files))
+    return error(toString(std::move(failure)));
+  for (const object::OffloadFile &file : files) {
+    const object::OffloadBinary &binary = *file.getBinary();
+    StringRef image = binary.getImage();
+    // LLVM checks where the image starts, but not where it ends.
+    if (image.size() > size_t(binary.getData().end() - image.begin()))
+      return error("it is cut short");
+    out(binary.getTriple());
+    out(binary.getArch());
+    out(image);
+  }
+}
+
+// Gives each entry's identifier, then its content.
+void irlint_bundle_entries([[maybe_unused]] Bytes content, [[maybe_unused]] Sink out,
+                           [[maybe_unused]] Sink error) {
+#if LLVM_SINCE(22)
+  auto plain = object::CompressedOffloadBundle::decompress(*MemoryBuffer::getMemBuffer(content.text(), "", false));
+  if (!plain)
+    return error(toString(plain.takeError()));
+  StringRef data = (*plain)->getBuffer();
+  auto bundle = object::OffloadBundleFatBin::create(**plain, 0, "");
+  if (!bundle)
+    return error(toString(bundle.takeError()));
+  for (const object::OffloadBundleEntry &entry : (*bundle)->getEntries()) {
+    if (entry.Offset > data.size() || entry.Size > data.size() - entry.Offset)
+      return error("it is cut short");
+    out(entry.ID);
+    out(data.substr(entry.Offset, entry.Size));
+  }
+#endif
 }
 }

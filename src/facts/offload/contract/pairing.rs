@@ -1,0 +1,213 @@
+//! Sorts device halves into images, and finds each host's half in them.
+//!
+//! The inputs may lack a file's device half, so a host is held only to an image that has it.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Contract, Image, Unit};
+use crate::facts::offload::device::{Device, Form, SymbolKind};
+use crate::facts::offload::entry::Model;
+use crate::facts::offload::host::Host;
+use crate::facts::offload::names::Region;
+
+pub fn images<'a>(contract: &Contract<'a>, devices: &[Unit<'a, Device>]) -> Vec<Image<'a>> {
+    let host_of_file: FxHashMap<_, _> =
+        contract.hosts.iter().enumerate().map(|(place, host)| (host.file(), place)).collect();
+    let owner = |device: &Unit<Device>| {
+        device.facts.source.packing.label.as_ref().and(host_of_file.get(&device.file()).copied())
+    };
+    let owners: FxHashSet<_> = devices.iter().filter_map(owner).collect();
+    // An image that is linked already, and packed with its host, is linked with nothing else.
+    let mut links: BTreeMap<_, Vec<_>> = BTreeMap::new();
+    for device in devices {
+        let closed = owner(device).filter(|_| device.half.form == Form::Linked);
+        links.entry((closed, device.half.architecture.as_str())).or_default().push(*device);
+    }
+    let awaiting_link: FxHashSet<_> =
+        devices.iter().filter(|device| device.half.form != Form::Linked).filter_map(owner).collect();
+    let mut images = Vec::new();
+    for ((closed, architecture), members) in links {
+        for processor in processors(&members) {
+            let name = if processor.is_empty() {
+                format!("the {architecture} device")
+            } else {
+                processor.to_owned()
+            };
+            let mut image = Image::new(
+                name,
+                members.iter().filter(|device| runs_on(processor_of(device), processor)).copied().collect(),
+            );
+            let mut pairs: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+            let mut loose = Vec::new();
+            for (unit, device) in image.units.iter().enumerate() {
+                match owner(device) {
+                    Some(host) => pairs.entry(host).or_default().push(unit),
+                    None => loose.push(unit),
+                }
+            }
+            if closed.is_none() {
+                add_absent(contract, &awaiting_link, &mut pairs);
+                let candidates: Vec<_> = (0..contract.hosts.len())
+                    .filter(|host| !owners.contains(host) && suits(contract.hosts[*host].half, &image))
+                    .collect();
+                pairs.extend(pair_loose(contract, &image, &candidates, &loose));
+            }
+            image.pairs = pairs.into_iter().collect();
+            images.push(image);
+        }
+    }
+    images
+}
+
+fn processor_of<'a>(device: &Unit<'a, Device>) -> &'a str {
+    let labelled = device.facts.source.packing.label.as_ref().map(|label| label.processor.as_str());
+    if device.half.is_gpu { labelled.unwrap_or(&device.half.processor) } else { "" }
+}
+
+/// Code for `gfx90a` runs on `gfx90a:xnack+`, and code for no processor in particular on any.
+fn runs_on(code: &str, processor: &str) -> bool {
+    code.split_terminator(':').all(|part| processor.split(':').any(|other| other == part))
+}
+
+/// The most specific of the processors that the halves are for.
+fn processors<'a>(devices: &[Unit<'a, Device>]) -> Vec<&'a str> {
+    let mut all: Vec<_> = devices.iter().map(processor_of).collect();
+    all.sort_unstable();
+    all.dedup();
+    all.iter()
+        .copied()
+        .filter(|&general| !all.iter().any(|&other| other != general && runs_on(general, other)))
+        .collect()
+}
+
+fn model(host: &Host) -> Option<Model> {
+    host.registrations.entries.first().map(|entry| entry.model)
+}
+
+fn suits(host: &Host, image: &Image) -> bool {
+    let architecture = &image.units[0].half.architecture;
+    match model(host) {
+        Some(Model::Cuda) => architecture.starts_with("nvptx"),
+        Some(Model::Hip) => architecture == "amdgcn",
+        Some(Model::OpenMp) | None => true,
+    }
+}
+
+/// The entries of all objects go in one table, which each image must satisfy, also where an object
+/// has no code for it. An archive's members neither ask for an image nor are sure to be linked.
+fn add_absent(
+    contract: &Contract,
+    awaiting_link: &FxHashSet<usize>,
+    pairs: &mut BTreeMap<usize, Vec<usize>>,
+) {
+    let model_of_object = |host: usize| {
+        let host = &contract.hosts[host];
+        model(host.half).filter(|_| host.facts.source.packing.archive_slot.is_none())
+    };
+    let models: FxHashSet<_> = pairs.keys().filter_map(|&host| model_of_object(host)).collect();
+    for &host in awaiting_link
+        .iter()
+        .filter(|&&host| model_of_object(host).is_some_and(|model| models.contains(&model)))
+    {
+        pairs.entry(host).or_default();
+    }
+}
+
+/// What a host half and a device half of one file have in common.
+#[derive(PartialEq, Eq, Hash)]
+enum Token<'a> {
+    SourceFile(&'a str),
+    /// A symbol that only one file can define.
+    Definition(&'a str),
+    /// The numbers in the names of target regions. Files that include one header share them.
+    RegionFile(&'a str),
+}
+
+/// The name of the source file, unless a tool has put something else in its place.
+fn source_name(source_file: &str) -> Option<&str> {
+    let path = Path::new(source_file);
+    path.extension().filter(|&extension| !["ll", "bc", "o"].iter().any(|other| extension == *other))?;
+    path.file_name()?.to_str()
+}
+
+fn pair_loose(
+    contract: &Contract,
+    image: &Image,
+    hosts: &[usize],
+    loose: &[usize],
+) -> Vec<(usize, Vec<usize>)> {
+    if hosts.is_empty() || loose.is_empty() {
+        return Vec::new();
+    }
+    let mut holders: FxHashMap<Token, Vec<usize>> = FxHashMap::default();
+    for &unit in loose {
+        let device = image.units[unit].half;
+        let strong =
+            device.symbols.iter().filter(|symbol| symbol.is_defined && !symbol.is_weak && !symbol.is_local());
+        let kernels = device
+            .symbols
+            .iter()
+            .filter(|symbol| symbol.kind == SymbolKind::Kernel)
+            .map(|symbol| &symbol.name);
+        let regions =
+            kernels.chain(device.listed.iter().map(|row| &row.name)).filter_map(|name| Region::parse(name));
+        let tokens = source_name(&device.source_file)
+            .map(Token::SourceFile)
+            .into_iter()
+            .chain(strong.map(|symbol| Token::Definition(&symbol.name)));
+        for token in
+            tokens.chain(regions.map(|region| Token::RegionFile(region.file))).collect::<FxHashSet<_>>()
+        {
+            holders.entry(token).or_default().push(unit);
+        }
+    }
+    let is_named = |unit: usize| source_name(&image.units[unit].half.source_file).is_some();
+    let halves = |&place: &usize| {
+        let host = &contract.hosts[place];
+        let source = source_name(&host.half.source_file);
+        let entries = host.half.registrations.entries.iter();
+        let holding = |token| holders.get(&token).into_iter().flatten().copied();
+        // Files of one name in different folders are told apart by what they define.
+        let own = entries
+            .clone()
+            .filter(|entry| entry.model != Model::OpenMp)
+            .map(|entry| &entry.name)
+            .chain(&host.facts.symbols.defined);
+        let mut units: Vec<_> = own.flat_map(|name| holding(Token::Definition(name))).collect();
+        let namesakes: Vec<_> =
+            source.into_iter().flat_map(|name| holding(Token::SourceFile(name))).collect();
+        if units.iter().any(|unit| namesakes.contains(unit)) {
+            units.retain(|unit| namesakes.contains(unit));
+        } else {
+            units.extend(namesakes);
+        }
+        let files: FxHashSet<_> =
+            entries.filter_map(|entry| Some(Region::parse(&entry.name)?.file)).collect();
+        units.extend(
+            files
+                .into_iter()
+                .flat_map(|file| holding(Token::RegionFile(file)))
+                .filter(|&unit| source.is_none() || !is_named(unit)),
+        );
+        units.sort_unstable();
+        units.dedup();
+        (!units.is_empty()).then_some((place, units))
+    };
+    let pairs: Vec<_> = hosts.iter().filter_map(halves).collect();
+    // Flang gives every module this name.
+    let is_anonymous = |source_file: &str| source_name(source_file).is_none() && source_file != "FIRModule";
+    match (&contract.hosts[..], loose) {
+        ([host], &[unit])
+            if pairs.is_empty()
+                && (is_anonymous(&host.half.source_file)
+                    || is_anonymous(&image.units[unit].half.source_file)
+                    || contract.is_whole()) =>
+        {
+            vec![(0, vec![unit])]
+        }
+        _ => pairs,
+    }
+}

@@ -1,0 +1,71 @@
+//! Whether the inputs are the whole host program, so that no other file can put things right.
+
+use super::Contract;
+use crate::llvm::{Library, Triple, is_in_c_library};
+
+impl<'a> Contract<'a> {
+    /// What the host leaves undefined, beyond the symbols of libraries. None if it has no `main`.
+    pub fn unresolved(&self) -> Option<&[&'a str]> {
+        self.host_definer("main")?;
+        Some(self.unresolved.get_or_init(|| {
+            let platform = self.host_side.iter().find_map(|(_, facts)| facts.platform.as_ref());
+            let library = Library::new(&Triple::new(platform.map_or("", |platform| &platform.triple)));
+            let is_supplied = |name: &str| {
+                self.host_definer(name).is_some()
+                    || self.options.is_provided(name)
+                    || is_reserved(name)
+                    || library.knows_name(name)
+                    || is_in_c_library(name)
+            };
+            self.host_imports().iter().copied().filter(|name| !is_supplied(name)).collect()
+        }))
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.unresolved().is_some_and(<[_]>::is_empty)
+    }
+}
+
+/// Whether the name belongs to the implementation of C, C++, Fortran or OpenMP.
+pub fn is_reserved(name: &str) -> bool {
+    if let Some(mangled) = name.strip_prefix("_Z") {
+        // Past the marks of tables and of members comes the outermost scope.
+        let scope = ["TV", "TI", "TS", "TT", "GV"]
+            .iter()
+            .find_map(|mark| mangled.strip_prefix(mark))
+            .unwrap_or(mangled);
+        let scope = scope.trim_start_matches(['N', 'K', 'V', 'R', 'O', 'P']);
+        let is_abbreviation =
+            scope.starts_with('S') || scope.starts_with(|letter: char| letter.is_ascii_lowercase());
+        return is_abbreviation
+            || scope.trim_start_matches(|digit: char| digit.is_ascii_digit()).starts_with("__");
+    }
+    (name.starts_with('_') && !name.starts_with("_Q"))
+        || ["omp_", "ompx_", "kmp_", "llvm_omp_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_reserved;
+
+    #[test]
+    fn the_standard_libraries_are_told_from_a_program() {
+        for name in [
+            "_ZSt4cout",
+            "_ZNSolsEi",
+            "_ZNKSt5ctypeIcE13_M_widen_initEv",
+            "_ZTVN10__cxxabiv117__class_type_infoE",
+            "_Znwm",
+            "_ZTIi",
+            "_FortranAioOutputAscii",
+            "__kmpc_fork_call",
+        ] {
+            assert!(is_reserved(name), "{name}");
+        }
+        for name in
+            ["upload", "_Z6uploadv", "_ZN4Mesh6uploadEv", "_ZNK5Shape4areaEv", "_ZTV5Shape", "_QMmeshPupload"]
+        {
+            assert!(!is_reserved(name), "{name}");
+        }
+    }
+}

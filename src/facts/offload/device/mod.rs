@@ -1,0 +1,116 @@
+//! The device half of one file, or a whole device image.
+
+mod listed;
+mod references;
+mod symbols;
+
+use serde::{Deserialize, Serialize};
+
+use crate::llvm::{Module, Triple};
+use crate::report::Position;
+use crate::watch::Watch;
+pub use listed::{Expectation, Listed};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Device {
+    pub source_file: String,
+    /// The triple's first part.
+    pub architecture: String,
+    /// Empty if the code is for any processor of the architecture.
+    pub processor: String,
+    pub is_gpu: bool,
+    pub form: Form,
+    pub symbols: Vec<Symbol>,
+    /// The rows of `!omp_offload.info`.
+    pub listed: Vec<Listed>,
+}
+
+#[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+pub enum Form {
+    Ir,
+    Object,
+    Linked,
+    /// PTX, SPIR-V or NVIDIA's fat binary. It may define anything.
+    #[default]
+    Unreadable,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum SymbolKind {
+    Kernel,
+    Function,
+    Variable,
+    Constant,
+}
+
+/// Whether a loader can look a symbol up, and if not, why.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Exposure {
+    Exported,
+    Hidden,
+    Internal,
+    /// It is in the memory that each team of threads has for itself.
+    TeamMemory,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Symbol {
+    pub name: String,
+    pub kind: SymbolKind,
+    pub exposure: Exposure,
+    pub is_defined: bool,
+    pub is_weak: bool,
+    pub is_common: bool,
+    pub size: Option<u64>,
+    /// Whether its initial value is `undef`.
+    pub is_uninitialized: bool,
+    pub position: Option<Position>,
+    pub references: Vec<Reference>,
+}
+
+/// A use of a symbol by the code or the initializer of another.
+#[derive(Serialize, Deserialize)]
+pub struct Reference {
+    /// An index in [`Device::symbols`].
+    pub to: usize,
+    pub certainty: Certainty,
+    pub position: Option<Position>,
+}
+
+/// Whether running the user comes to the symbol.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Certainty {
+    /// It takes the address of a function, and calls through no pointer.
+    AddressOnly,
+    /// A condition or a function pointer decides.
+    Possible,
+    Direct,
+}
+
+impl Device {
+    pub fn gather(module: Module, triple: &Triple, history: Option<&Watch>) -> Self {
+        let processor = module.functions().find_map(|function| function.string_attribute("target-cpu"));
+        Self {
+            source_file: module.source_file().into_owned(),
+            processor: processor.filter(|_| triple.is_gpu()).unwrap_or_default().into_owned(),
+            form: Form::Ir,
+            symbols: symbols::read(module, triple),
+            listed: listed::read(module, history),
+            ..Self::unreadable(triple)
+        }
+    }
+
+    pub fn unreadable(triple: &Triple) -> Self {
+        Self { architecture: triple.architecture.to_owned(), is_gpu: triple.is_gpu(), ..Self::default() }
+    }
+}
+
+impl Symbol {
+    pub fn is_local(&self) -> bool {
+        self.exposure == Exposure::Internal
+    }
+
+    pub fn is_code(&self) -> bool {
+        matches!(self.kind, SymbolKind::Kernel | SymbolKind::Function)
+    }
+}

@@ -1,0 +1,124 @@
+//! What a host registers with its runtime, whichever way the compiler wrote it down.
+
+use serde::{Deserialize, Serialize};
+
+use super::names::POINTER_SUFFIX;
+use crate::report::Position;
+
+/// The bit of the `requires` flags for `unified_shared_memory`.
+pub const UNIFIED_MEMORY: u64 = 8;
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
+pub enum Model {
+    OpenMp,
+    Cuda,
+    Hip,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+pub enum Kind {
+    Kernel,
+    Variable,
+    /// The device has a pointer of this name, and the storage under `NAME.managed`.
+    Managed,
+    /// The pointer of a `declare target link` variable, which a mapping sets.
+    LinkPointer,
+    /// The pointer of a variable in unified memory, which the runtime sets at load.
+    SharedPointer,
+    /// An indirect function, a texture or a surface: only its name matters.
+    Other,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    pub name: String,
+    pub model: Model,
+    pub kind: Kind,
+    pub size: Option<u64>,
+    pub position: Option<Position>,
+}
+
+/// The fields of a `__tgt_offload_entry`.
+pub struct Record {
+    pub model: Model,
+    pub name: String,
+    pub flags: u64,
+    pub size: u64,
+    pub data: u64,
+    pub position: Option<Position>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Registrations {
+    pub entries: Vec<Entry>,
+    /// The flags of the `requires` directives, if the file registers any.
+    pub requires: Option<u64>,
+}
+
+impl Model {
+    /// The model of the records in a section, unless they name their own. None for other sections.
+    pub fn of_section(section: &str) -> Option<Self> {
+        match section.split('$').next()? {
+            "llvm_offload_entries" | "omp_offloading_entries" => Some(Self::OpenMp),
+            "cuda_offloading_entries" => Some(Self::Cuda),
+            "hip_offloading_entries" => Some(Self::Hip),
+            _ => None,
+        }
+    }
+
+    pub fn of_record(kind: u64) -> Option<Self> {
+        match kind {
+            1 => Some(Self::OpenMp),
+            2 => Some(Self::Cuda),
+            // LLVM 20 numbers the kinds; later ones give each a bit.
+            3 | 4 => Some(Self::Hip),
+            _ => None,
+        }
+    }
+}
+
+/// A function that the old CUDA and HIP driver calls at start-up, and the places of its arguments.
+pub struct Registrar {
+    pub function: &'static str,
+    pub model: Model,
+    pub kind: Kind,
+    pub size: Option<u32>,
+}
+
+impl Registrar {
+    pub const ADDRESS: u32 = 1;
+    pub const NAME: u32 = 3;
+    pub const ALL: [Self; 5] = [
+        Self { function: "__cudaRegisterFunction", model: Model::Cuda, kind: Kind::Kernel, size: None },
+        Self { function: "__cudaRegisterVar", model: Model::Cuda, kind: Kind::Variable, size: Some(5) },
+        Self { function: "__hipRegisterFunction", model: Model::Hip, kind: Kind::Kernel, size: None },
+        Self { function: "__hipRegisterVar", model: Model::Hip, kind: Kind::Variable, size: Some(5) },
+        Self { function: "__hipRegisterManagedVar", model: Model::Hip, kind: Kind::Managed, size: Some(4) },
+    ];
+}
+
+impl Registrations {
+    pub fn is_unified(&self) -> bool {
+        self.requires.is_some_and(|flags| flags & UNIFIED_MEMORY != 0)
+    }
+
+    pub fn add(&mut self, Record { model, name, flags, size, data, position }: Record) {
+        const LINK: u64 = 1;
+        const INDIRECT: u64 = 8;
+        const REQUIRES: u64 = 16;
+        const EXTERN: u64 = 8;
+        let kind = match model {
+            Model::OpenMp if flags & REQUIRES != 0 => return self.requires = Some(data),
+            _ if size == 0 => Kind::Kernel,
+            Model::OpenMp if flags >= INDIRECT => Kind::Other,
+            Model::OpenMp if !name.ends_with(POINTER_SUFFIX) => Kind::Variable,
+            Model::OpenMp if flags == LINK => Kind::LinkPointer,
+            Model::OpenMp => Kind::SharedPointer,
+            _ if flags & EXTERN != 0 => return,
+            _ => [Kind::Variable, Kind::Managed].get(flags as usize & 7).copied().unwrap_or(Kind::Other),
+        };
+        let size = matches!(kind, Kind::Variable | Kind::Managed | Kind::LinkPointer | Kind::SharedPointer)
+            .then_some(size);
+        self.entries.push(Entry { name, model, kind, size, position });
+    }
+}

@@ -1,0 +1,125 @@
+//! The calls that map, copy and launch, with the lists that they hand to the OpenMP runtime.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::registrations::calls_of;
+use crate::facts::offload::names;
+use crate::llvm::{Function, Instruction, Module, Opcode, Value};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Action {
+    Launch,
+    Enter,
+    Exit,
+    Update,
+}
+
+const RUNTIME: [(&str, Action); 8] = [
+    ("__tgt_target_kernel", Action::Launch),
+    ("__tgt_target_kernel_nowait", Action::Launch),
+    ("__tgt_target_data_begin_mapper", Action::Enter),
+    ("__tgt_target_data_begin_nowait_mapper", Action::Enter),
+    ("__tgt_target_data_end_mapper", Action::Exit),
+    ("__tgt_target_data_end_nowait_mapper", Action::Exit),
+    ("__tgt_target_data_update_mapper", Action::Update),
+    ("__tgt_target_data_update_nowait_mapper", Action::Update),
+];
+
+pub struct Call<'m> {
+    pub instruction: Instruction<'m>,
+    pub action: Action,
+    /// The array of base pointers. The two ends of a `target data` region share it.
+    pub bases: Option<Value<'m>>,
+    /// Those that could be read. A deferred task gets its lists from the heap, and shows none.
+    pub items: Vec<Item<'m>>,
+}
+
+/// One item of a `map`, `to` or `from` clause.
+pub struct Item<'m> {
+    pub base: Value<'m>,
+    /// The store that put the base in its array.
+    pub store: Instruction<'m>,
+    pub first: Option<Value<'m>>,
+    pub size: Option<u64>,
+    pub flags: Option<u64>,
+}
+
+impl Call<'_> {
+    pub fn kernel(&self) -> Option<String> {
+        const HANDLE: u32 = 4;
+        let handle = self.instruction.operand(HANDLE).filter(|_| self.action == Action::Launch)?;
+        names::kernel_of_handle(&handle.name()).map(str::to_owned)
+    }
+}
+
+pub fn read(module: Module<'_>) -> Vec<Call<'_>> {
+    let found: Vec<_> = RUNTIME
+        .iter()
+        .flat_map(|&(name, action)| calls_of(module, name).map(move |call| (call, action)))
+        .collect();
+    let mut frames = Frames { module, slots: FxHashMap::default() };
+    let functions: FxHashSet<_> = found.iter().filter_map(|(call, _)| call.function()).collect();
+    functions.into_iter().for_each(|function| frames.note_stores(function));
+    found.into_iter().map(|(instruction, action)| frames.call(instruction, action)).collect()
+}
+
+/// What is stored in the stack slots of functions. The front end fills each list once, so the
+/// order of the stores does not matter.
+struct Frames<'m> {
+    module: Module<'m>,
+    /// None for a slot that gets different values.
+    slots: FxHashMap<(Value<'m>, i64), Option<(Value<'m>, Instruction<'m>)>>,
+}
+
+impl<'m> Frames<'m> {
+    fn note_stores(&mut self, function: Function<'m>) {
+        for store in function.instructions().filter(|instruction| instruction.opcode() == Opcode::LLVMStore) {
+            let (Some(value), Some(address)) = (store.operand(0), store.operand(1)) else { continue };
+            let slot = self.module.base_and_offset(address);
+            if slot.0.as_instruction().is_some_and(|base| base.opcode() == Opcode::LLVMAlloca) {
+                let known = self.slots.entry(slot).or_insert(Some((value, store)));
+                *known = known.filter(|&(other, _)| other == value);
+            }
+        }
+    }
+
+    fn stored(&self, start: Value<'m>, offset: i64) -> Option<(Value<'m>, Instruction<'m>)> {
+        let (base, start) = self.module.base_and_offset(start);
+        *self.slots.get(&(base, start.checked_add(offset)?))?
+    }
+
+    /// An element of an array of `i64`, which is a constant or is filled in on the stack.
+    fn number(&self, array: Value<'m>, index: u32) -> Option<u64> {
+        match array.as_global() {
+            Some(constant) => constant.initializer()?.element(index)?.as_integer(),
+            None => self.stored(array, 8 * i64::from(index))?.0.as_integer(),
+        }
+    }
+
+    fn call(&self, instruction: Instruction<'m>, action: Action) -> Call<'m> {
+        const FIRST_LIST: u32 = 3;
+        const KERNEL_ARGUMENTS: u32 = 5;
+        let word = i64::from(self.module.pointer_bits() / 8);
+        let [bases, firsts, sizes, flags] = [0, 1, 2, 3].map(|list| match action {
+            // In `__tgt_kernel_arguments`, the lists follow two `i32`.
+            Action::Launch => {
+                Some(self.stored(instruction.operand(KERNEL_ARGUMENTS)?, 8 + word * i64::from(list))?.0)
+            }
+            _ => instruction.operand(FIRST_LIST + list),
+        });
+        let bases = bases.map(|bases| self.module.base_and_offset(bases).0);
+        let length = bases.and_then(|bases| bases.as_instruction()?.frame_bytes()).unwrap_or(0) / word as u64;
+        let item = |index: u32| {
+            let (base, store) = self.stored(bases?, word * i64::from(index))?;
+            Some(Item {
+                base,
+                store,
+                first: firsts.and_then(|firsts| Some(self.stored(firsts, word * i64::from(index))?.0)),
+                size: sizes.and_then(|sizes| self.number(sizes, index)),
+                flags: flags.and_then(|flags| self.number(flags, index)),
+            })
+        };
+        let length = length.min(self.slots.len() as u64) as u32;
+        Call { instruction, action, bases, items: (0..length).filter_map(item).collect() }
+    }
+}

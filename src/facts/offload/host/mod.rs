@@ -1,0 +1,91 @@
+//! The host half of one file.
+
+mod calls;
+mod mappings;
+mod registrations;
+mod transfers;
+
+use serde::{Deserialize, Serialize};
+
+use super::entry::Registrations;
+use super::names::POINTER_SUFFIX;
+use super::table::{self, Row};
+use crate::report::Position;
+use crate::subject::Subject;
+pub use transfers::{Purpose, Transfer};
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Host {
+    pub source_file: String,
+    pub registrations: Registrations,
+    /// The `declare target` variables, also those that get no entry.
+    pub listed: Vec<String>,
+    /// The variables that no other file can name.
+    pub statics: Vec<String>,
+    pub pointers: Vec<Pointer>,
+    pub launches: Vec<Launch>,
+    /// None for machine code, which does not show them.
+    pub transfers: Option<Vec<Transfer>>,
+}
+
+/// The pointer by which device code reaches a variable, and where this file's mappings set it.
+#[derive(Serialize, Deserialize)]
+pub struct Pointer {
+    pub name: String,
+    pub variable: String,
+    pub is_static: bool,
+    pub coverage: Coverage,
+}
+
+/// The launches during which a variable may be mapped.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Coverage {
+    pub kernels: Vec<String>,
+    pub all_outside_main: bool,
+    pub all: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Launch {
+    pub kernel: String,
+    /// The function that launches it.
+    pub function: String,
+    /// Whether this file refers to that function.
+    pub is_called: bool,
+    pub position: Option<Position>,
+}
+
+/// Whether the function is the program's body, which nothing else calls.
+pub fn is_main(function: &str) -> bool {
+    matches!(function, "main" | "_QQmain")
+}
+
+impl Host {
+    pub fn gather(subject: &Subject) -> Option<Self> {
+        let module = subject.module;
+        let registrations = registrations::read(module);
+        if registrations.entries.is_empty()
+            && registrations.requires.is_none()
+            && module.flag("openmp").is_none()
+        {
+            return None;
+        }
+        let calls = calls::read(module);
+        let statics =
+            module.variables().filter(|variable| variable.linkage() == crate::llvm::Linkage::Internal);
+        let pointers = module
+            .variables()
+            .filter(|variable| variable.name().ends_with(POINTER_SUFFIX) && variable.section().is_empty());
+        Some(Self {
+            source_file: module.source_file().into_owned(),
+            registrations,
+            listed: table::rows(module)
+                .filter_map(|row| if let Row::Variable(name) = row { Some(name) } else { None })
+                .collect(),
+            statics: statics.map(|variable| variable.name().into_owned()).collect(),
+            pointers: mappings::pointers(pointers.collect(), &calls),
+            launches: calls.iter().filter_map(mappings::launch).collect(),
+            transfers: Some(transfers::read(subject, &calls)),
+        })
+    }
+}

@@ -1,0 +1,102 @@
+//! The global variables that the host copies to or from the device.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use serde::{Deserialize, Serialize};
+
+use super::calls::{Action, Call, Item};
+use crate::facts::offload::names::POINTER_SUFFIX;
+use crate::llvm::{Global, Opcode, Value};
+use crate::report::Site;
+use crate::subject::Subject;
+
+const TO: u64 = 0x1;
+const FROM: u64 = 0x2;
+const ALWAYS: u64 = 0x4;
+const POINTER_AND_OBJECT: u64 = 0x10;
+const PRIVATE: u64 = 0x80;
+const ATTACH: u64 = 0x4000;
+
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Purpose {
+    /// `target update`, or `map(always, ...)`.
+    Copy,
+    /// A plain `map(to: ...)` of a variable that this file writes.
+    MapChanged,
+    /// It is a pointer, and the device's copy is to point at what is mapped.
+    Attach,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Transfer {
+    pub variable: String,
+    pub is_static: bool,
+    pub purpose: Purpose,
+    /// The offset just past the last byte, if it is a constant.
+    pub end: Option<u64>,
+    pub site: Site,
+}
+
+pub fn read<'m>(subject: &Subject<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
+    let mut written = FxHashMap::default();
+    let mut transfer = |call: &Call<'m>, item: &Item<'m>| {
+        let base = subject.module.base_and_offset(item.base).0.as_global()?;
+        let (variable, flags) = (base.object()?, item.flags?);
+        if !variable.is_variable()
+            || variable.is_read_only()
+            || variable.name().ends_with(POINTER_SUFFIX)
+            || flags & PRIVATE != 0
+        {
+            return None;
+        }
+        let purpose = if flags & (POINTER_AND_OBJECT | ATTACH) != 0 {
+            matches!(call.action, Action::Enter | Action::Launch).then_some(Purpose::Attach)?
+        } else if call.action == Action::Update || (flags & ALWAYS != 0 && flags & (TO | FROM) != 0) {
+            Purpose::Copy
+        } else {
+            (flags & TO != 0 && *written.entry(variable).or_insert_with(|| is_written(variable)))
+                .then_some(Purpose::MapChanged)?
+        };
+        let first = item
+            .first
+            .map(|first| subject.module.base_and_offset(first))
+            .filter(|&(start, _)| start == *variable);
+        let end = first.and_then(|(_, offset)| item.size?.checked_add_signed(offset));
+        let position = call.instruction.position();
+        let site = Site {
+            position,
+            function: call.instruction.function().map(|function| function.name().into_owned()),
+            instruction: None,
+        };
+        Some(Transfer {
+            variable: variable.name().into_owned(),
+            is_static: variable.is_local(),
+            purpose,
+            end,
+            site,
+        })
+    };
+    let items = calls.iter().flat_map(|call| call.items.iter().map(move |item| (call, item)));
+    items.filter_map(|(call, item)| transfer(call, item)).collect()
+}
+
+fn is_written(variable: Global) -> bool {
+    let (mut pending, mut seen): (Vec<Value>, _) = (vec![*variable], FxHashSet::default());
+    while let Some(pointer) = pending.pop() {
+        for user in pointer.users() {
+            let opcode =
+                user.as_instruction().map(|instruction| instruction.opcode()).or_else(|| user.expression());
+            let is_filled = || {
+                user.as_instruction()
+                    .and_then(|call| call.callee())
+                    .is_some_and(|callee| callee.name().starts_with("llvm.mem"))
+            };
+            match opcode {
+                Some(Opcode::LLVMStore) if user.operand(1) == Some(pointer) => return true,
+                Some(Opcode::LLVMCall) if user.operand(0) == Some(pointer) && is_filled() => return true,
+                Some(Opcode::LLVMGetElementPtr) if seen.insert(user) => pending.push(user),
+                _ => {}
+            }
+        }
+    }
+    false
+}

@@ -1,0 +1,97 @@
+//! The symbols of a device object or a linked device image.
+
+use object::{File, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolScope};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::facts::offload::device::{Certainty, Device, Exposure, Form, Reference, Symbol, SymbolKind};
+use crate::facts::offload::names::{POINTER_SUFFIX, Region};
+use crate::input::relocations::{self, name};
+use crate::llvm::Triple;
+
+pub fn read(file: &File, triple: &Triple) -> Device {
+    let is_linked = file.kind() != ObjectKind::Relocatable;
+    let is_cubin = triple.family == "nvvm";
+    // A linked image may be stripped of all but its dynamic symbols, and a loader sees only those.
+    let loadable = file.dynamic_symbols().filter(|_| is_linked);
+    let rest = file.symbols().filter(|symbol| !is_linked || is_cubin || symbol.is_local());
+    let is_named = |symbol: &object::Symbol| {
+        !matches!(symbol.kind(), object::SymbolKind::File | object::SymbolKind::Section)
+            && !name(symbol).is_empty()
+    };
+    let found: Vec<_> = loadable.chain(rest).filter(is_named).collect();
+    let names: FxHashSet<_> = found.iter().map(name).collect();
+    // The address sanitizer pads variables.
+    let is_padded = names.iter().any(|name| name.starts_with("__asan_"));
+    let symbol = |symbol: &object::Symbol| {
+        let name = name(symbol).into_owned();
+        let is_kernel = match triple.family {
+            "amdgcn" => names.contains(format!("{name}.kd").as_str()),
+            _ => is_cubin || (symbol.is_global() && Region::parse(&name).is_some()),
+        };
+        let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
+        let kind = match section.map(|section| section.kind()) {
+            Some(SectionKind::Text) if is_kernel => SymbolKind::Kernel,
+            Some(SectionKind::Text) => SymbolKind::Function,
+            Some(SectionKind::ReadOnlyData | SectionKind::ReadOnlyString) => SymbolKind::Constant,
+            _ => SymbolKind::Variable,
+        };
+        let exposure = match symbol.scope() {
+            // NVIDIA's loader finds local symbols too.
+            _ if is_cubin => Exposure::Exported,
+            SymbolScope::Compilation => Exposure::Internal,
+            SymbolScope::Linkage => Exposure::Hidden,
+            SymbolScope::Dynamic | SymbolScope::Unknown => Exposure::Exported,
+        };
+        let (is_defined, is_weak) = (!symbol.is_undefined(), symbol.is_weak() || symbol.is_common());
+        let size = Some(symbol.size()).filter(|&size| size > 0 && !is_padded);
+        Symbol {
+            name,
+            kind,
+            exposure,
+            is_defined,
+            is_weak,
+            is_common: symbol.is_common(),
+            size,
+            is_uninitialized: false,
+            position: None,
+            references: Vec::new(),
+        }
+    };
+    let mut symbols: Vec<_> = found.iter().map(symbol).collect();
+    if !is_linked {
+        add_references(file, &found, &mut symbols);
+    }
+    let form = if is_linked { Form::Linked } else { Form::Object };
+    Device { source_file: super::source_file(file), form, symbols, ..Device::unreadable(triple) }
+}
+
+fn add_references(file: &File, found: &[object::Symbol], symbols: &mut [Symbol]) {
+    let indices: FxHashMap<_, _> =
+        found.iter().enumerate().map(|(index, symbol)| (symbol.index(), index)).collect();
+    let mut edges = Vec::new();
+    for reference in relocations::references(file) {
+        let from = reference.from.and_then(|from| indices.get(&from.index()));
+        let (Some(&from), Some(&to)) = (from, indices.get(&reference.to.index())) else { continue };
+        if reference.is_call && !symbols[to].is_defined {
+            symbols[to].kind = SymbolKind::Function;
+        }
+        let certainty = match () {
+            () if reference.is_call => Certainty::Direct,
+            () if symbols[to].name.ends_with(POINTER_SUFFIX) => Certainty::Possible,
+            () => Certainty::AddressOnly,
+        };
+        edges.push((from, to, certainty));
+    }
+    // The assembler resolves the address of an outlined body, but its name tells whose it is.
+    let by_name: FxHashMap<_, _> =
+        symbols.iter().enumerate().map(|(index, symbol)| (symbol.name.as_str(), index)).collect();
+    for (index, symbol) in symbols.iter().enumerate() {
+        let parent = symbol.name.split_once(".omp_outlined").and_then(|(parent, _)| by_name.get(parent));
+        edges.extend(parent.map(|&parent| (parent, index, Certainty::Direct)));
+    }
+    edges.sort_unstable();
+    edges.dedup();
+    for (from, to, certainty) in edges {
+        symbols[from].references.push(Reference { to, certainty, position: None });
+    }
+}

@@ -1,0 +1,233 @@
+use rustc_hash::FxHashSet;
+
+use super::wording::{at_position, behind_pointer};
+use crate::facts::Program;
+use crate::facts::offload::contract::{Image, Node, Unit};
+use crate::facts::offload::device::{Expectation, Exposure, Form, Listed, SymbolKind};
+use crate::facts::offload::entry::{Entry, Kind, Model};
+use crate::facts::offload::host::Host;
+use crate::facts::offload::names::{Region, shown};
+use crate::lints::Findings;
+use crate::report::{Finding, Trace};
+
+lint! {
+    /// A variable or a kernel that the host registers, but that the device image does not export.
+    ///
+    /// The runtime looks each registered name up in the image. For a variable that it cannot find,
+    /// LLVM's OpenMP runtime prints `Failed to load symbol` and goes on with wrong data; for a
+    /// kernel, it crashes. The symbol may be absent, hidden, internal, or in team memory.
+    ///
+    /// A device module that is given without its host half is held to its own `!omp_offload.info`.
+    ///
+    /// ## Example
+    ///
+    /// `tile.c`:
+    /// ```c
+    /// #pragma omp begin declare target
+    /// #ifndef __AMDGCN__
+    /// int launch_count;
+    /// #endif
+    /// int tile_size = 4;
+    /// #pragma omp end declare target
+    /// ```
+    /// ```sh
+    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc --offload-host-only -c -emit-llvm tile.c -o host.bc
+    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc --offload-device-only -c -emit-llvm tile.c -o device.bc
+    /// irlint host.bc device.bc
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Build both halves from the same source with the same macros, and keep the symbol exported
+    /// through every step that follows. Make a variable `static` if the host has no use for it.
+    "offload-missing-symbol", Error, [Program(check)]
+}
+
+/// Why a loader cannot find a name.
+#[derive(Clone, Copy)]
+enum Lack {
+    Absent,
+    NotKernel(Node),
+    Unexported(Node, Exposure),
+}
+
+fn check(program: &Program, findings: &mut Findings) {
+    let contract = &program.offload;
+    for image in contract.images.iter().filter(|image| !image.has_form(Form::Unreadable)) {
+        let mut search = Search {
+            image,
+            seen: FxHashSet::default(),
+            spare_kernels: spare_kernels(program, image),
+            budget: NEAREST_BUDGET,
+        };
+        for (host, units) in &image.pairs {
+            search.check_entries(contract.hosts[*host], units, findings);
+        }
+        let hosts = image.hosts_of_units();
+        for (unit, device) in image.units.iter().enumerate().filter(|(unit, _)| !hosts.contains_key(unit)) {
+            let found = device.half.listed.iter().filter_map(|row| search.check_row(row, unit));
+            found.for_each(|finding| findings.add_in(device.index, finding));
+        }
+    }
+}
+
+/// How many pairs of kernel names may be compared for one image.
+const NEAREST_BUDGET: usize = 100_000;
+
+/// The kernels that no host registers. One of them may be a missing one under another name.
+fn spare_kernels<'a>(program: &Program, image: &Image<'a>) -> Vec<&'a str> {
+    let kernels = image
+        .nodes()
+        .filter(|(_, symbol)| symbol.kind == SymbolKind::Kernel && symbol.is_defined)
+        .map(|(_, symbol)| symbol.name.as_str());
+    let (spare, registered): (Vec<_>, _) =
+        kernels.partition(|name| program.offload.registration(name).is_none());
+    if spare.is_empty() { registered } else { spare }
+}
+
+struct Search<'i, 'a> {
+    image: &'i Image<'a>,
+    seen: FxHashSet<&'a str>,
+    spare_kernels: Vec<&'a str>,
+    budget: usize,
+}
+
+impl<'a> Search<'_, 'a> {
+    fn lack(&self, name: &str, is_kernel: bool, own_units: &[usize]) -> Option<Lack> {
+        let image = self.image;
+        let Some(definition) = image.definitions(name).next() else {
+            let local = own_units
+                .iter()
+                .find_map(|&unit| image.named_in(name, unit))
+                .filter(|&node| image.symbol(node).is_defined);
+            return Some(local.map_or(Lack::Absent, |node| Lack::Unexported(node, Exposure::Internal)));
+        };
+        // The linker gives a symbol the narrowest visibility that any file gives it.
+        let exposures = image.named(name).iter().map(|&node| (node, image.symbol(node).exposure));
+        match exposures
+            .into_iter()
+            .find(|(_, exposure)| matches!(exposure, Exposure::Hidden | Exposure::TeamMemory))
+        {
+            Some((node, exposure)) => Some(Lack::Unexported(node, exposure)),
+            None => (is_kernel && image.is_gpu() && image.symbol(definition).kind != SymbolKind::Kernel)
+                .then_some(Lack::NotKernel(definition)),
+        }
+    }
+
+    fn check_entries(&mut self, host: Unit<'a, Host>, units: &[usize], findings: &mut Findings) {
+        for entry in &host.half.registrations.entries {
+            let is_kernel = entry.kind == Kind::Kernel;
+            let Some(lack) =
+                self.seen.insert(&entry.name).then(|| self.lack(&entry.name, is_kernel, units)).flatten()
+            else {
+                continue;
+            };
+            // NVIDIA's loader finds a symbol that is not `.visible`, as long as no link drops it.
+            if entry.model == Model::Cuda && matches!(lack, Lack::Unexported(_, Exposure::Internal)) {
+                continue;
+            }
+            let symbol = behind_pointer(&entry.name, Some(host.half));
+            if units.is_empty() {
+                // One finding says it all for a file that has no code in this image.
+                return findings.add_in(host.index, self.not_compiled(entry, symbol));
+            }
+            let mut finding = self.finding(symbol, is_kernel, lack, entry.model);
+            finding.site.position = finding.site.position.or_else(|| entry.position.clone());
+            let unit = match lack {
+                Lack::Absent => self.image.units[units[0]],
+                Lack::NotKernel(node) | Lack::Unexported(node, _) => self.image.units[node.unit],
+            };
+            let culprit = unit
+                .half
+                .listed
+                .iter()
+                .find(|row| row.name == entry.name)
+                .and_then(|row| row.culprit.clone());
+            findings.add_in(unit.index, finding.blame(culprit));
+        }
+    }
+
+    fn check_row(&mut self, row: &'a Listed, unit: usize) -> Option<Finding> {
+        if row.expectation == Expectation::Unknown || !self.seen.insert(&row.name) {
+            return None;
+        }
+        let lack = self.lack(&row.name, row.is_kernel, &[unit])?;
+        let finding = self
+            .finding(behind_pointer(&row.name, None), row.is_kernel, lack, Model::OpenMp)
+            .blame(row.culprit.clone());
+        Some(match row.expectation {
+            Expectation::Likely => finding.uncertain().note("this clang also lists a variable that is only declared `extern`; give the host half too, which tells"),
+            _ => finding,
+        })
+    }
+
+    fn not_compiled(&self, entry: &Entry, symbol: &str) -> Finding {
+        let image = &self.image.name;
+        Finding::new(format!(
+            "the host registers {}, but this file, unlike others, has no code for {image}",
+            shown(symbol)
+        ))
+        .symbol(symbol)
+        .at(at_position(entry.position.as_ref()))
+        .trace(Trace::Settled)
+        .help("compile every file for the same devices")
+    }
+
+    fn finding(&mut self, symbol: &str, is_kernel: bool, lack: Lack, model: Model) -> Finding {
+        const SAME_SOURCE: &str = "build both halves from the same source, with the same macros";
+        let image = &self.image.name;
+        let is_const = model != Model::OpenMp && !is_kernel && symbol.starts_with("_ZL");
+        let (problem, help) = match lack {
+            Lack::Absent | Lack::Unexported(_, Exposure::Internal) if is_const => (
+                format!("{image} does not export it"),
+                "declare it `extern` where it is defined, or drop its `const`".to_owned(),
+            ),
+            Lack::Absent if is_kernel => (
+                format!("{image} has no such kernel"),
+                format!("{SAME_SOURCE}; no type or tag in the kernel's name may depend on the target"),
+            ),
+            Lack::Absent => (
+                format!("{image} does not define it"),
+                format!("{SAME_SOURCE}; if an optimiser dropped it, mark it `__attribute__((used))`"),
+            ),
+            Lack::NotKernel(_) => (
+                format!("on {image} it is not a kernel"),
+                "give it the target's calling convention for kernels".to_owned(),
+            ),
+            Lack::Unexported(_, Exposure::TeamMemory) => (
+                format!("on {image} it is in team memory, which has no symbol"),
+                "make it `static`, so that the host does not register it".to_owned(),
+            ),
+            Lack::Unexported(_, Exposure::Hidden) => (
+                format!("it is hidden on {image}"),
+                "give it protected or default visibility in every device file".to_owned(),
+            ),
+            Lack::Unexported(..) => (
+                format!("it is internal on {image}"),
+                "keep it external, and on the export list of any `internalize` step".to_owned(),
+            ),
+        };
+        let mut finding = Finding::new(format!("the host registers {}, but {problem}", shown(symbol)))
+            .symbol(symbol)
+            .help(help);
+        match lack {
+            Lack::Absent if is_kernel => finding.notes.extend(self.nearest_kernel(symbol)),
+            Lack::Absent => {}
+            Lack::NotKernel(node) | Lack::Unexported(node, _) => {
+                finding.site = at_position(self.image.symbol(node).position.as_ref())
+            }
+        }
+        finding
+    }
+
+    fn nearest_kernel(&mut self, missing: &str) -> Option<String> {
+        self.budget = self.budget.checked_sub(self.spare_kernels.len())?;
+        let nearest = self.spare_kernels.iter().min_by_key(|kernel| strsim::levenshtein(kernel, missing))?;
+        let symbols = if Region::parse(missing).is_some() {
+            format!(": `{nearest}`, for the host's `{missing}`")
+        } else {
+            String::new()
+        };
+        Some(format!("the nearest kernel on {} is {}{symbols}", self.image.name, shown(nearest)))
+    }
+}

@@ -1,0 +1,151 @@
+use rustc_hash::FxHashSet;
+
+use super::wording::{at_position, behind_pointer, origin};
+use crate::facts::Program;
+use crate::facts::offload::contract::{Image, Node};
+use crate::facts::offload::entry::{Kind, Model};
+use crate::facts::offload::names::shown;
+use crate::lints::Findings;
+use crate::report::Finding;
+
+lint! {
+    /// A variable whose size differs between the host and the device, or between two host files.
+    ///
+    /// The GPU plugins refuse to load such an image. The host plugin compares nothing, so an update
+    /// overwrites the next variable. Of two host entries the first wins, and a transfer that is
+    /// longer than the entry is skipped or aborts.
+    ///
+    /// ## Example
+    ///
+    /// `lanes.c`:
+    /// ```c
+    /// #pragma omp begin declare target
+    /// long double weights[3];
+    /// #pragma omp end declare target
+    /// ```
+    /// ```sh
+    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c lanes.c
+    /// irlint lanes.o
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Declare the variable once, in a header, with a type and a length that do not depend on the
+    /// target.
+    "offload-size-mismatch", Error, [Program(check_images), Program(check_hosts), Program(check_transfers)]
+}
+
+const ONE_DECLARATION: &str =
+    "give it the same size in every file, best by one declaration in a header or a module";
+
+fn check_images(program: &Program, findings: &mut Findings) {
+    let contract = &program.offload;
+    for image in &contract.images {
+        let mut seen = FxHashSet::default();
+        for (host, units) in &image.pairs {
+            let host = contract.hosts[*host].half;
+            for entry in &host.registrations.entries {
+                let Some(size) = entry.size else { continue };
+                // Where OpenMP hosts disagree, that is the finding.
+                let first = contract.registration(&entry.name).and_then(|(_, first)| first.size);
+                if entry.model == Model::OpenMp && !(first == Some(size) && seen.insert(&entry.name)) {
+                    continue;
+                }
+                let storage = if entry.kind == Kind::Managed {
+                    format!("{}.managed", entry.name)
+                } else {
+                    entry.name.clone()
+                };
+                let Some((node, other)) = other_size(image, &storage, size, units) else { continue };
+                let symbol = behind_pointer(&entry.name, Some(host));
+                let finding = Finding::new(format!("{} is {size} bytes on the host, {other} on {}", shown(symbol), image.name))
+                    .symbol(symbol)
+                    .at(at_position(image.symbol(node).position.as_ref().or(entry.position.as_ref())))
+                    .help("give it a type and a length that do not depend on the target or on a macro that only one half has, and rebuild both halves");
+                findings.add_in(image.units[node.unit].index, finding);
+            }
+        }
+    }
+}
+
+/// The definition that the host's entry will meet, if its size is not the expected one.
+fn other_size(image: &Image, name: &str, expected: u64, own_units: &[usize]) -> Option<(Node, u64)> {
+    let sized = |node: Node| Some((node, image.symbol(node).size?));
+    let is_strong = |&node: &Node| !image.symbol(node).is_weak;
+    // Without relocatable device code, CUDA and HIP files may each have a static of one name.
+    let own: Vec<_> =
+        image.definitions(name).filter(|node| own_units.contains(&node.unit) && is_strong(node)).collect();
+    if !own.is_empty() {
+        return own.into_iter().filter_map(sized).find(|&(_, size)| size != expected);
+    }
+    let has_strong = image.definitions(name).any(|node| is_strong(&node));
+    let candidates: Vec<_> = image
+        .definitions(name)
+        .filter(|node| !has_strong || is_strong(node))
+        .map(sized)
+        .collect::<Option<_>>()?;
+    // Of weak definitions the linker takes the first, and of common ones the largest.
+    let (first, largest) = (*candidates.first()?, *candidates.iter().max_by_key(|&&(_, size)| size)?);
+    Some(first).filter(|&(_, size)| {
+        size != expected && (largest.1 != expected || !image.symbol(largest.0).is_common)
+    })
+}
+
+fn check_hosts(program: &Program, findings: &mut Findings) {
+    let contract = &program.offload;
+    for host in &contract.hosts {
+        for entry in host.half.registrations.entries.iter().filter(|entry| entry.model == Model::OpenMp) {
+            let Some((other, first)) = contract.registration(&entry.name) else { continue };
+            let Some((size, first_size)) =
+                entry.size.zip(first.size).filter(|(size, first_size)| size != first_size)
+            else {
+                continue;
+            };
+            let message = format!(
+                "{} is {size} bytes in this file, {first_size} in {}",
+                shown(&entry.name),
+                origin(contract.hosts[other].facts)
+            );
+            findings.add_in(
+                host.index,
+                Finding::new(message)
+                    .symbol(&entry.name)
+                    .at(at_position(entry.position.as_ref()))
+                    .help(ONE_DECLARATION),
+            );
+        }
+    }
+}
+
+fn check_transfers(program: &Program, findings: &mut Findings) {
+    let contract = &program.offload;
+    for host in &contract.hosts {
+        // A size that the file registers itself is compared as that.
+        let own: FxHashSet<_> = host.half.registrations.entries.iter().map(|entry| &entry.name).collect();
+        for transfer in host.half.transfers.iter().flatten().filter(|transfer| !transfer.is_static) {
+            let Some((definer, entry)) =
+                contract.registration(&transfer.variable).filter(|(_, entry)| entry.model == Model::OpenMp)
+            else {
+                continue;
+            };
+            let Some((end, size)) = transfer.end.zip(entry.size).filter(|(end, size)| end > size) else {
+                continue;
+            };
+            let definer = contract.hosts[definer];
+            if definer.index == host.index || !own.contains(&transfer.variable) {
+                let message = format!(
+                    "a transfer of {} ends at byte {end}, but {} registers {size} bytes",
+                    shown(&transfer.variable),
+                    origin(definer.facts)
+                );
+                findings.add_in(
+                    host.index,
+                    Finding::new(message)
+                        .symbol(&transfer.variable)
+                        .at(transfer.site.clone())
+                        .help(ONE_DECLARATION),
+                );
+            }
+        }
+    }
+}

@@ -1,0 +1,42 @@
+mod pointers;
+mod private_copies;
+mod unregistered;
+
+lint! {
+    /// Device code reaches a variable that nothing maps, or a copy that host transfers never reach.
+    ///
+    /// - A `declare target link` variable is only a null pointer on the device until a `map` sets it.
+    ///   Clang maps it implicitly where the region names it, but not where a function that the region
+    ///   calls does. This takes the whole program, unless the variable is `static`.
+    /// - A `static` or hidden `declare target` variable has no entry. A transfer then does nothing or
+    ///   fills a new buffer, and device code still reads the initial value.
+    /// - One device file may have a private copy of a variable that another defines and registers.
+    ///
+    /// ## Example
+    ///
+    /// `prices.c`:
+    /// ```c
+    /// int prices[4] = {10, 20, 30, 40};
+    /// #pragma omp declare target link(prices)
+    /// #pragma omp begin declare target
+    /// int price_of(int item) { return prices[item]; }
+    /// #pragma omp end declare target
+    /// int main(void) {
+    ///   int price;
+    /// #pragma omp target map(from : price)
+    ///   price = price_of(2);
+    ///   return price;
+    /// }
+    /// ```
+    /// ```sh
+    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c prices.c
+    /// irlint prices.o
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Map a link variable on the region, or around it. Give a variable that the host transfers
+    /// external linkage and default visibility, and declare it target in every file that uses it.
+    "offload-unmapped-variable", Error,
+    [Program(pointers::check_link), Program(pointers::check_unregistered), Program(unregistered::check), Program(private_copies::check)]
+}

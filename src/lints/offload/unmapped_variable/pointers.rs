@@ -1,0 +1,118 @@
+//! Variables that device code reaches through a pointer that nothing sets.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::facts::Program;
+use crate::facts::offload::Half;
+use crate::facts::offload::contract::Contract;
+use crate::facts::offload::device::Certainty;
+use crate::facts::offload::entry::Kind;
+use crate::facts::offload::host::{Launch, Pointer, is_main};
+use crate::facts::offload::names::{POINTER_SUFFIX, shown};
+use crate::lints::Findings;
+use crate::lints::offload::wording::{along, origin};
+use crate::report::Finding;
+
+pub fn check_link(program: &Program, findings: &mut Findings) {
+    let contract = &program.offload;
+    let mut views: FxHashMap<&str, Vec<&Pointer>> = FxHashMap::default();
+    for pointer in contract.hosts.iter().flat_map(|host| &host.half.pointers) {
+        views.entry(&pointer.name).or_default().push(pointer);
+    }
+    // With unified memory the runtime sets every pointer at load.
+    if views.is_empty() || contract.hosts.iter().any(|host| host.half.registrations.is_unified()) {
+        return;
+    }
+    let launches = live_launches(contract);
+    for (name, views) in views {
+        let is_link = contract.registration(name).is_some_and(|(_, entry)| entry.kind == Kind::LinkPointer);
+        if !is_link
+            || views.iter().any(|view| view.coverage.all)
+            || !(views[0].is_static || contract.is_whole())
+        {
+            continue;
+        }
+        let covered: FxHashSet<_> =
+            views.iter().flat_map(|view| &view.coverage.kernels).map(String::as_str).collect();
+        let outside_main = views.iter().any(|view| view.coverage.all_outside_main);
+        let is_unmapped = |kernel: &str| {
+            let launches = launches.get(kernel).filter(|_| !covered.contains(kernel));
+            launches.is_some_and(|launches| {
+                !outside_main || launches.iter().all(|launch| is_main(&launch.function))
+            })
+        };
+        // A program that maps it for some kernels may know that a condition keeps the others from it.
+        let is_never_mapped = covered.is_empty() && !outside_main;
+        let least = if is_never_mapped { Certainty::Possible } else { Certainty::Direct };
+        let reached = contract
+            .images
+            .iter()
+            .find_map(|image| Some((image, image.path_to(*image.named(name).first()?, least, is_unmapped)?)));
+        let Some((image, path)) = reached else { continue };
+        let (variable, when) = (
+            &views[0].variable,
+            if is_never_mapped { "nothing maps it" } else { "it is not mapped when that starts" },
+        );
+        let mut finding = Finding::new(format!("{} reaches the link variable {}, but {when}", shown(&path.kernel), shown(variable)))
+            .symbol(variable)
+            .help("name it in a `map` clause of the target region, or of a `target data` region around it; `target update` maps nothing");
+        let launch = launches[path.kernel.as_str()].iter().find_map(|launch| launch.position.as_ref());
+        finding
+            .notes
+            .extend(launch.map(|position| format!("it is launched at {}:{}", position.file, position.line)));
+        findings.add_in(image.units[path.unit].index, along(finding, path));
+    }
+}
+
+/// For each kernel, its launches, without those in functions that nothing calls.
+fn live_launches<'a>(contract: &Contract<'a>) -> FxHashMap<&'a str, Vec<&'a Launch>> {
+    let mut launches: FxHashMap<&str, Vec<&Launch>> = FxHashMap::default();
+    for launch in contract.hosts.iter().flat_map(|host| &host.half.launches) {
+        let function = launch.function.as_str();
+        if launch.is_called
+            || is_main(function)
+            || contract.host_imports().contains(function)
+            || !contract.is_whole()
+        {
+            launches.entry(&launch.kernel).or_default().push(launch);
+        }
+    }
+    launches
+}
+
+/// With unified memory, only the file that defines a variable registers its pointer.
+pub fn check_unregistered(program: &Program, findings: &mut Findings) {
+    let contract = &program.offload;
+    let mut seen = FxHashSet::default();
+    for image in &contract.images {
+        for (node, symbol) in image.nodes() {
+            let Some(variable) =
+                symbol.name.strip_suffix(POINTER_SUFFIX).filter(|&variable| seen.insert(variable))
+            else {
+                continue;
+            };
+            // If the variable itself is registered, the files disagree on `requires`.
+            let is_registered =
+                contract.registration(&symbol.name).or(contract.registration(variable)).is_some();
+            let has_host = || image.pairs.iter().any(|(_, units)| units.contains(&node.unit));
+            let Some((_, definer)) = contract.host_definer(variable).filter(|_| !is_registered && has_host())
+            else {
+                continue;
+            };
+            let Some(path) = image.path_to(node, Certainty::Possible, |_| true) else { continue };
+            let why = if matches!(definer.offload, Half::Neither) {
+                "is built without offloading"
+            } else {
+                "does not register it"
+            };
+            let message = format!(
+                "{} reaches {} through a pointer that nothing sets: {}, which defines it, {why}",
+                shown(&path.kernel),
+                shown(variable),
+                origin(definer)
+            );
+            let finding = Finding::new(message).symbol(variable).help("declare it target where it is defined, and compile that file for the device with the same `requires`");
+            findings.add_in(image.units[path.unit].index, along(finding, path));
+        }
+    }
+}

@@ -1,0 +1,29 @@
+//! What the offload lints share in putting a finding together.
+
+use crate::facts::Facts;
+use crate::facts::offload::contract::Path;
+use crate::facts::offload::host::Host;
+use crate::facts::offload::names::POINTER_SUFFIX;
+use crate::report::{Finding, Position, Site};
+
+/// The input that a unit came from, as findings name it.
+pub fn origin(facts: &Facts) -> String {
+    Finding { input: facts.source.input.clone(), member: facts.source.member.clone(), ..Finding::default() }
+        .origin()
+}
+
+pub fn at_position(position: Option<&Position>) -> Site {
+    Site { position: position.cloned(), ..Site::default() }
+}
+
+/// The variable, if the name is that of its pointer; else the name.
+pub fn behind_pointer<'a>(name: &'a str, host: Option<&'a Host>) -> &'a str {
+    let Some(stripped) = name.strip_suffix(POINTER_SUFFIX) else { return name };
+    let known = host.and_then(|host| host.pointers.iter().find(|pointer| pointer.name == name));
+    known.map_or(stripped, |pointer| &pointer.variable)
+}
+
+/// Puts the finding where the path ends, and shows the way there.
+pub fn along(finding: Finding, path: Path) -> Finding {
+    path.note().into_iter().fold(finding, Finding::note).at(path.site)
+}

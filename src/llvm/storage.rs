@@ -1,0 +1,59 @@
+//! Memory: how large a global is, what it holds, who can see it, and where a pointer points.
+
+use inkwell::llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
+
+use super::text::Bytes;
+use super::{Global, Module, Value};
+
+unsafe extern "C" {
+    safe fn irlint_global_size(global: Global, bytes: &mut u64) -> bool;
+    safe fn irlint_constant_element<'m>(value: Value<'m>, index: u32) -> Option<Value<'m>>;
+    safe fn irlint_constant_bytes<'m>(value: Value<'m>) -> Bytes<'m>;
+    safe fn irlint_base_and_offset<'m>(pointer: Value<'m>, module: Module<'m>, offset: &mut i64)
+    -> Value<'m>;
+}
+
+impl Global<'_> {
+    /// In bytes. None for a function.
+    pub fn size(self) -> Option<u64> {
+        let mut bytes = 0;
+        irlint_global_size(self, &mut bytes).then_some(bytes)
+    }
+
+    pub fn is_hidden(self) -> bool {
+        read!(LLVMGetVisibility(self.raw())) == LLVMVisibility::LLVMHiddenVisibility
+    }
+
+    pub fn is_common(self) -> bool {
+        read!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMCommonLinkage
+    }
+
+    pub fn is_read_only(self) -> bool {
+        self.is_variable() && read!(LLVMIsGlobalConstant(self.raw())) != 0
+    }
+
+    /// Whether it is `local_unnamed_addr`, a mark that `globalopt` leaves and clang does not.
+    pub fn is_locally_unnamed(self) -> bool {
+        read!(LLVMGetUnnamedAddress(self.raw())) == LLVMUnnamedAddr::LLVMLocalUnnamedAddr
+    }
+}
+
+impl<'m> Value<'m> {
+    /// An element of a constant structure, array or vector, also if that is `zeroinitializer`.
+    pub fn element(self, index: u32) -> Option<Value<'m>> {
+        irlint_constant_element(self, index)
+    }
+
+    /// The content of a constant array of numbers; empty for anything else.
+    pub fn bytes(self) -> &'m [u8] {
+        irlint_constant_bytes(self).get()
+    }
+}
+
+impl<'m> Module<'m> {
+    /// What a pointer is a constant number of bytes away from, and that number.
+    pub fn base_and_offset(self, pointer: Value<'m>) -> (Value<'m>, i64) {
+        let mut offset = 0;
+        (irlint_base_and_offset(pointer, self, &mut offset), offset)
+    }
+}
