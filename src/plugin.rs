@@ -33,6 +33,8 @@ struct Memory {
     printed: FxHashSet<String>,
     /// The module whose final form was checked last.
     checked: Option<Id>,
+    /// Whether clang has been given an error, and so must not run its backend.
+    has_failed: bool,
 }
 
 thread_local! {
@@ -105,6 +107,7 @@ impl Session {
             }
             Place::Named(_) => Stage::of(module),
             Place::BeforeLink => Stage::BeforeLink,
+            Place::PipelineEnd if Stage::is_offload_bitcode(module) => Stage::BeforeLink,
             Place::PipelineEnd | Place::AfterLink if level == 0 => Stage::Final,
             Place::PipelineEnd | Place::AfterLink => Stage::NearlyFinal,
         };
@@ -163,12 +166,14 @@ impl Listener for Session {
 }
 
 /// For llc, which runs no pipeline of ours, and for the handles that clang still holds.
+/// The answer says whether to skip the backend.
 #[cfg(feature = "llvm22")]
-pub fn check_before_codegen(module: Module, machine: MachineView) {
+pub fn check_before_codegen(module: Module, machine: MachineView) -> bool {
+    let has_failed = || MEMORY.with_borrow(|memory| memory.has_failed);
     let mut options = or_fail(Options::from_environment());
     if MEMORY.with_borrow(|memory| memory.checked == Some(module.id())) {
         if !module.globals().any(|global| global.has_asserting_handle()) {
-            return;
+            return has_failed();
         }
         options = options.only(&[dangling_handle::LINT.name]).unconfirmed();
     }
@@ -182,6 +187,7 @@ pub fn check_before_codegen(module: Module, machine: MachineView) {
             ..Setting::new(&options, &demand)
         },
     );
+    has_failed()
 }
 
 fn source(module: Module) -> Source {
@@ -194,7 +200,11 @@ fn check(module: Module, setting: Setting) {
     let findings = analysis::lint_alone(&Subject::new(module, setting), source(module));
     print(module, options, &findings, true);
     if report::has_error(&findings) {
-        host::fail();
+        // Clang ends tidily by itself, but only from LLVM 22 on can it be kept from its backend.
+        if !(cfg!(feature = "llvm22") && uses_clang_diagnostics(options)) {
+            host::fail();
+        }
+        MEMORY.with_borrow_mut(|memory| memory.has_failed = true);
     }
     if setting.stage != Stage::BeforeLink {
         MEMORY.with_borrow_mut(|memory| memory.checked = Some(module.id()));
@@ -211,7 +221,7 @@ fn print(module: Module, options: &Options, findings: &[Finding], is_last: bool)
             .with_borrow_mut(|memory| memory.printed.insert(format!("{:?}", (finding.key(), finding.level))))
     };
     let new: Vec<_> = findings.iter().filter(is_new).cloned().collect();
-    if options.format == Format::Text && !new.is_empty() && host_is_clang() {
+    if !findings.is_empty() && uses_clang_diagnostics(options) {
         return new.iter().for_each(|finding| diagnose(module, finding));
     }
     // One write, so that threads do not interleave. Standard output may be the host's result.
@@ -230,9 +240,11 @@ fn print(module: Module, options: &Options, findings: &[Finding], is_last: bool)
 }
 
 /// Only clang's diagnostics can show a source line and go on after an error.
-fn host_is_clang() -> bool {
-    std::env::current_exe()
-        .is_ok_and(|path| path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang")))
+fn uses_clang_diagnostics(options: &Options) -> bool {
+    options.format == Format::Text
+        && std::env::current_exe().is_ok_and(|path| {
+            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang"))
+        })
 }
 
 fn diagnose(module: Module, finding: &Finding) {

@@ -27,9 +27,13 @@ pub enum Stage {
 impl Stage {
     /// For a module that no link has optimised: its flags say whether it is meant for one.
     pub fn of(module: Module) -> Self {
-        let is_for_link =
-            ["ThinLTO", "EnableSplitLTOUnit", "openmp-device"].iter().any(|flag| module.flag(flag).is_some());
-        if is_for_link { Self::BeforeLink } else { Self::Final }
+        let is_for_lto = ["ThinLTO", "EnableSplitLTOUnit"].iter().any(|flag| module.flag(flag).is_some());
+        if is_for_lto || Self::is_offload_bitcode(module) { Self::BeforeLink } else { Self::Final }
+    }
+
+    /// OpenMP's device code meets its runtime and its libraries in a link, whatever the pipeline.
+    pub fn is_offload_bitcode(module: Module) -> bool {
+        module.flag("openmp-device").is_some()
     }
 }
 

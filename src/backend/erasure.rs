@@ -8,7 +8,8 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Backend, Piece};
-use crate::llvm::{DeletionHandle, DeletionListener, Id, host, isolate};
+use crate::llvm::isolate::{self, Child};
+use crate::llvm::{DeletionHandle, DeletionListener, Id, host};
 
 #[derive(Serialize, Deserialize)]
 pub struct Erasure {
@@ -19,8 +20,8 @@ pub struct Erasure {
     pub is_asserted: bool,
 }
 
-#[derive(Default)]
 struct Recorder {
+    child: Child,
     indices: FxHashMap<Id, usize>,
     pass_names: RefCell<FxHashMap<String, String>>,
     erasures: RefCell<Vec<Erasure>>,
@@ -34,17 +35,17 @@ impl DeletionListener for Recorder {
             // This one works while the passes are set up, when none counts as running.
             None => names.values().find(|name| *name == "global-merge").cloned(),
         };
-        self.erasures.borrow_mut().extend(self.indices.get(&value).map(|&index| Erasure {
-            index,
-            pass,
-            is_asserted,
-        }));
+        if let Some(&index) = self.indices.get(&value) {
+            let erasure = Erasure { index, pass, is_asserted };
+            self.child.leave_also(&erasure);
+            self.erasures.borrow_mut().push(erasure);
+        }
         true
     }
 }
 
 impl Backend<'_> {
-    /// Empty if the backend fails, which other lints report.
+    /// If the backend fails, those that it erases until then.
     pub fn erasures(&self) -> Vec<Erasure> {
         let machine =
             crate::llvm::Machine::new(&self.triple, self.processor, self.level, Some(self.module), self.host);
@@ -53,7 +54,12 @@ impl Backend<'_> {
             child.abort_on_errors(self.module);
             let indices =
                 self.module.globals().enumerate().map(|(index, global)| (global.id(), index)).collect();
-            let recorder = Rc::new(Recorder { indices, ..Recorder::default() });
+            let recorder = Rc::new(Recorder {
+                child: child.clone(),
+                indices,
+                pass_names: RefCell::default(),
+                erasures: RefCell::default(),
+            });
             let listener = Rc::downgrade(&recorder);
             let _handles: Vec<_> =
                 self.module.globals().map(|global| DeletionHandle::new(*global, &listener)).collect();
@@ -62,6 +68,6 @@ impl Backend<'_> {
             });
             recorder.erasures.take()
         });
-        watched.unwrap_or_default()
+        watched.unwrap_or_else(|crash| crash.farewells())
     }
 }

@@ -61,7 +61,7 @@ impl<'a> Loader<'a> {
             Some(pipeline) if pipeline.contains("pre-link") => Stage::BeforeLink,
             Some(pipeline)
                 if pipeline.contains("lto<")
-                    || (pipeline.contains("default<") && module.flag("openmp-device").is_none()) =>
+                    || (pipeline.contains("default<") && !Stage::is_offload_bitcode(module)) =>
             {
                 Stage::Final
             }

@@ -164,7 +164,10 @@ pub struct Printer<'m> {
 impl<'m> Printer<'m> {
     pub fn new(module: Module<'m>) -> Self {
         const VISITS: usize = 20_000_000;
-        Self { slots: irlint_printer_new(module), prints_left: Cell::new(VISITS / module.globals().count().max(1)) }
+        Self {
+            slots: irlint_printer_new(module),
+            prints_left: Cell::new(VISITS / module.globals().count().max(1)),
+        }
     }
 
     pub fn print(&self, instruction: Instruction<'m>) -> String {

@@ -32,6 +32,11 @@ impl Child {
         replace(&self.farewell, &postcard::to_stdvec(value).unwrap_or_default()).ok();
     }
 
+    /// As [`Self::leave`], but in addition to the earlier values.
+    pub fn leave_also(&self, value: &impl Serialize) {
+        (&*self.farewell).write_all(&postcard::to_stdvec(value).unwrap_or_default()).ok();
+    }
+
     /// For a child of a crash handler, which runs on a stack too small for LLVM.
     pub fn on_fresh_stack<T: Send>(&self, work: impl FnOnce() -> T) -> Option<T> {
         struct Sole<F>(F);
@@ -65,6 +70,15 @@ impl Crash {
     /// What the item last gave to [`Child::leave`].
     pub fn farewell<T: DeserializeOwned>(&self) -> Option<T> {
         postcard::from_bytes(&self.farewell).ok()
+    }
+
+    /// All that the item gave to [`Child::leave_also`].
+    pub fn farewells<T: DeserializeOwned>(&self) -> Vec<T> {
+        let mut rest = &self.farewell[..];
+        std::iter::from_fn(|| {
+            postcard::take_from_bytes(rest).map(|(value, after)| (value, rest = after).0).ok()
+        })
+        .collect()
     }
 
     /// LLVM's own words if there are any, else how the child died.

@@ -85,6 +85,5 @@ extern "C" fn before_codegen(
     _output: *mut c_void,
 ) -> bool {
     // After a panic, which prints itself, the host's work goes on unchecked.
-    catch_unwind(AssertUnwindSafe(|| plugin::check_before_codegen(module, machine))).ok();
-    false
+    catch_unwind(AssertUnwindSafe(|| plugin::check_before_codegen(module, machine))).unwrap_or(false)
 }

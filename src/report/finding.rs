@@ -160,5 +160,5 @@ impl Finding {
 
 /// A symbol as messages show it: demangled, between backticks.
 pub fn quoted(symbol: &str) -> String {
-    format!("`{}`", demangle(symbol))
+    if symbol.is_empty() { "an unnamed global".to_owned() } else { format!("`{}`", demangle(symbol)) }
 }

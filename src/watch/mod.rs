@@ -53,6 +53,7 @@ pub struct Watch {
     globals: RefCell<Globals>,
     calls: RefCell<Calls>,
     changes: Cell<usize>,
+    process: u32,
 }
 
 impl Watch {
@@ -68,6 +69,7 @@ impl Watch {
             globals: RefCell::default(),
             calls: RefCell::default(),
             changes: Cell::default(),
+            process: std::process::id(),
         });
         builder.observe(watch.clone());
         Some(watch)
@@ -186,7 +188,8 @@ impl DeletionListener for Watch {
     fn deleted(&self, value: Id, asserted: bool) -> bool {
         // With no pass running, the host is freeing the module, or its backend is at work.
         let Some(step) = self.current() else { return false };
-        if self.calls.borrow_mut().deleted(value) {
+        // A forked child that runs the backend judges the handles itself.
+        if (asserted && std::process::id() != self.process) || self.calls.borrow_mut().deleted(value) {
             return false;
         }
         let dangling = self.globals.borrow_mut().deleted(value, step, asserted);

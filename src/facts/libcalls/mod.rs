@@ -73,6 +73,8 @@ pub struct Libcalls {
     pub local_names: Vec<String>,
     pub wchar_bytes: Option<u64>,
     pub is_final: bool,
+    /// Whether it has been through LTO, which drops unused definitions before any pass runs.
+    pub is_linked: bool,
 }
 
 /// Decides which symbols are worth predicting.
@@ -164,6 +166,7 @@ impl Libcalls {
             local_names,
             wchar_bytes: subject.module.flag("wchar_size"),
             is_final: subject.is_final(),
+            is_linked: subject.is_final() && Stage::of(subject.module) == Stage::BeforeLink,
         }
     }
 }

@@ -97,7 +97,14 @@ fn check(subject: &Subject, findings: &mut Findings) {
                 .at(subject.site(call))
                 .note(format!("another definition is in {other}"))
                 .note(format!("LLVM: {reason}"))
-                .fails_in([functions[index].clone()].into_iter().chain(namesake.map(|global| global.name())))
+                .fails_in(
+                    functions
+                        .iter()
+                        .take(2)
+                        .chain([&functions[index]])
+                        .cloned()
+                        .chain(namesake.map(|global| global.name())),
+                )
                 .help(format!("write `{label}%=`, which is unique to each copy, or use a numeric label")),
             );
         }

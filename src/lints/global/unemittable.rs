@@ -1,4 +1,4 @@
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::backend::{Cause, Suspect};
 use crate::lints::Findings;
@@ -12,7 +12,7 @@ lint! {
     ///
     /// Examples are a cycle of initializers on NVPTX, an initial value for AMDGPU work-group
     /// memory, a cast that no relocation expresses, an ELF section name or a comdat on Mach-O, and
-    /// a thread-local on a GPU. Each unusual global is given to the real backend, whose message
+    /// a thread-local on BPF. Each unusual global is given to the real backend, whose message
     /// the finding quotes.
     ///
     /// ## Example
@@ -37,41 +37,48 @@ fn check(subject: &Subject, findings: &mut Findings) {
         return;
     }
     let (triple, mut walked) = (subject.triple(), FxHashSet::default());
-    let mut function_oddities = FxHashSet::default();
-    let mut is_suspect = |global: Global<'_>, odd_initializer: bool| match global.as_function() {
-        // Compiling every function of a section would cost as much as the backend.
-        Some(_) => {
-            has_odd_placement(global, triple)
-                && function_oddities.insert((global.section().into_owned(), global.comdat().is_some()))
-        }
-        None => odd_initializer || has_odd_placement(global, triple) || has_odd_kind(global, triple),
+    // One function stands for all those placed like it: compiling each would cost a whole backend.
+    let mut placed_alike: FxHashMap<_, Vec<Global>> = FxHashMap::default();
+    let placement = |function: Global| {
+        (function.section().into_owned(), function.comdat().map(|comdat| comdat.selects_any()))
     };
-    let emitted = subject.module.globals().filter(|global| global.is_emitted() && !is_bookkeeping(*global));
-    let suspects: Vec<_> = emitted
-        .filter(|&global| {
-            is_suspect(global, has_odd_operands(subject, global, &mut walked)) && subject.is_live(global)
-        })
-        .map(Suspect::Definition)
-        .collect();
+    let mut suspects = Vec::new();
+    for global in subject.module.globals().filter(|global| global.is_emitted() && !is_bookkeeping(*global)) {
+        let is_function = global.as_function().is_some();
+        let is_odd = has_odd_placement(global, triple)
+            || (!is_function
+                && (has_odd_kind(global, triple) || has_odd_operands(subject, global, &mut walked)));
+        if is_odd && subject.is_live(global) {
+            let alike = is_function.then(|| placed_alike.entry(placement(global)).or_default());
+            suspects.extend(
+                alike.as_ref().is_none_or(|alike| alike.is_empty()).then_some(Suspect::Definition(global)),
+            );
+            alike.into_iter().for_each(|alike| alike.push(global));
+        }
+    }
     for culprit in subject.backend.culprits(&suspects) {
         let (Suspect::Definition(global), Some(reason)) = (culprit.suspect, culprit.outcome.rejection())
         else {
             continue;
         };
-        let is_about_placement =
-            ["section", "comdat"].iter().any(|word| reason.to_lowercase().contains(word));
         // A function's code, and a clash of names, are for other lints.
-        if (global.as_function().is_none() || is_about_placement)
-            && !reason.contains("already defined")
-            && !reason.contains("Associative COMDAT")
-        {
-            let message = format!("{} cannot be emitted for {}", quoted(&global.name()), triple.text);
-            let finding = Finding::new(message)
-                .symbol(global.name())
-                .at(subject.site_of(global))
-                .note(format!("LLVM: {reason}"));
+        let at_fault = match global.as_function() {
+            _ if reason.contains("already defined") || reason.contains("Associative COMDAT") => continue,
+            Some(_) if ["section", "comdat"].iter().any(|word| reason.to_lowercase().contains(word)) => {
+                placed_alike[&placement(global)].clone()
+            }
+            Some(_) => continue,
+            None => vec![global],
+        };
+        for global in at_fault {
             findings.add(
-                finding.fails_in([global.name()]).trace(Trace::Compile).help(help(global, reason, triple)),
+                Finding::new(format!("{} cannot be emitted for {}", quoted(&global.name()), triple.text))
+                    .symbol(global.name())
+                    .at(subject.site_of(global))
+                    .note(format!("LLVM: {reason}"))
+                    .fails_in([global.name()])
+                    .trace(Trace::Compile)
+                    .help(help(global, reason, triple)),
             );
         }
     }
@@ -130,10 +137,8 @@ fn has_odd_operands<'m>(
     global: Global<'m>,
     walked: &mut FxHashSet<Value<'m>>,
 ) -> bool {
-    if global.as_function().is_some() || global.initializer().is_some_and(Value::is_plain_data) {
-        return global.initializer().is_some_and(|value| {
-            matches!(value.ty().kind(), TypeKind::TargetSpecific | TypeKind::ScalableVector)
-        });
+    if let Some(data) = global.initializer().filter(|value| value.is_plain_data()) {
+        return data.ty().kind() == TypeKind::TargetSpecific;
     }
     let word = TypeKind::Integer { bits: subject.module.pointer_bits() };
     let is_address_of = |value: Option<Value>, wanted: &dyn Fn(Value) -> bool| {

@@ -73,10 +73,11 @@ fn check_supply(program: &Program, findings: &mut Findings) {
                         "the module defined `{}` until `{pass}` removed it as unused",
                         call.symbol
                     ));
-                    help = format!(
-                        "mark the definition of `{}` `__attribute__((used))`, or compile it without `-flto`",
-                        call.symbol
-                    );
+                }
+                if call.definition_removed_by.is_some()
+                    || (facts.libcalls.is_linked && call.maker != Maker::Input)
+                {
+                    help += ", and mark a definition in bitcode `__attribute__((used))`";
                 }
                 findings.add_in(
                     unit,

@@ -9,7 +9,6 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/PrettyStackTrace.h"
-#include "llvm/Support/Process.h"
 #include "llvm/Support/Signals.h"
 
 using namespace llvm;
@@ -87,9 +86,10 @@ void irlint_current_activity(Sink out) {
 }
 
 // Removes unfinished outputs, and runs no destructors: other threads may still be at work.
+// LLVM's own Exit would make clang's driver print a crash dump.
 [[noreturn]] void irlint_fail_host() {
   outs().flush();
   sys::RunInterruptHandlers();
-  sys::Process::Exit(1, true);
+  _Exit(1);
 }
 }

@@ -6,6 +6,7 @@
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/InitializePasses.h"
 #include "llvm/MC/MCSubtargetInfo.h"
 #include "llvm/MC/TargetRegistry.h"
 #include "llvm/PassInfo.h"
@@ -161,6 +162,8 @@ bool irlint_machine_emit(TargetMachine *machine, Module *module, const Sink *pas
   {
     NamingPassManager passes;
     passes.names = passNames;
+    if (passNames) // The one erasing pass that does not register its own name.
+      initializeExpandVariadicsPass(*PassRegistry::getPassRegistry());
     passes.add(new TargetLibraryInfoWrapperPass(machine->getTargetTriple()));
 #if LLVM_SINCE(22)
     const TargetOptions &options = machine->Options;
