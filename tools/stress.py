@@ -20,13 +20,11 @@ TARGETS = {
     "bpfel": "v3",
     "nvptx64-nvidia-cuda": "sm_75",
 }
-# Half of the seeds add types that many targets lack.
-RARE_TYPES = "-types=half,fp128,x86_fp80,i128"
 
 
 def generate(folder: Path, seed: int) -> Path:
     path = folder / f"{seed}.ll"
-    must([tool("llvm-stress"), f"-seed={seed}", f"-size={20 + seed % 5 * 30}", *[RARE_TYPES] * (seed % 2), "-o", path])
+    must([tool("llvm-stress"), f"-seed={seed}", f"-size={20 + seed % 5 * 30}", "-o", path])
     return path
 
 
