@@ -4,6 +4,8 @@ use crate::llvm::demangle;
 
 /// Device code reaches a link variable, or one in unified memory, through a pointer named so.
 pub const POINTER_SUFFIX: &str = "_decl_tgt_ref_ptr";
+/// What flang gives as the source file of every module.
+pub const FLANG_SOURCE_FILE: &str = "FIRModule";
 pub const REGION_PREFIX: &str = "__omp_offloading_";
 
 /// The kernel of an OpenMP target region.

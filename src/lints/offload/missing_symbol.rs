@@ -1,4 +1,4 @@
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::wording::{at_position, behind_pointer};
 use crate::facts::Program;
@@ -24,15 +24,16 @@ lint! {
     /// `tile.c`:
     /// ```c
     /// #pragma omp begin declare target
-    /// #ifndef __AMDGCN__
+    /// #ifdef COUNT
     /// int launch_count;
     /// #endif
     /// int tile_size = 4;
     /// #pragma omp end declare target
     /// ```
     /// ```sh
-    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc --offload-host-only -c -emit-llvm tile.c -o host.bc
-    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc --offload-device-only -c -emit-llvm tile.c -o device.bc
+    /// gpu="-fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c -emit-llvm"
+    /// clang $gpu --offload-device-only tile.c -o device.bc
+    /// clang $gpu --offload-host-only -DCOUNT tile.c -o host.bc
     /// irlint host.bc device.bc
     /// ```
     ///
@@ -54,9 +55,11 @@ enum Lack {
 fn check(program: &Program, findings: &mut Findings) {
     let contract = &program.offload;
     for image in contract.images.iter().filter(|image| !image.has_form(Form::Unreadable)) {
+        let rows = image.units.iter().flat_map(|unit| &unit.half.listed);
         let mut search = Search {
             image,
             seen: FxHashSet::default(),
+            culprits: rows.filter_map(|row| Some((row.name.as_str(), row.culprit.as_deref()?))).collect(),
             spare_kernels: spare_kernels(program, image),
             budget: NEAREST_BUDGET,
         };
@@ -88,6 +91,8 @@ fn spare_kernels<'a>(program: &Program, image: &Image<'a>) -> Vec<&'a str> {
 struct Search<'i, 'a> {
     image: &'i Image<'a>,
     seen: FxHashSet<&'a str>,
+    /// The passes that the watch saw take a name away.
+    culprits: FxHashMap<&'a str, &'a str>,
     spare_kernels: Vec<&'a str>,
     budget: usize,
 }
@@ -137,12 +142,7 @@ impl<'a> Search<'_, 'a> {
                 Lack::Absent => self.image.units[units[0]],
                 Lack::NotKernel(node) | Lack::Unexported(node, _) => self.image.units[node.unit],
             };
-            let culprit = unit
-                .half
-                .listed
-                .iter()
-                .find(|row| row.name == entry.name)
-                .and_then(|row| row.culprit.clone());
+            let culprit = self.culprits.get(entry.name.as_str()).map(|&pass| pass.to_owned());
             findings.add_in(unit.index, finding.blame(culprit));
         }
     }
@@ -180,7 +180,7 @@ impl<'a> Search<'_, 'a> {
         let (problem, help) = match lack {
             Lack::Absent | Lack::Unexported(_, Exposure::Internal) if is_const => (
                 format!("{image} does not export it"),
-                "declare it `extern` where it is defined, or drop its `const`".to_owned(),
+                "drop its `const`, which makes it internal on the device".to_owned(),
             ),
             Lack::Absent if is_kernel => (
                 format!("{image} has no such kernel"),

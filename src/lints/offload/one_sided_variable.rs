@@ -75,7 +75,7 @@ fn check_device_uses(program: &Program, findings: &mut Findings) {
             seen.insert(name);
             let finding = Finding::new(format!("device code for {} uses {}, but {definer}", image.name, shown(name)))
                 .symbol(name)
-                .help("declare it target in the file that defines it (`__device__` in CUDA and HIP), and compile that file for the device");
+                .help(if pointer_kind(contract, name) == Some(Kind::LinkPointer) { "declare it `link` in this file too" } else { "declare it target in the file that defines it (`__device__` in CUDA and HIP), and compile that file for the device" });
             // A link of IR drops what no kernel reaches before it complains.
             let is_kept = !image.is_gpu()
                 && (image.has_form(Form::Object)
@@ -89,15 +89,17 @@ fn check_device_uses(program: &Program, findings: &mut Findings) {
     }
 }
 
+fn pointer_kind(contract: &Contract, variable: &str) -> Option<Kind> {
+    Some(contract.registration(&format!("{variable}{POINTER_SUFFIX}"))?.1.kind)
+}
+
 /// Words for the host file that defines the symbol, if no file that is not given can have it for the device.
 fn sole_definer(contract: &Contract, image: &Image, node: Node, paired: &FxHashSet<usize>) -> Option<String> {
     let symbol = image.symbol(node);
     let name = symbol.name.as_str();
     let (index, definer) = contract.host_definer(name)?;
-    let is_others_finding = contract.registration(name).is_some()
-        || contract
-            .registration(&format!("{name}{POINTER_SUFFIX}"))
-            .is_some_and(|(_, entry)| entry.kind == Kind::SharedPointer);
+    let is_others_finding =
+        contract.registration(name).is_some() || pointer_kind(contract, name) == Some(Kind::SharedPointer);
     // The link for a CPU device takes the host's libraries too.
     let is_library =
         !image.is_gpu() && (definer.source.packing.archive_slot.is_some() || definer.symbols.is_shared);

@@ -1,11 +1,9 @@
-use rustc_hash::FxHashSet;
-
 use super::wording::{at_position, origin};
 use crate::facts::Program;
-use crate::facts::offload::contract::Unit;
-use crate::facts::offload::entry::{Kind, Model};
+use crate::facts::offload::contract::{Contract, Unit};
+use crate::facts::offload::entry::{Entry, Kind, Model};
 use crate::facts::offload::host::Host;
-use crate::facts::offload::names::{POINTER_SUFFIX, shown};
+use crate::facts::offload::names::{FLANG_SOURCE_FILE, POINTER_SUFFIX, shown};
 use crate::lints::Findings;
 use crate::report::{Finding, Trace};
 
@@ -46,49 +44,12 @@ lint! {
 const HELP: &str =
     "put `#pragma omp requires unified_shared_memory` in every file with device code, or in none";
 
-fn is_separate(host: &Unit<Host>) -> bool {
-    // Flang writes the requirement down only in the main program.
-    let would_say = host.half.source_file != "FIRModule"
-        || host.facts.symbols.defined.iter().any(|name| name == "_QQmain");
-    // Clang 15 and 16 pass it to a call, which machine code does not show.
-    let is_legible = host.half.registrations.requires.is_some()
-        || !host.facts.symbols.undefined.iter().any(|name| name == "__tgt_register_requires");
-    !host.half.registrations.is_unified()
-        && would_say
-        && is_legible
-        && host.half.registrations.entries.iter().any(|entry| entry.model == Model::OpenMp)
-}
-
 fn check(program: &Program, findings: &mut Findings) {
     let contract = &program.offload;
-    let Some(unified) = contract.hosts.iter().find(|host| host.half.registrations.is_unified()) else {
-        return;
-    };
-    let is_reached_by_pointer = |name: &str| {
-        contract.images.iter().any(|image| !image.named(&format!("{name}{POINTER_SUFFIX}")).is_empty())
-    };
-    let used_as_storage: FxHashSet<_> = contract
-        .images
-        .iter()
-        .flat_map(|image| image.nodes())
-        .filter(|(_, symbol)| !symbol.is_defined)
-        .map(|(_, symbol)| symbol.name.as_str())
-        .collect();
     let mut has_named_variable = false;
-    let mut separate: Vec<&Unit<Host>> = Vec::new();
     for host in &contract.hosts {
-        let (is_unified, is_separate) = (host.half.registrations.is_unified(), is_separate(host));
-        separate.extend(is_separate.then_some(host));
         for entry in &host.half.registrations.entries {
-            let (variable, problem) = match (entry.kind, entry.name.strip_suffix(POINTER_SUFFIX)) {
-                (Kind::Variable, _) if is_separate && is_reached_by_pointer(&entry.name) => {
-                    (entry.name.as_str(), format!("without unified shared memory, but {} requires it, so the device reads it through a null pointer", origin(unified.facts)))
-                }
-                (Kind::SharedPointer, Some(variable)) if is_unified && used_as_storage.contains(variable) => {
-                    (variable, "with unified shared memory, so the device has no storage for it, but a file without uses it there".to_owned())
-                }
-                _ => continue,
-            };
+            let Some((variable, problem)) = clash(contract, entry) else { continue };
             has_named_variable = true;
             let finding = Finding::new(format!("{} is defined {problem}", shown(variable))).symbol(variable);
             findings.add_in(
@@ -97,11 +58,64 @@ fn check(program: &Program, findings: &mut Findings) {
             );
         }
     }
-    for host in separate.into_iter().filter(|_| !has_named_variable) {
+    let unified = contract.hosts.iter().find(|host| host.half.registrations.is_unified());
+    let Some(unified) = unified.filter(|_| !has_named_variable) else { return };
+    for host in contract.hosts.iter().filter(|host| has_separate_memory(host)) {
         let message = format!(
             "{} requires unified shared memory, but this file, which has device code too, does not",
             origin(unified.facts)
         );
         findings.add_in(host.index, Finding::new(message).trace(Trace::Settled).help(HELP));
     }
+}
+
+/// The entry's variable and what goes wrong, if device code expects it in the other form.
+fn clash<'a>(contract: &Contract, entry: &'a Entry) -> Option<(&'a str, String)> {
+    let user = |name: &str, is_defined: bool| {
+        contract.images.iter().find_map(|image| {
+            let node = *image
+                .named(name)
+                .first()
+                .filter(|_| image.definitions(name).next().is_some() == is_defined)?;
+            Some(origin(
+                image.units[image.use_in_code(node).filter(|_| !image.symbol(node).is_local())?.0].facts,
+            ))
+        })
+    };
+    match entry.kind {
+        Kind::Variable if entry.model == Model::OpenMp => {
+            let pointer = format!("{}{POINTER_SUFFIX}", entry.name);
+            let user = user(&pointer, true).filter(|_| contract.registration(&pointer).is_none())?;
+            Some((
+                &entry.name,
+                format!(
+                    "without unified shared memory, but {user} requires it, and so reads it through a null pointer"
+                ),
+            ))
+        }
+        Kind::SharedPointer => {
+            let variable = entry.name.strip_suffix(POINTER_SUFFIX)?;
+            let user = user(variable, false)?;
+            Some((
+                variable,
+                format!(
+                    "with unified shared memory, so the device has no storage for it, but {user} expects some"
+                ),
+            ))
+        }
+        _ => None,
+    }
+}
+
+fn has_separate_memory(host: &Unit<Host>) -> bool {
+    let (registrations, symbols) = (&host.half.registrations, &host.facts.symbols);
+    if registrations.requires.is_some() {
+        return !registrations.is_unified();
+    }
+    // Flang writes the requirement down only in the main program.
+    let would_say =
+        host.half.source_file != FLANG_SOURCE_FILE || symbols.defined.iter().any(|name| name == "_QQmain");
+    // Clang 15 and 16 pass it to a call, which machine code does not show.
+    let is_legible = !symbols.undefined.iter().any(|name| name == "__tgt_register_requires");
+    would_say && is_legible && registrations.entries.iter().any(|entry| entry.model == Model::OpenMp)
 }

@@ -17,15 +17,20 @@ lint! {
     ///
     /// ## Example
     ///
-    /// `lanes.c`:
+    /// `weights.c`:
     /// ```c
+    /// #ifdef __AMDGCN__
+    /// typedef float real;
+    /// #else
+    /// typedef double real;
+    /// #endif
     /// #pragma omp begin declare target
-    /// long double weights[3];
+    /// real weights[6];
     /// #pragma omp end declare target
     /// ```
     /// ```sh
-    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c lanes.c
-    /// irlint lanes.o
+    /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c weights.c
+    /// irlint weights.o
     /// ```
     ///
     /// ## Fix

@@ -19,7 +19,7 @@ pub fn at_position(position: Option<&Position>) -> Site {
 /// The variable, if the name is that of its pointer; else the name.
 pub fn behind_pointer<'a>(name: &'a str, host: Option<&'a Host>) -> &'a str {
     let Some(stripped) = name.strip_suffix(POINTER_SUFFIX) else { return name };
-    let known = host.and_then(|host| host.pointers.iter().find(|pointer| pointer.name == name));
+    let known = host.and_then(|host| host.pointers.get(name));
     known.map_or(stripped, |pointer| &pointer.variable)
 }
 

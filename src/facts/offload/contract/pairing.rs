@@ -11,7 +11,7 @@ use super::{Contract, Image, Unit};
 use crate::facts::offload::device::{Device, Form, SymbolKind};
 use crate::facts::offload::entry::Model;
 use crate::facts::offload::host::Host;
-use crate::facts::offload::names::Region;
+use crate::facts::offload::names::{FLANG_SOURCE_FILE, Region};
 
 pub fn images<'a>(contract: &Contract<'a>, devices: &[Unit<'a, Device>]) -> Vec<Image<'a>> {
     let host_of_file: FxHashMap<_, _> =
@@ -165,6 +165,7 @@ fn pair_loose(
         }
     }
     let is_named = |unit: usize| source_name(&image.units[unit].half.source_file).is_some();
+    let are_all_named = loose.iter().all(|&unit| is_named(unit));
     let halves = |&place: &usize| {
         let host = &contract.hosts[place];
         let source = source_name(&host.half.source_file);
@@ -184,8 +185,10 @@ fn pair_loose(
         } else {
             units.extend(namesakes);
         }
-        let files: FxHashSet<_> =
-            entries.filter_map(|entry| Some(Region::parse(&entry.name)?.file)).collect();
+        let files: FxHashSet<_> = entries
+            .filter(|_| source.is_none() || !are_all_named)
+            .filter_map(|entry| Some(Region::parse(&entry.name)?.file))
+            .collect();
         units.extend(
             files
                 .into_iter()
@@ -197,8 +200,8 @@ fn pair_loose(
         (!units.is_empty()).then_some((place, units))
     };
     let pairs: Vec<_> = hosts.iter().filter_map(halves).collect();
-    // Flang gives every module this name.
-    let is_anonymous = |source_file: &str| source_name(source_file).is_none() && source_file != "FIRModule";
+    let is_anonymous =
+        |source_file: &str| source_name(source_file).is_none() && source_file != FLANG_SOURCE_FILE;
     match (&contract.hosts[..], loose) {
         ([host], &[unit])
             if pairs.is_empty()

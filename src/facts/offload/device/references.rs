@@ -1,6 +1,7 @@
 //! Which globals the code or the initializer of a device global uses.
 
 use std::cell::LazyCell;
+use std::cmp::Reverse;
 
 use petgraph::algo::dominators;
 use petgraph::graph::{DiGraph, NodeIndex};
@@ -85,7 +86,7 @@ fn is_one_choice(instruction: Instruction) -> bool {
     chooses(*instruction) || instruction.users().all(chooses)
 }
 
-/// The blocks that every call of the function runs, or every round of one of its loops.
+/// The blocks that every call of the function runs, or every round of a loop that it always comes to.
 fn unconditional_blocks(function: Function<'_>) -> FxHashSet<Block<'_>> {
     let blocks: Vec<_> = function.blocks().collect();
     let nodes: FxHashMap<_, _> =
@@ -108,11 +109,15 @@ fn unconditional_blocks(function: Function<'_>) -> FxHashSet<Block<'_>> {
     let tree = dominators::simple_fast(&graph, entry);
     let order: FxHashMap<_, _> = DfsPostOrder::new(&graph, entry).iter(&graph).zip(0..).collect();
     let edges = graph.raw_edges().iter().map(|edge| (edge.source(), edge.target()));
-    let back_edges =
-        edges.filter(|(latch, header)| order.contains_key(latch) && order[header] >= order[latch]);
-    let chains = back_edges.chain([(exit, entry)]).flat_map(|(last, first)| {
-        let order = &order;
-        tree.dominators(last).into_iter().flatten().take_while(move |node| order[node] <= order[&first])
-    });
-    chains.filter_map(|node| blocks.get(node.index()).copied()).collect()
+    let mut loops: Vec<_> =
+        edges.filter(|(latch, header)| order.contains_key(latch) && order[header] >= order[latch]).collect();
+    loops.sort_by_key(|(_, header)| Reverse(order[header]));
+    let mut unconditional = FxHashSet::from_iter([entry]);
+    for (last, first) in [(exit, entry)].into_iter().chain(loops) {
+        if unconditional.contains(&first) {
+            let chain = tree.dominators(last).into_iter().flatten();
+            unconditional.extend(chain.take_while(|node| order[node] < order[&first]));
+        }
+    }
+    unconditional.into_iter().filter_map(|node| blocks.get(node.index()).copied()).collect()
 }

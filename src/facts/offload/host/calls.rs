@@ -32,6 +32,8 @@ pub struct Call<'m> {
     pub bases: Option<Value<'m>>,
     /// Those that could be read. A deferred task gets its lists from the heap, and shows none.
     pub items: Vec<Item<'m>>,
+    /// Whether those are all of them.
+    pub is_complete: bool,
 }
 
 /// One item of a `map`, `to` or `from` clause.
@@ -119,7 +121,7 @@ impl<'m> Frames<'m> {
                 flags: flags.and_then(|flags| self.number(flags, index)),
             })
         };
-        let length = length.min(self.slots.len() as u64) as u32;
-        Call { instruction, action, bases, items: (0..length).filter_map(item).collect() }
+        let items: Vec<_> = (0..length.min(self.slots.len() as u64) as u32).filter_map(item).collect();
+        Call { instruction, action, bases, is_complete: length > 0 && items.len() as u64 == length, items }
     }
 }

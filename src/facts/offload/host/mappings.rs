@@ -1,34 +1,34 @@
 //! During which launches each link variable is mapped. Whatever is unclear counts as mapped.
 
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::calls::{Action, Call};
-use super::{Coverage, Launch, Pointer, is_main};
-use crate::facts::offload::names;
-use crate::llvm::{Global, Instruction, Opcode, Value};
+use super::{Coverage, Pointer, is_main};
+use crate::facts::offload::names::{self, POINTER_SUFFIX};
+use crate::llvm::{Function, Global, Instruction, Module, Opcode, Value};
 
 /// How many instructions all the walks of one module may visit, for each call of the runtime.
 const BUDGET: usize = 10_000;
 
-pub fn launch(call: &Call) -> Option<Launch> {
-    let function = call.instruction.function()?;
-    Some(Launch {
-        kernel: call.kernel()?,
-        function: function.name().into_owned(),
-        is_called: function.users().next().is_some(),
-        position: call.instruction.position().or_else(|| function.position()),
-    })
-}
-
-pub fn pointers<'m>(globals: Vec<Global<'m>>, calls: &[Call<'m>]) -> Vec<Pointer> {
+pub fn pointers<'m>(module: Module<'m>, calls: &[Call<'m>]) -> BTreeMap<String, Pointer> {
+    // The pointer's entry has the same suffix, and a section.
+    let is_pointer =
+        |variable: &Global| variable.name().ends_with(POINTER_SUFFIX) && variable.section().is_empty();
     let mut coverages: FxHashMap<Value, Coverage> =
-        globals.iter().map(|&global| (*global, Coverage::default())).collect();
+        module.variables().filter(is_pointer).map(|global| (*global, Coverage::default())).collect();
     let mut regions = Regions {
         calls: calls.iter().map(|call| (call.instruction, call)).collect(),
         budget: BUDGET * calls.len(),
     };
-    let mut explained = FxHashSet::default();
+    let (mut explained, mut unread) = (FxHashSet::default(), Coverage::default());
     for call in calls {
+        if !call.is_complete {
+            unread.kernels.extend(call.kernel());
+            unread.all |=
+                call.action == Action::Enter || (call.action == Action::Launch && call.kernel().is_none());
+        }
         for item in &call.items {
             let Some(coverage) = coverages.get_mut(&item.base) else { continue };
             explained.insert(*item.store);
@@ -40,21 +40,25 @@ pub fn pointers<'m>(globals: Vec<Global<'m>>, calls: &[Call<'m>]) -> Vec<Pointer
             }
         }
     }
-    let is_harmless = |user: Value| match user.as_instruction() {
+    let are_all_read = calls.iter().all(|call| call.is_complete);
+    let is_explained = |user: Value| match user.as_instruction() {
         Some(instruction) => instruction.opcode() == Opcode::LLVMLoad || explained.contains(&user),
         None => {
             user.users().all(|holder| holder.as_global().is_some_and(|global| !global.section().is_empty()))
         }
     };
-    let pointer = |global: Global<'m>| {
-        let mut coverage = coverages.remove(&*global)?;
-        coverage.all |= !global.users().all(is_harmless);
-        let (name, module) = (global.name().into_owned(), global.module());
+    let pointer = |(value, mut coverage): (Value<'m>, Coverage)| {
+        // Any other use may put it in one of the lists that could not be read, or in an unknown one.
+        if !value.users().all(is_explained) {
+            coverage.all |= unread.all || are_all_read;
+            coverage.kernels.extend_from_slice(&unread.kernels);
+        }
+        let name = value.name().into_owned();
         let variable = names::variable_of_pointer(&name, |name| module.global(name).is_some())?.to_owned();
         let is_static = module.global(&variable).is_some_and(Global::is_local);
-        Some(Pointer { name, variable, is_static, coverage })
+        Some((name, Pointer { variable, is_static, coverage }))
     };
-    globals.into_iter().filter_map(pointer).collect()
+    coverages.into_iter().filter_map(pointer).collect()
 }
 
 struct Regions<'a, 'm> {
@@ -67,29 +71,48 @@ impl<'m> Regions<'_, 'm> {
     fn cover(&mut self, entry: &Call<'m>, coverage: &mut Coverage) {
         let is_in_main = entry.instruction.function().is_some_and(|function| is_main(&function.name()));
         let (mut pending, mut seen) = (Vec::from_iter(entry.instruction.block()), FxHashSet::default());
-        let mut start = Some(entry.instruction);
+        let (mut start, mut callees) = (Some(entry.instruction), Vec::new());
         'blocks: while let Some(block) = pending.pop().filter(|_| !coverage.all) {
-            let start = start.take();
-            let mut has_started = start.is_none();
-            for instruction in block.instructions() {
-                self.budget = self.budget.saturating_sub(1);
-                if !has_started {
-                    has_started = Some(instruction) == start;
-                } else if let Some(call) = self.calls.get(&instruction) {
-                    if call.action == Action::Exit && call.bases == entry.bases {
-                        continue 'blocks;
-                    }
-                    coverage.kernels.extend(call.kernel());
-                } else if matches!(instruction.opcode(), Opcode::LLVMRet | Opcode::LLVMResume) {
-                    coverage.all_outside_main = true;
-                    coverage.all |= !is_in_main;
-                } else if instruction.called().is_some() {
-                    coverage.all_outside_main |=
-                        instruction.callee().is_none_or(|callee| !callee.is_intrinsic());
-                }
+            let mut instructions = block.instructions();
+            if let Some(start) = start.take() {
+                instructions.find(|&instruction| instruction == start);
             }
-            coverage.all |= self.budget == 0;
+            for instruction in instructions {
+                if self
+                    .calls
+                    .get(&instruction)
+                    .is_some_and(|call| call.action == Action::Exit && call.bases == entry.bases)
+                {
+                    continue 'blocks;
+                }
+                if matches!(instruction.opcode(), Opcode::LLVMRet | Opcode::LLVMResume) {
+                    coverage.all_exposed = true;
+                    coverage.all |= !is_in_main;
+                }
+                callees.extend(self.visit(instruction, coverage));
+            }
             pending.extend(block.successors().filter(|&next| seen.insert(next)));
         }
+        let mut seen = FxHashSet::default();
+        while let Some(callee) = callees.pop().filter(|_| !coverage.all) {
+            if seen.insert(callee) {
+                callees.extend(
+                    callee.instructions().filter_map(|instruction| self.visit(instruction, coverage)),
+                );
+            }
+        }
+    }
+
+    /// Adds what the instruction launches. Returns the function that it calls.
+    fn visit(&mut self, instruction: Instruction<'m>, coverage: &mut Coverage) -> Option<Function<'m>> {
+        self.budget = self.budget.saturating_sub(1);
+        coverage.all |= self.budget == 0;
+        if let Some(call) = self.calls.get(&instruction) {
+            coverage.kernels.extend(call.kernel());
+            return None;
+        }
+        let callee = instruction.called()?.as_function();
+        coverage.all_exposed |= callee.is_none_or(|callee| !callee.is_intrinsic());
+        callee
     }
 }

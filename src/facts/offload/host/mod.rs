@@ -1,17 +1,20 @@
 //! The host half of one file.
 
 mod calls;
+mod launches;
 mod mappings;
 mod registrations;
 mod transfers;
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::entry::Registrations;
-use super::names::POINTER_SUFFIX;
 use super::table::{self, Row};
-use crate::report::Position;
+use crate::llvm::Linkage;
 use crate::subject::Subject;
+pub use launches::Launch;
 pub use transfers::{Purpose, Transfer};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,7 +25,8 @@ pub struct Host {
     pub listed: Vec<String>,
     /// The variables that no other file can name.
     pub statics: Vec<String>,
-    pub pointers: Vec<Pointer>,
+    /// By their names.
+    pub pointers: BTreeMap<String, Pointer>,
     pub launches: Vec<Launch>,
     /// None for machine code, which does not show them.
     pub transfers: Option<Vec<Transfer>>,
@@ -31,7 +35,6 @@ pub struct Host {
 /// The pointer by which device code reaches a variable, and where this file's mappings set it.
 #[derive(Serialize, Deserialize)]
 pub struct Pointer {
-    pub name: String,
     pub variable: String,
     pub is_static: bool,
     pub coverage: Coverage,
@@ -41,18 +44,9 @@ pub struct Pointer {
 #[derive(Default, Serialize, Deserialize)]
 pub struct Coverage {
     pub kernels: Vec<String>,
-    pub all_outside_main: bool,
+    /// Those that another file, or a call through a pointer, can lead to.
+    pub all_exposed: bool,
     pub all: bool,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Launch {
-    pub kernel: String,
-    /// The function that launches it.
-    pub function: String,
-    /// Whether this file refers to that function.
-    pub is_called: bool,
-    pub position: Option<Position>,
 }
 
 /// Whether the function is the program's body, which nothing else calls.
@@ -71,11 +65,7 @@ impl Host {
             return None;
         }
         let calls = calls::read(module);
-        let statics =
-            module.variables().filter(|variable| variable.linkage() == crate::llvm::Linkage::Internal);
-        let pointers = module
-            .variables()
-            .filter(|variable| variable.name().ends_with(POINTER_SUFFIX) && variable.section().is_empty());
+        let statics = module.variables().filter(|variable| variable.linkage() == Linkage::Internal);
         Some(Self {
             source_file: module.source_file().into_owned(),
             registrations,
@@ -83,8 +73,8 @@ impl Host {
                 .filter_map(|row| if let Row::Variable(name) = row { Some(name) } else { None })
                 .collect(),
             statics: statics.map(|variable| variable.name().into_owned()).collect(),
-            pointers: mappings::pointers(pointers.collect(), &calls),
-            launches: calls.iter().filter_map(mappings::launch).collect(),
+            pointers: mappings::pointers(module, &calls),
+            launches: calls.iter().filter_map(launches::read).collect(),
             transfers: Some(transfers::read(subject, &calls)),
         })
     }

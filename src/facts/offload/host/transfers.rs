@@ -43,6 +43,7 @@ pub fn read<'m>(subject: &Subject<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
         let (variable, flags) = (base.object()?, item.flags?);
         if !variable.is_variable()
             || variable.is_read_only()
+            || item.size == Some(0) && variable.size() == Some(0)
             || variable.name().ends_with(POINTER_SUFFIX)
             || flags & PRIVATE != 0
         {

@@ -1,6 +1,6 @@
 //! The symbols of a device object or a linked device image.
 
-use object::{File, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolScope};
+use object::{Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolScope};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::facts::offload::device::{Certainty, Device, Exposure, Form, Reference, Symbol, SymbolKind};
@@ -82,16 +82,37 @@ fn add_references(file: &File, found: &[object::Symbol], symbols: &mut [Symbol])
         };
         edges.push((from, to, certainty));
     }
-    // The assembler resolves the address of an outlined body, but its name tells whose it is.
-    let by_name: FxHashMap<_, _> =
-        symbols.iter().enumerate().map(|(index, symbol)| (symbol.name.as_str(), index)).collect();
-    for (index, symbol) in symbols.iter().enumerate() {
-        let parent = symbol.name.split_once(".omp_outlined").and_then(|(parent, _)| by_name.get(parent));
-        edges.extend(parent.map(|&parent| (parent, index, Certainty::Direct)));
+    if file.architecture() == Architecture::X86_64 {
+        edges.extend(local_calls(file, found).into_iter().map(|(from, to)| (from, to, Certainty::Direct)));
     }
     edges.sort_unstable();
     edges.dedup();
     for (from, to, certainty) in edges {
         symbols[from].references.push(Reference { to, certainty, position: None });
     }
+}
+
+/// The assembler leaves no relocation for a local function in the same section. But a `call`, a
+/// `jmp` or a `lea` shows as a displacement that lands exactly on that function's start.
+fn local_calls(file: &File, found: &[object::Symbol]) -> Vec<(usize, usize)> {
+    let functions =
+        || found.iter().enumerate().filter(|(_, symbol)| symbol.kind() == object::SymbolKind::Text);
+    let locals = functions().filter(|(_, symbol)| symbol.is_local());
+    let starts: FxHashMap<_, _> =
+        locals.map(|(index, symbol)| ((symbol.section_index(), symbol.address()), index)).collect();
+    let mut calls = Vec::new();
+    for (caller, symbol) in functions() {
+        let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
+        let code = section.and_then(|section| section.data_range(symbol.address(), symbol.size()).ok()?);
+        for (bytes, end) in code.unwrap_or_default().windows(6).zip(symbol.address() + 6..) {
+            let takes_address = bytes[0] == 0x8d && bytes[1] & 0xc7 == 0x05;
+            let displacement = i32::from_le_bytes([bytes[2], bytes[3], bytes[4], bytes[5]]);
+            // Zero is what a relocation has yet to fill in.
+            if (takes_address || matches!(bytes[1], 0xe8 | 0xe9)) && displacement != 0 {
+                let target = (symbol.section_index(), end.wrapping_add_signed(displacement.into()));
+                calls.extend(starts.get(&target).map(|&callee| (caller, callee)));
+            }
+        }
+    }
+    calls
 }

@@ -45,7 +45,7 @@ pub fn read(file: &File) -> Option<Host> {
         let mut coverage = coverages.remove(name.as_str()).unwrap_or_default();
         coverage.all |= is_unclear;
         let is_static = is_local.get(variable.as_str()) == Some(&true);
-        (!name.starts_with('.')).then_some(Pointer { name, variable, is_static, coverage })
+        (!name.starts_with('.')).then_some((name, Pointer { variable, is_static, coverage }))
     };
     let statics = file.symbols().filter(|symbol| symbol.is_local() && symbol.kind() == SymbolKind::Data);
     Some(Host {
@@ -97,6 +97,7 @@ fn launches(activities: &FxHashMap<String, Activity>, references: &[Reference]) 
             kernel: kernel.clone(),
             function: function.clone(),
             is_called,
+            ways_in: None,
             position: None,
         }));
     }

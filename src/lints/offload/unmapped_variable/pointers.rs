@@ -16,8 +16,8 @@ use crate::report::Finding;
 pub fn check_link(program: &Program, findings: &mut Findings) {
     let contract = &program.offload;
     let mut views: FxHashMap<&str, Vec<&Pointer>> = FxHashMap::default();
-    for pointer in contract.hosts.iter().flat_map(|host| &host.half.pointers) {
-        views.entry(&pointer.name).or_default().push(pointer);
+    for (name, pointer) in contract.hosts.iter().flat_map(|host| &host.half.pointers) {
+        views.entry(name).or_default().push(pointer);
     }
     // With unified memory the runtime sets every pointer at load.
     if views.is_empty() || contract.hosts.iter().any(|host| host.half.registrations.is_unified()) {
@@ -34,15 +34,15 @@ pub fn check_link(program: &Program, findings: &mut Findings) {
         }
         let covered: FxHashSet<_> =
             views.iter().flat_map(|view| &view.coverage.kernels).map(String::as_str).collect();
-        let outside_main = views.iter().any(|view| view.coverage.all_outside_main);
+        let covers_exposed = views.iter().any(|view| view.coverage.all_exposed);
         let is_unmapped = |kernel: &str| {
             let launches = launches.get(kernel).filter(|_| !covered.contains(kernel));
             launches.is_some_and(|launches| {
-                !outside_main || launches.iter().all(|launch| is_main(&launch.function))
+                !covers_exposed || launches.iter().all(|launch| is_contained(contract, launch))
             })
         };
         // A program that maps it for some kernels may know that a condition keeps the others from it.
-        let is_never_mapped = covered.is_empty() && !outside_main;
+        let is_never_mapped = covered.is_empty() && !covers_exposed;
         let least = if is_never_mapped { Certainty::Possible } else { Certainty::Direct };
         let reached = contract
             .images
@@ -62,6 +62,14 @@ pub fn check_link(program: &Program, findings: &mut Findings) {
             .extend(launch.map(|position| format!("it is launched at {}:{}", position.file, position.line)));
         findings.add_in(image.units[path.unit].index, along(finding, path));
     }
+}
+
+/// Whether only the direct calls of its own file lead to the launch.
+fn is_contained(contract: &Contract, launch: &Launch) -> bool {
+    let is_closed = |function: &String| {
+        is_main(function) || (contract.is_whole() && !contract.host_imports().contains(function.as_str()))
+    };
+    launch.ways_in.as_ref().is_some_and(|functions| functions.iter().all(is_closed))
 }
 
 /// For each kernel, its launches, without those in functions that nothing calls.

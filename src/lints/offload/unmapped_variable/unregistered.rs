@@ -39,8 +39,10 @@ pub fn check(program: &Program, findings: &mut Findings) {
             let use_of_copy = own_halves
                 .into_iter()
                 .find_map(|(image, units)| use_of_copy(image, units, transfer, is_declared));
-            if let Some(note) = use_of_copy {
-                findings.add_in(host.index, finding(contract, transfer, is_declared).note(note));
+            // With no device code to look at, the directive shows that the device has a copy.
+            if use_of_copy.is_some() || (is_declared && contract.images.is_empty()) {
+                let finding = finding(contract, transfer, is_declared);
+                findings.add_in(host.index, use_of_copy.into_iter().fold(finding, Finding::note));
             }
         }
     }
