@@ -1,0 +1,172 @@
+#!/usr/bin/env python3
+"""Measures what irlint costs, beside the tools that people use instead.
+
+Instructions are counted by cachegrind, over a process and all its children. Times are the best of several runs.
+"""
+
+import argparse
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import corpus
+import growth
+from llvm_tools import IRLINT, PLUGIN, Command, in_parallel, must, run, tool
+
+REPEATS = 3
+
+
+@dataclass
+class Variant:
+    name: str
+    commands: Sequence[Command]
+    options: str = ""
+
+    def seconds(self, repeats: int = REPEATS) -> float:
+        def once() -> float:
+            start = time.perf_counter()
+            in_parallel(self.run, self.commands)
+            return time.perf_counter() - start
+
+        return min(once() for _ in range(repeats))
+
+    def run(self, command: Command) -> None:
+        quiet, variables = subprocess.DEVNULL, {**os.environ, "IRLINT_OPTS": self.options}
+        if subprocess.run(command, stdout=quiet, stderr=quiet, env=variables, check=False).returncode not in (0, 1):
+            raise SystemExit(f"{command} failed")
+
+    def instructions(self) -> int:
+        return sum(in_parallel(self.count, self.commands))
+
+    def count(self, command: Command) -> int:
+        parent, *children = self.profile(command, "cachegrind", "--cache-sim=no")
+        if children:
+            # A child starts with its parent's count. Only callgrind can zero it, at the child's first call.
+            _, *children = self.profile(command, "callgrind", "--zero-before=irlint_take_over_fatal_errors")
+        return parent + sum(children)
+
+    def profile(self, command: Command, counter: str, option: str) -> list[int]:
+        """The count of the process, then those of its children."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.run(["valgrind", f"--tool={counter}", option, f"--{counter}-out-file={folder}/%p", *command])
+            last_first = sorted(Path(folder).iterdir(), key=lambda path: -path.stat().st_mtime_ns)
+            return [int(re.findall(rb"^(?:summary|totals): (\d+)", path.read_bytes(), re.MULTILINE)[-1]) for path in last_first]
+
+
+def compare(title: str, base: Variant, *others: Variant, timed_only: Sequence[Variant] = ()) -> list[int]:
+    variants = [base, *others]
+    counts = in_parallel(Variant.instructions, variants) if len(base.commands) == 1 else [v.instructions() for v in variants]
+    print(f"\n{title}\n{'':42}{'instructions':>16}{'added':>10}{'seconds':>10}")
+    for variant, count in zip(variants, counts, strict=True):
+        print(f"{variant.name:42}{count:16,}{count / counts[0] - 1:10.2%}{variant.seconds():10.2f}", flush=True)
+    for variant in timed_only:
+        print(f"{variant.name:68}{variant.seconds(repeats=1):10.2f}", flush=True)
+    return counts
+
+
+def freestanding() -> str:
+    libraries = [must(["gcc", f"-print-file-name={name}"]).strip() for name in ["libc.so.6", "libm.so.6"]]
+    return "--freestanding " + " ".join(f"--provides={library}" for library in libraries)
+
+
+def opt() -> None:
+    plain: Command = [tool("opt"), "-O2", "-disable-output", corpus.lua_linked()]
+    watched = [[*plain, f"-load-pass-plugin={PLUGIN}"]]
+    compare(
+        "opt -O2 on Lua, as one module",
+        Variant("plain", [plain]),
+        Variant("irlint", watched),
+        Variant("irlint --freestanding, libc provided", watched, freestanding()),
+        Variant("irlint --freestanding, nothing provided", watched, "--freestanding"),
+    )
+
+
+def rivals() -> None:
+    """Counting these takes the better part of an hour, so they run on one of Lua's files."""
+    (module,) = [path for path in corpus.compile_each("lua-O2", corpus.lua_sources(), "-O2", *corpus.FRONT_END) if path.stem == "ltable"]
+    plain: Command = [tool("opt"), "-O2", "-disable-output", module]
+    flags = {"irlint": f"-load-pass-plugin={PLUGIN}", "-verify-each": "-verify-each", "-print-changed": "-print-changed"}
+    compare("opt -O2 on Lua's ltable.c", Variant("plain", [plain]), *(Variant(name, [[*plain, flag]]) for name, flag in flags.items()))
+
+
+def clang() -> None:
+    plain: list[Command] = [[tool("clang"), "-O2", "-c", "-o", "/dev/null", source] for source in corpus.lua_sources()]
+    watched = [[*command, f"-fpass-plugin={PLUGIN}"] for command in plain]
+    compare(
+        "clang -O2 -c on each of Lua's files",
+        Variant("plain", plain),
+        Variant("irlint", watched),
+        Variant("irlint --freestanding, libc provided", watched, freestanding()),
+    )
+
+
+def one_module() -> None:
+    start: Command = [tool("opt"), "-disable-verify", "-disable-output", corpus.postgresql_linked()]
+    loading, _, builtin, ours = compare(
+        "One pass on PostgreSQL, as one module",
+        Variant("loading alone", [[*start, "-passes=no-op-module"]]),
+        Variant("-passes=verify", [[*start, "-passes=verify"]]),
+        Variant("-passes=lint", [[*start, "-passes=lint"]]),
+        Variant("-passes=irlint", [[*start, f"-load-pass-plugin={PLUGIN}", "-passes=irlint"]]),
+    )
+    print(f"net of loading, irlint takes {(ours - loading) / (builtin - loading):.1%} of lint's instructions")
+
+
+def peak_megabytes(command: Command) -> float:
+    """The most that a process and its children use at once, with shared pages counted once."""
+
+    def used(process: str) -> int:
+        try:
+            own = re.search(r"^Pss: +(\d+)", Path(f"/proc/{process}/smaps_rollup").read_text(), re.MULTILINE)
+            children = Path(f"/proc/{process}/task/{process}/children").read_text().split()
+        except OSError:
+            return 0
+        return (int(own.group(1)) if own else 0) + sum(map(used, children))
+
+    peak = 0
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as running:
+        while running.poll() is None:
+            peak = max(peak, used(str(running.pid)))
+            time.sleep(0.005)
+    return peak / 1024
+
+
+def many_modules() -> None:
+    modules = corpus.postgresql_modules()
+    ours = Variant("irlint", [[IRLINT, *modules]]).seconds()
+    theirs = Variant("lint", [[tool("opt"), "-passes=lint", "-disable-output", module] for module in modules]).seconds()
+    print(f"\nPostgreSQL's {len(modules)} modules, on {os.cpu_count()} cores")
+    print(f"irlint {ours:.2f} s, opt -passes=lint file by file {theirs:.2f} s: {theirs / ours:.1f} times as fast")
+    print(f"peak memory of all processes: {peak_megabytes([IRLINT, *modules]):.0f} MB")
+
+
+def scaling() -> None:
+    print(f"\nAt ten times the size\n{'':34}{'size':>8}{'seconds':>16}{'times':>7}{'MB':>14}{'times':>7}")
+    for name, (size, write) in growth.INPUTS.items():
+        times, memory = [], []
+        for scaled in (size, 10 * size):
+            with tempfile.TemporaryDirectory() as folder:
+                command: Command = [IRLINT, *write(Path(folder), scaled), folder]
+                if run(command).returncode > 1:
+                    raise SystemExit(f"irlint could not use the input for {name}")
+                times.append(Variant(name, [command]).seconds(repeats=2))
+                memory.append(peak_megabytes(command))
+        print(f"{name:34}{size:8}{times[0]:8.2f}{times[1]:8.2f}{times[1] / times[0]:7.1f}", end="")
+        print(f"{memory[0]:7.0f}{memory[1]:7.0f}{memory[1] / memory[0]:7.1f}", flush=True)
+
+
+def main() -> None:
+    parts: dict[str, Callable[[], None]] = {part.__name__: part for part in [opt, rivals, clang, one_module, many_modules, scaling]}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    for name in parser.parse_args().only:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

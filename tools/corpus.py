@@ -1,0 +1,106 @@
+"""Real programs from the package registries, as bitcode. They are kept in target/corpus, and never committed."""
+
+import json
+import subprocess
+from pathlib import Path
+
+from llvm_tools import ROOT, in_parallel, must, tool
+
+CORPUS = ROOT / "target/corpus"
+CRATES = {"lua-src": "551.1.1", "libsqlite3-sys": "0.41.0"}
+# Clang's output with all the attributes of an optimised build, and no pass run on it.
+FRONT_END = ["-Xclang", "-disable-llvm-passes", "-w", "-c", "-emit-llvm"]
+
+
+def debian_package(name: str) -> Path:
+    """Unpacks a package without installing it."""
+    folder = CORPUS / name
+    if not folder.exists():
+        CORPUS.mkdir(parents=True, exist_ok=True)
+        subprocess.run(["apt-get", "download", name], cwd=CORPUS, check=True, capture_output=True)
+        (package,) = CORPUS.glob(f"{name}_*.deb")
+        must(["dpkg", "--extract", package, folder])
+        package.unlink()
+    return folder
+
+
+def crate_source(name: str) -> Path:
+    manifest = CORPUS / "crates/Cargo.toml"
+    manifest.parent.mkdir(parents=True, exist_ok=True)
+    dependencies = "".join(f'{crate} = "={version}"\n' for crate, version in CRATES.items())
+    header = '[workspace]\n[package]\nname = "sources"\nedition = "2024"\n[lib]\npath = "none.rs"\n'
+    manifest.write_text(f"{header}[dependencies]\n{dependencies}")
+    packages = json.loads(must(["cargo", "metadata", "--format-version=1", "--manifest-path", manifest]))["packages"]
+    return Path(next(package["manifest_path"] for package in packages if package["name"] == name)).parent
+
+
+def lua_sources() -> list[Path]:
+    return sorted(next(crate_source("lua-src").glob("lua-5.4.*")).glob("*.c"))
+
+
+def sqlite_source() -> Path:
+    return crate_source("libsqlite3-sys") / "sqlite3/sqlite3.c"
+
+
+def compile_each(name: str, sources: list[Path], *flags: str) -> list[Path]:
+    folder = CORPUS / name
+    folder.mkdir(parents=True, exist_ok=True)
+
+    def compile_one(source: Path) -> Path:
+        output = folder / f"{source.stem}.bc"
+        if not output.exists():
+            must([tool("clang"), *flags, source, "-o", output])
+        return output
+
+    return in_parallel(compile_one, sources)
+
+
+def link(name: str, modules: list[Path], *flags: str) -> Path:
+    output = CORPUS / name
+    if not output.exists():
+        must([tool("llvm-link"), *flags, *modules, "-o", output])
+    return output
+
+
+def lua_linked() -> Path:
+    return link("lua.bc", compile_each("lua-O2", lua_sources(), "-O2", *FRONT_END))
+
+
+def postgresql_modules() -> list[Path]:
+    modules = debian_package("postgresql-15").rglob("*.bc")
+    return sorted(path for path in modules if not path.name.endswith(".index.bc"))
+
+
+def as_final(source: Path, output: Path) -> Path:
+    """A copy without the mark of LTO, so that irlint does not leave any check to a later link."""
+    if not output.exists():
+        text = must([tool("opt"), "-S", source]).replace('!"EnableSplitLTOUnit"', '!"was-for-lto"')
+        subprocess.run([tool("llvm-as"), "-o", output], input=text, text=True, check=True)
+    return output
+
+
+def postgresql_linked() -> Path:
+    """The server alone: its extensions each define the same entry points."""
+    output = CORPUS / "postgresql.bc"
+    if not output.exists():
+        server = [path for path in postgresql_modules() if "/bitcode/postgres/" in str(path)]
+        as_final(link("postgresql-for-lto.bc", server), output).with_name("postgresql-for-lto.bc").unlink()
+    return output
+
+
+def rust_bitcode() -> list[Path]:
+    """This crate and its dependencies, as rustc hands them to the backend."""
+    target = CORPUS / "rust"
+    must(["cargo", "build", "--release", "--lib", "--manifest-path", ROOT / "Cargo.toml", "--target-dir", target,
+          "--target", "host-tuple"], RUSTFLAGS="--emit=llvm-bc")
+    return sorted(target.glob("*/release/deps/*.bc"))
+
+
+def rust_standard_library() -> list[Path]:
+    """The archives hold the bitcode beside the machine code."""
+    return sorted(Path(must(["rustc", "--print=target-libdir"]).strip()).glob("*.rlib"))
+
+
+def device_runtime() -> list[Path]:
+    modules = sorted(debian_package("libomp-19-dev").rglob("libomptarget-*.bc"))
+    return [path for path in modules if not path.is_symlink()]
