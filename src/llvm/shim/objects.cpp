@@ -49,11 +49,16 @@ void irlint_archive_members(Bytes content, Bytes path, Sink out, Sink error) {
 }
 
 void irlint_embedded_bitcode(Bytes content, Sink out) {
-  auto bitcode = object::IRObjectFile::findBitcodeInMemBuffer({content.text(), ""});
-  if (bitcode)
-    out(bitcode->getBuffer());
-  else
-    consumeError(bitcode.takeError());
+  auto file = expectedToOptional(object::ObjectFile::createObjectFile({content.text(), ""}));
+  if (!file || !(*file)->isRelocatableObject())
+    return;
+  for (const object::SectionRef &section : (*file)->sections()) {
+    // To LLVM only a fat LTO object's section is bitcode, and not that of -fembed-bitcode or rustc.
+    bool holdsBitcode = section.isBitcode() || expectedToOptional(section.getName()) == ".llvmbc";
+    auto bitcode = holdsBitcode ? expectedToOptional(section.getContents()) : std::nullopt;
+    if (bitcode && identify_magic(*bitcode) == file_magic::bitcode)
+      return out(*bitcode);
+  }
 }
 
 // Gives each image's triple, its processor, then its content.
