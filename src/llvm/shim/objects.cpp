@@ -3,7 +3,7 @@
 
 #include "llvm/BinaryFormat/Magic.h"
 #include "llvm/Object/Archive.h"
-#include "llvm/Object/IRObjectFile.h"
+#include "llvm/Object/ObjectFile.h"
 #include "llvm/Object/OffloadBinary.h"
 #if LLVM_SINCE(22)
 #include "llvm/Object/OffloadBundle.h"
