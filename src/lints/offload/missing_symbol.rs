@@ -74,6 +74,9 @@ fn check(program: &Program, findings: &mut Findings) {
     }
 }
 
+const MAY_BE_EXTERN: &str = "this clang also lists a variable that is only declared `extern`; give the \
+                             host half too, which tells";
+
 /// How many pairs of kernel names may be compared for one image.
 const NEAREST_BUDGET: usize = 100_000;
 
@@ -156,7 +159,7 @@ impl<'a> Search<'_, 'a> {
             .finding(behind_pointer(&row.name, None), row.is_kernel, lack, Model::OpenMp)
             .blame(row.culprit.clone());
         Some(match row.expectation {
-            Expectation::Likely => finding.uncertain().note("this clang also lists a variable that is only declared `extern`; give the host half too, which tells"),
+            Expectation::Likely => finding.uncertain().note(MAY_BE_EXTERN),
             _ => finding,
         })
     }

@@ -1,4 +1,4 @@
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::wording::{along, at_position, origin};
 use crate::facts::Program;
@@ -42,44 +42,31 @@ lint! {
     "offload-one-sided-variable", Error, [Program(check_device_uses), Program(check_host_uses)]
 }
 
+const DECLARE: &str = "declare it target in the file that defines it (`__device__` in CUDA and HIP), \
+                       and compile that file for the device";
+
 fn check_device_uses(program: &Program, findings: &mut Findings) {
     let contract = &program.offload;
-    for image in contract
-        .images
-        .iter()
-        .filter(|image| !image.has_form(Form::Unreadable) && !image.has_form(Form::Linked))
-    {
-        let hosts = image.hosts_of_units();
-        let paired: FxHashSet<_> = image.pairs.iter().map(|&(host, _)| contract.hosts[host].index).collect();
-        let statics: FxHashSet<_> = hosts
-            .iter()
-            .flat_map(|(&unit, &host)| {
-                contract.hosts[host].half.statics.iter().map(move |name| (unit, name.as_str()))
-            })
-            .collect();
+    let awaits_link = |image: &&Image| !image.has_form(Form::Unreadable) && !image.has_form(Form::Linked);
+    for image in contract.images.iter().filter(awaits_link) {
+        let sides = Sides::new(contract, image);
         let mut seen = FxHashSet::default();
         for (node, symbol) in image.nodes().filter(|(_, symbol)| !symbol.is_defined && !symbol.is_weak) {
             let name = symbol.name.as_str();
-            if image.definitions(name).next().is_some() || seen.contains(name) {
+            if seen.contains(name) || image.definitions(name).next().is_some() {
                 continue;
             }
-            // The optimiser may have folded the host's static away, but its name can still tell.
-            let is_static =
-                statics.contains(&(node.unit, name)) || (names::is_local(name) && !symbol.is_code());
-            let definer = if is_static {
-                Some("only the host defines it".to_owned())
-            } else {
-                sole_definer(contract, image, node, &paired)
-            };
-            let Some(definer) = definer else { continue };
+            let Some(finding) = sides.finding(node) else { continue };
             seen.insert(name);
-            let finding = Finding::new(format!("device code for {} uses {}, but {definer}", image.name, shown(name)))
-                .symbol(name)
-                .help(if pointer_kind(contract, name) == Some(Kind::LinkPointer) { "declare it `link` in this file too" } else { "declare it target in the file that defines it (`__device__` in CUDA and HIP), and compile that file for the device" });
+            let is_link = pointer_kind(contract, name) == Some(Kind::LinkPointer);
+            let finding = finding.symbol(name).help(if is_link {
+                "declare it `link` in this file too"
+            } else {
+                DECLARE
+            });
             // A link of IR drops what no kernel reaches before it complains.
-            let is_kept = !image.is_gpu()
-                && (image.has_form(Form::Object)
-                    || image.units[node.unit].facts.source.packing.label.is_none());
+            let is_separate = image.units[node.unit].facts.source.packing.label.is_none();
+            let is_kept = !image.is_gpu() && (is_separate || image.has_form(Form::Object));
             if let Some(path) = image.path_to(node, Certainty::AddressOnly, |_| true) {
                 findings.add_in(image.units[path.unit].index, along(finding, path));
             } else if let Some((unit, site)) = image.use_in_code(node).filter(|_| is_kept) {
@@ -93,30 +80,71 @@ fn pointer_kind(contract: &Contract, variable: &str) -> Option<Kind> {
     Some(contract.registration(&format!("{variable}{POINTER_SUFFIX}"))?.1.kind)
 }
 
-/// Words for the host file that defines the symbol, if no file that is not given can have it for the device.
-fn sole_definer(contract: &Contract, image: &Image, node: Node, paired: &FxHashSet<usize>) -> Option<String> {
-    let symbol = image.symbol(node);
-    let name = symbol.name.as_str();
-    let (index, definer) = contract.host_definer(name)?;
-    let is_others_finding =
-        contract.registration(name).is_some() || pointer_kind(contract, name) == Some(Kind::SharedPointer);
-    // The link for a CPU device takes the host's libraries too.
-    let is_library =
-        !image.is_gpu() && (definer.source.packing.archive_slot.is_some() || definer.symbols.is_shared);
-    let has_no_other_half = paired.contains(&index)
-        || match &definer.offload {
-            Half::Host(host) => {
-                !symbol.is_code()
-                    && !host.listed.iter().any(|listed| listed == name)
-                    && host.transfers.is_some()
-            }
-            _ => !symbol.is_code() || !image.is_gpu(),
+/// An image, and the host halves of its units.
+struct Sides<'c, 'a> {
+    contract: &'c Contract<'a>,
+    image: &'c Image<'a>,
+    hosts: FxHashMap<usize, usize>,
+    /// Those hosts, as indices in [`Program::units`].
+    paired: FxHashSet<usize>,
+    /// For each unit, the statics of its host half.
+    statics: FxHashSet<(usize, &'a str)>,
+    listed: FxHashSet<&'a String>,
+}
+
+impl<'c, 'a> Sides<'c, 'a> {
+    fn new(contract: &'c Contract<'a>, image: &'c Image<'a>) -> Self {
+        let hosts = image.hosts_of_units();
+        let statics = |(&unit, &host): (&usize, &usize)| {
+            contract.hosts[host].half.statics.iter().map(move |name| (unit, name.as_str()))
         };
-    // A function may have a version for the device in a file or a library of its own.
-    let is_settled =
-        !symbol.is_code() || (contract.is_whole() && !is_reserved(name) && !is_in_c_library(name));
-    (has_no_other_half && is_settled && !is_others_finding && !is_library)
-        .then(|| format!("only the host defines it, in {}", origin(definer)))
+        Self {
+            contract,
+            image,
+            paired: image.pairs.iter().map(|&(host, _)| contract.hosts[host].index).collect(),
+            statics: hosts.iter().flat_map(statics).collect(),
+            listed: contract.hosts.iter().flat_map(|host| &host.half.listed).collect(),
+            hosts,
+        }
+    }
+
+    /// For a symbol that the image leaves undefined, if no file that is not given can supply it.
+    fn finding(&self, node: Node) -> Option<Finding> {
+        let (contract, symbol) = (self.contract, self.image.symbol(node));
+        let name = symbol.name.as_str();
+        let message =
+            format!("device code for {} uses {}, but only the host defines it", self.image.name, shown(name));
+        // The optimiser may have folded the host's static away, but its name can still tell.
+        if self.statics.contains(&(node.unit, name)) || (names::is_local(name) && !symbol.is_code()) {
+            return Some(Finding::new(message));
+        }
+        let is_programs_own = || contract.is_whole() && !is_reserved(name) && !is_in_c_library(name);
+        let Some((index, definer)) = contract.host_definer(name) else {
+            let is_folded = !symbol.is_code()
+                && self.hosts.contains_key(&node.unit)
+                && !contract.host_imports().contains(name);
+            let note =
+                "the host half has no trace of it, as happens to a static that the optimiser has folded";
+            return (is_folded && is_programs_own()).then(|| Finding::new(message).note(note).uncertain());
+        };
+        let is_others_finding = contract.registration(name).is_some()
+            || pointer_kind(contract, name) == Some(Kind::SharedPointer);
+        // The link for a CPU device takes the host's libraries too.
+        let is_library = definer.source.packing.archive_slot.is_some() || definer.symbols.is_shared;
+        let may_have_device_half = !self.paired.contains(&index)
+            && match &definer.offload {
+                Half::Host(host) => {
+                    symbol.is_code() || host.transfers.is_none() || self.listed.contains(&symbol.name)
+                }
+                _ => symbol.is_code() && self.image.is_gpu(),
+            };
+        // A function may have a version for the device in a file or a library of its own.
+        let may_be_supplied = may_have_device_half
+            || (is_library && !self.image.is_gpu())
+            || (symbol.is_code() && !is_programs_own());
+        (!may_be_supplied && !is_others_finding)
+            .then(|| Finding::new(format!("{message}, in {}", origin(definer))))
+    }
 }
 
 fn check_host_uses(program: &Program, findings: &mut Findings) {

@@ -88,9 +88,7 @@ fn clash<'a>(contract: &Contract, entry: &'a Entry) -> Option<(&'a str, String)>
             let user = user(&pointer, true).filter(|_| contract.registration(&pointer).is_none())?;
             Some((
                 &entry.name,
-                format!(
-                    "without unified shared memory, but {user} requires it, and so reads it through a null pointer"
-                ),
+                format!("without unified shared memory, but {user} requires it, and so finds a null pointer"),
             ))
         }
         Kind::SharedPointer => {

@@ -43,6 +43,9 @@ lint! {
 const ONE_DECLARATION: &str =
     "give it the same size in every file, best by one declaration in a header or a module";
 
+const SAME_TYPE: &str = "give it a type and a length that do not depend on the target or on a macro \
+                         that only one half has, and rebuild both halves";
+
 fn check_images(program: &Program, findings: &mut Findings) {
     let contract = &program.offload;
     for image in &contract.images {
@@ -63,10 +66,14 @@ fn check_images(program: &Program, findings: &mut Findings) {
                 };
                 let Some((node, other)) = other_size(image, &storage, size, units) else { continue };
                 let symbol = behind_pointer(&entry.name, Some(host));
-                let finding = Finding::new(format!("{} is {size} bytes on the host, {other} on {}", shown(symbol), image.name))
-                    .symbol(symbol)
-                    .at(at_position(image.symbol(node).position.as_ref().or(entry.position.as_ref())))
-                    .help("give it a type and a length that do not depend on the target or on a macro that only one half has, and rebuild both halves");
+                let finding = Finding::new(format!(
+                    "{} is {size} bytes on the host, {other} on {}",
+                    shown(symbol),
+                    image.name
+                ))
+                .symbol(symbol)
+                .at(at_position(image.symbol(node).position.as_ref().or(entry.position.as_ref())))
+                .help(SAME_TYPE);
                 findings.add_in(image.units[node.unit].index, finding);
             }
         }

@@ -82,7 +82,8 @@ void irlint_offload_binaries(Bytes content, Sink out, Sink error) {
 void irlint_bundle_entries([[maybe_unused]] Bytes content, [[maybe_unused]] Sink out,
                            [[maybe_unused]] Sink error) {
 #if LLVM_SINCE(22)
-  auto plain = object::CompressedOffloadBundle::decompress(*MemoryBuffer::getMemBuffer(content.text(), "", false));
+  auto packed = MemoryBuffer::getMemBuffer(content.text(), "", false);
+  auto plain = object::CompressedOffloadBundle::decompress(*packed);
   if (!plain)
     return error(toString(plain.takeError()));
   StringRef data = (*plain)->getBuffer();

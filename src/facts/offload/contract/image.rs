@@ -76,7 +76,7 @@ impl<'a> Image<'a> {
         self.units[0].half.is_gpu
     }
 
-    /// For each unit that has its host half among the inputs, that half's index in [`super::Contract::hosts`].
+    /// For each unit whose host half is given, that half's index in [`super::Contract::hosts`].
     pub fn hosts_of_units(&self) -> FxHashMap<usize, usize> {
         self.pairs.iter().flat_map(|(host, units)| units.iter().map(|&unit| (unit, *host))).collect()
     }

@@ -3,6 +3,7 @@
 mod image;
 mod pairing;
 mod reach;
+mod separate;
 mod whole;
 
 use std::cell::OnceCell;
@@ -98,7 +99,10 @@ impl<'a> Contract<'a> {
             let definitions = |&unit: &(usize, &'a Facts)| {
                 unit.1.symbols.defined.iter().map(move |name| (name.as_str(), unit))
             };
-            self.host_side.iter().rev().flat_map(definitions).collect()
+            // The first object wins, and any object over a linked file.
+            let (linked, objects): (Vec<_>, Vec<_>) =
+                self.host_side.iter().rev().partition(|(_, facts)| facts.symbols.is_shared);
+            linked.into_iter().chain(objects).flat_map(definitions).collect()
         };
         self.definers.get_or_init(all).get(name).copied()
     }

@@ -3,15 +3,13 @@
 //! The inputs may lack a file's device half, so a host is held only to an image that has it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Contract, Image, Unit};
-use crate::facts::offload::device::{Device, Form, SymbolKind};
+use super::{Contract, Image, Unit, separate};
+use crate::facts::offload::device::{Device, Form};
 use crate::facts::offload::entry::Model;
 use crate::facts::offload::host::Host;
-use crate::facts::offload::names::{FLANG_SOURCE_FILE, Region};
 
 pub fn images<'a>(contract: &Contract<'a>, devices: &[Unit<'a, Device>]) -> Vec<Image<'a>> {
     let host_of_file: FxHashMap<_, _> =
@@ -53,7 +51,7 @@ pub fn images<'a>(contract: &Contract<'a>, devices: &[Unit<'a, Device>]) -> Vec<
                 let candidates: Vec<_> = (0..contract.hosts.len())
                     .filter(|host| !owners.contains(host) && suits(contract.hosts[*host].half, &image))
                     .collect();
-                pairs.extend(pair_loose(contract, &image, &candidates, &loose));
+                pairs.extend(separate::pairs(contract, &image, &candidates, &loose));
             }
             image.pairs = pairs.into_iter().collect();
             images.push(image);
@@ -113,104 +111,5 @@ fn add_absent(
         .filter(|&&host| model_of_object(host).is_some_and(|model| models.contains(&model)))
     {
         pairs.entry(host).or_default();
-    }
-}
-
-/// What a host half and a device half of one file have in common.
-#[derive(PartialEq, Eq, Hash)]
-enum Token<'a> {
-    SourceFile(&'a str),
-    /// A symbol that only one file can define.
-    Definition(&'a str),
-    /// The numbers in the names of target regions. Files that include one header share them.
-    RegionFile(&'a str),
-}
-
-/// The name of the source file, unless a tool has put something else in its place.
-fn source_name(source_file: &str) -> Option<&str> {
-    let path = Path::new(source_file);
-    path.extension().filter(|&extension| !["ll", "bc", "o"].iter().any(|other| extension == *other))?;
-    path.file_name()?.to_str()
-}
-
-fn pair_loose(
-    contract: &Contract,
-    image: &Image,
-    hosts: &[usize],
-    loose: &[usize],
-) -> Vec<(usize, Vec<usize>)> {
-    if hosts.is_empty() || loose.is_empty() {
-        return Vec::new();
-    }
-    let mut holders: FxHashMap<Token, Vec<usize>> = FxHashMap::default();
-    for &unit in loose {
-        let device = image.units[unit].half;
-        let strong =
-            device.symbols.iter().filter(|symbol| symbol.is_defined && !symbol.is_weak && !symbol.is_local());
-        let kernels = device
-            .symbols
-            .iter()
-            .filter(|symbol| symbol.kind == SymbolKind::Kernel)
-            .map(|symbol| &symbol.name);
-        let regions =
-            kernels.chain(device.listed.iter().map(|row| &row.name)).filter_map(|name| Region::parse(name));
-        let tokens = source_name(&device.source_file)
-            .map(Token::SourceFile)
-            .into_iter()
-            .chain(strong.map(|symbol| Token::Definition(&symbol.name)));
-        for token in
-            tokens.chain(regions.map(|region| Token::RegionFile(region.file))).collect::<FxHashSet<_>>()
-        {
-            holders.entry(token).or_default().push(unit);
-        }
-    }
-    let is_named = |unit: usize| source_name(&image.units[unit].half.source_file).is_some();
-    let are_all_named = loose.iter().all(|&unit| is_named(unit));
-    let halves = |&place: &usize| {
-        let host = &contract.hosts[place];
-        let source = source_name(&host.half.source_file);
-        let entries = host.half.registrations.entries.iter();
-        let holding = |token| holders.get(&token).into_iter().flatten().copied();
-        // Files of one name in different folders are told apart by what they define.
-        let own = entries
-            .clone()
-            .filter(|entry| entry.model != Model::OpenMp)
-            .map(|entry| &entry.name)
-            .chain(&host.facts.symbols.defined);
-        let mut units: Vec<_> = own.flat_map(|name| holding(Token::Definition(name))).collect();
-        let namesakes: Vec<_> =
-            source.into_iter().flat_map(|name| holding(Token::SourceFile(name))).collect();
-        if units.iter().any(|unit| namesakes.contains(unit)) {
-            units.retain(|unit| namesakes.contains(unit));
-        } else {
-            units.extend(namesakes);
-        }
-        let files: FxHashSet<_> = entries
-            .filter(|_| source.is_none() || !are_all_named)
-            .filter_map(|entry| Some(Region::parse(&entry.name)?.file))
-            .collect();
-        units.extend(
-            files
-                .into_iter()
-                .flat_map(|file| holding(Token::RegionFile(file)))
-                .filter(|&unit| source.is_none() || !is_named(unit)),
-        );
-        units.sort_unstable();
-        units.dedup();
-        (!units.is_empty()).then_some((place, units))
-    };
-    let pairs: Vec<_> = hosts.iter().filter_map(halves).collect();
-    let is_anonymous =
-        |source_file: &str| source_name(source_file).is_none() && source_file != FLANG_SOURCE_FILE;
-    match (&contract.hosts[..], loose) {
-        ([host], &[unit])
-            if pairs.is_empty()
-                && (is_anonymous(&host.half.source_file)
-                    || is_anonymous(&image.units[unit].half.source_file)
-                    || contract.is_whole()) =>
-        {
-            vec![(0, vec![unit])]
-        }
-        _ => pairs,
     }
 }

@@ -6,7 +6,8 @@ use crate::llvm::{Library, Triple, is_in_c_library};
 impl<'a> Contract<'a> {
     /// What the host leaves undefined, beyond the symbols of libraries. None if it has no `main`.
     pub fn unresolved(&self) -> Option<&[&'a str]> {
-        self.host_definer("main")?;
+        // A build folder may hold executables that have nothing to do with the other inputs.
+        self.host_definer("main").filter(|(_, definer)| !definer.symbols.is_shared)?;
         Some(self.unresolved.get_or_init(|| {
             let platform = self.host_side.iter().find_map(|(_, facts)| facts.platform.as_ref());
             let library = Library::new(&Triple::new(platform.map_or("", |platform| &platform.triple)));

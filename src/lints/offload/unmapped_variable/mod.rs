@@ -38,5 +38,10 @@ lint! {
     /// Map a link variable on the region, or around it. Give a variable that the host transfers
     /// external linkage and default visibility, and declare it target in every file that uses it.
     "offload-unmapped-variable", Error,
-    [Program(pointers::check_link), Program(pointers::check_unregistered), Program(unregistered::check), Program(private_copies::check)]
+    [
+        Program(pointers::check_link),
+        Program(pointers::check_unregistered),
+        Program(unregistered::check),
+        Program(private_copies::check)
+    ]
 }

@@ -13,6 +13,12 @@ use crate::lints::Findings;
 use crate::lints::offload::wording::{along, origin};
 use crate::report::Finding;
 
+const MAP_IT: &str = "name it in a `map` clause of the target region, or of a `target data` region \
+                      around it; `target update` maps nothing";
+
+const REGISTER_IT: &str = "declare it target where it is defined, and compile that file for the device \
+                           with the same `requires`";
+
 pub fn check_link(program: &Program, findings: &mut Findings) {
     let contract = &program.offload;
     let mut views: FxHashMap<&str, Vec<&Pointer>> = FxHashMap::default();
@@ -53,9 +59,13 @@ pub fn check_link(program: &Program, findings: &mut Findings) {
             &views[0].variable,
             if is_never_mapped { "nothing maps it" } else { "it is not mapped when that starts" },
         );
-        let mut finding = Finding::new(format!("{} reaches the link variable {}, but {when}", shown(&path.kernel), shown(variable)))
-            .symbol(variable)
-            .help("name it in a `map` clause of the target region, or of a `target data` region around it; `target update` maps nothing");
+        let mut finding = Finding::new(format!(
+            "{} reaches the link variable {}, but {when}",
+            shown(&path.kernel),
+            shown(variable)
+        ))
+        .symbol(variable)
+        .help(MAP_IT);
         let launch = launches[path.kernel.as_str()].iter().find_map(|launch| launch.position.as_ref());
         finding
             .notes
@@ -119,7 +129,7 @@ pub fn check_unregistered(program: &Program, findings: &mut Findings) {
                 shown(variable),
                 origin(definer)
             );
-            let finding = Finding::new(message).symbol(variable).help("declare it target where it is defined, and compile that file for the device with the same `requires`");
+            let finding = Finding::new(message).symbol(variable).help(REGISTER_IT);
             findings.add_in(image.units[path.unit].index, along(finding, path));
         }
     }
