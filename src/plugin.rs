@@ -1,7 +1,8 @@
 //! The front door for opt, clang, llc, lld and the other hosts of a pass plugin.
 
+mod output;
+
 use std::cell::{Cell, RefCell};
-use std::io::Write;
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashSet;
@@ -13,9 +14,10 @@ use crate::lints::dangling_handle;
 use crate::llvm::passes::PassBuilder;
 use crate::llvm::{Id, MachineView, Module, host};
 use crate::options::{OptionError, Options};
-use crate::report::{self, Finding, Format, Level, text};
+use crate::report::{self, Level, text};
 use crate::subject::{Setting, Stage, Subject};
 use crate::watch::{Dangling, Listener, Step, Watch};
+use output::{print, uses_clang_diagnostics};
 
 /// Where in a pipeline a check stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -213,51 +215,6 @@ fn check(module: Module, setting: Setting) {
             explain_crash(&options, Stage::Final, module, &activity.pass, activity.function.as_deref())
         });
     }
-}
-
-fn print(module: Module, options: &Options, findings: &[Finding], is_last: bool) {
-    let is_new = |finding: &&Finding| {
-        MEMORY
-            .with_borrow_mut(|memory| memory.printed.insert(format!("{:?}", (finding.key(), finding.level))))
-    };
-    let new: Vec<_> = findings.iter().filter(is_new).cloned().collect();
-    if !findings.is_empty() && uses_clang_diagnostics(options) {
-        return new.iter().for_each(|finding| diagnose(module, finding));
-    }
-    // One write, so that threads do not interleave. Standard output may be the host's result.
-    let mut bytes = Vec::new();
-    if options.format == Format::Text {
-        text::write_findings(&mut bytes, &new).ok();
-        if is_last && (!new.is_empty() || report::has_error(findings)) {
-            text::write_count(&mut bytes, findings).ok();
-        }
-    } else if !new.is_empty() {
-        report::write(&mut bytes, options.format, &new).ok();
-    }
-    if !bytes.is_empty() {
-        anstream::AutoStream::new(std::io::stderr().lock(), options.color_choice()).write_all(&bytes).ok();
-    }
-}
-
-/// Only clang's diagnostics can show a source line and go on after an error.
-fn uses_clang_diagnostics(options: &Options) -> bool {
-    options.format == Format::Text
-        && std::env::current_exe().is_ok_and(|path| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang"))
-        })
-}
-
-fn diagnose(module: Module, finding: &Finding) {
-    let Finding { site, .. } = finding;
-    let own = site.function.as_deref().and_then(|name| module.function(name));
-    // A position needs some function to travel with.
-    let function = own.or_else(|| site.position.as_ref().and_then(|_| module.functions().next()));
-    let place = if function.is_none() { format!("{}: ", text::place(finding)) } else { String::new() };
-    let mut message = format!("{place}{} [{}]", text::escape(&finding.message), finding.lint);
-    for (label, remark) in text::remarks(finding) {
-        message += &format!("\n  {label}: {}", text::escape(&remark));
-    }
-    host::diagnose(module, function, site.position.as_ref(), finding.level == Level::Error, &message);
 }
 
 fn explain_crash(options: &Options, stage: Stage, module: Id, pass: &str, function: Option<&str>) {

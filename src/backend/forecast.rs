@@ -3,26 +3,12 @@
 //! Probes name the candidates. A probe lacks its context, so the function that holds a candidate
 //! is then compiled alone, and only what that bears out is kept.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-use super::{Backend, Cause, Outcome, Piece, Probe, Prober, Survey, selected_blocks};
+use super::references::{LINKER_SYMBOLS, is_named_in_ir, is_own_reference};
+use super::verify::{Candidate, verify};
+use super::{Backend, Cause, Outcome, Probe, Prober, Survey, selected_blocks};
 use crate::llvm::{Function, Instruction};
-
-/// Symbols that the linker itself defines, or removes the need for.
-const LINKER_SYMBOLS: [&str; 12] = [
-    "_GLOBAL_OFFSET_TABLE_",
-    ".TOC.",
-    "_gp_disp",
-    "__gnu_local_gp",
-    "_TLS_MODULE_BASE_",
-    "__ImageBase",
-    "__tls_get_addr",
-    "___tls_get_addr",
-    "__stack_pointer",
-    "__indirect_function_table",
-    "__memory_base",
-    "__tls_base",
-];
 
 /// Which calls are worth telling of.
 pub struct Interest<'a> {
@@ -64,20 +50,6 @@ pub struct Forecast<'m> {
     pub calls: Vec<EmittedCall<'m>>,
     /// None if the code was not surveyed.
     pub inline_assembly: Option<Vec<Instruction<'m>>>,
-}
-
-/// A function of which some probe showed something.
-struct Candidate<'m> {
-    function: Function<'m>,
-    size: usize,
-    evidence: Vec<(Probe<'m>, Outcome)>,
-    verdict: Option<Outcome>,
-}
-
-impl Candidate<'_> {
-    fn symbols(&self) -> impl Iterator<Item = &String> {
-        self.evidence.iter().flat_map(|(_, outcome)| outcome.undefined())
-    }
 }
 
 impl Interest<'_> {
@@ -215,94 +187,11 @@ fn gather_evidence<'m, 'o>(
         });
         let mut outcome = outcome.clone();
         if let Outcome::Emitted { undefined, .. } = &mut outcome {
-            // A probe of a call or of a thread-local refers to it, like the code that it copies.
-            let is_operand =
-                |symbol: &str| matches!(probe, Probe::InContext(_)) && is_named_in_module(function, symbol);
-            undefined.retain(|symbol| !is_operand(symbol) && !is_own_reference(function, probe, symbol));
+            undefined.retain(|symbol| !is_own_reference(function, probe, symbol));
         }
         if is_selected && (outcome.rejection().is_some() || !outcome.undefined().is_empty()) {
             evidence.push((probe, outcome));
         }
     }
     evidence
-}
-
-/// Whether the symbol is an ordinary function or variable that the probed code names.
-fn is_own_reference(function: Function, probe: Probe, symbol: &str) -> bool {
-    let is_call_or_load = probe.instruction().is_some_and(|at| {
-        at.callee().is_some_and(|callee| !callee.is_intrinsic())
-            || at.inputs().any(|input| input.as_global().is_some_and(|global| global.is_thread_local()))
-    });
-    is_call_or_load && is_named_in_module(function, symbol) && !crate::llvm::is_runtime_name(symbol)
-}
-
-/// Whether the symbol is a global of the module, perhaps decorated as in `__imp_f` or `__emutls_v.x`.
-fn is_named_in_module(function: Function, symbol: &str) -> bool {
-    let module = function.module();
-    let bare =
-        symbol.trim_start_matches("_imp_").trim_start_matches("__imp_").trim_start_matches(['#', '.', '@']);
-    let bare = bare.strip_prefix("__emutls_v.").unwrap_or(bare);
-    let undecorated = bare.split('@').next().unwrap_or(bare);
-    let forms = [
-        symbol.to_owned(),
-        bare.to_owned(),
-        undecorated.to_owned(),
-        bare.trim_start_matches('_').to_owned(),
-        format!("\u{1}{symbol}"),
-        format!("\u{1}_{symbol}"),
-    ];
-    symbol.starts_with("__unnamed_") || forms.iter().any(|name| module.global(name).is_some())
-}
-
-fn is_named_in_ir(function: Function, symbol: &str) -> bool {
-    is_named_in_module(function, symbol)
-        || function.instructions().any(|instruction| instruction.inline_assembly().is_some())
-}
-
-/// Compiles candidates alone, and returns the symbols that one of them really needs. Past a
-/// budget, it stops at the first function that bears each symbol out.
-fn verify<'m>(
-    backend: &Backend<'m>,
-    candidates: &mut [Candidate<'m>],
-    interest: &Interest,
-) -> FxHashSet<String> {
-    const BUDGET: usize = 1500;
-    let mut order: Vec<_> = (0..candidates.len()).collect();
-    order.sort_by_key(|&index| candidates[index].size);
-    let (mut confirmed, mut budget, mut attempts) = (FxHashSet::default(), BUDGET, 1);
-    loop {
-        let mut tries: FxHashMap<&str, usize> = FxHashMap::default();
-        let mut batch = Vec::new();
-        for &index in order.iter().filter(|&&index| candidates[index].verdict.is_none()) {
-            let candidate = &candidates[index];
-            let is_required = candidate.evidence.iter().any(|(_, outcome)| outcome.rejection().is_some())
-                || candidate.symbols().any(|symbol| (interest.must_verify)(candidate.function, symbol));
-            let is_witness = candidate.symbols().any(|symbol| {
-                !confirmed.contains(symbol)
-                    && tries.get(symbol.as_str()).is_none_or(|&tried| tried < attempts)
-            });
-            // Setting the backend up costs about as much as this many instructions.
-            let cost = candidate.size + 30;
-            if is_required || is_witness || cost <= budget {
-                budget = budget.saturating_sub(cost);
-                candidate
-                    .symbols()
-                    .collect::<FxHashSet<_>>()
-                    .into_iter()
-                    .for_each(|symbol| *tries.entry(symbol).or_default() += 1);
-                batch.push(index);
-            }
-        }
-        if batch.is_empty() {
-            return confirmed;
-        }
-        let pieces: Vec<_> = batch.iter().map(|&index| Piece::Body(*candidates[index].function)).collect();
-        for (index, verdict) in batch.into_iter().zip(backend.compile(&pieces)) {
-            confirmed.extend(
-                candidates[index].symbols().filter(|symbol| verdict.undefined().contains(symbol)).cloned(),
-            );
-            candidates[index].verdict = Some(verdict);
-        }
-        attempts *= 2;
-    }
 }

@@ -8,7 +8,9 @@ mod erasure;
 mod flow;
 mod forecast;
 mod probe;
+mod references;
 mod survey;
+mod verify;
 
 use std::cell::OnceCell;
 use std::hash::BuildHasher;

@@ -1,6 +1,8 @@
 //! Probes: functions of one operation, compiled once for each distinct shape.
 
-use rustc_hash::FxHashMap;
+use std::hash::BuildHasher;
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Backend, Outcome, Piece};
 use crate::llvm::{Copier, Function, Id, Instruction};
@@ -10,8 +12,8 @@ pub enum Probe<'m> {
     Operation(Instruction<'m>),
     /// Two operations on the same operands, which the backend may merge.
     Pair(Instruction<'m>, Instruction<'m>),
-    /// Inline assembly without its text.
-    Constraints(Instruction<'m>),
+    /// A call without its callee's name, or inline assembly without its text.
+    Anonymous(Instruction<'m>),
     Signature(Function<'m>),
     /// An empty function with these attributes, and this many bytes on its stack.
     Frame(Function<'m>, u64),
@@ -29,30 +31,24 @@ struct Shape {
 }
 
 impl Shape {
-    fn add_operation(&mut self, instruction: Instruction) {
+    fn add_operation(&mut self, instruction: Instruction, is_anonymous: bool) {
         let Some(function) = instruction.function() else { return };
-        self.numbers.extend([instruction.opcode() as u64, instruction.settings()]);
+        let callee = instruction.callee().filter(|_| !is_anonymous).map(|callee| callee.name());
+        let assembly = instruction
+            .inline_assembly()
+            .map(|assembly| (assembly.constraints, (!is_anonymous).then_some(assembly.template)));
+        let is_memory_intrinsic = callee.as_ref().is_some_and(|name| name.starts_with("llvm.mem"));
+        let is_direct = instruction.called().is_some_and(|called| called.is_constant());
+        // By name, since a replay may see one declaration take the address of another.
+        let called = FxBuildHasher.hash_one((&callee, &assembly, is_direct));
+        self.numbers.extend([instruction.opcode() as u64, instruction.settings(), called]);
         self.parts.extend([
             function.function_attributes(),
             instruction.ty().id(),
             instruction.all_attributes(),
         ]);
-        let is_ordinary_call = match instruction.called() {
-            Some(called) => {
-                let is_special = called
-                    .as_function()
-                    .is_some_and(|callee| callee.is_intrinsic() || instruction.inputs().count() < 4)
-                    || instruction.inline_assembly().is_some();
-                self.parts.push(if is_special { called.id() } else { Id::default() });
-                self.numbers.push(called.is_constant().into());
-                !is_special
-            }
-            None => false,
-        };
-        let is_memory_intrinsic =
-            instruction.callee().is_some_and(|callee| callee.name().starts_with("llvm.mem"));
         for (index, input) in (0..).zip(instruction.inputs()) {
-            let is_kept = !is_ordinary_call && instruction.keeps_operand(index);
+            let is_kept = (!is_anonymous || assembly.is_some()) && instruction.keeps_operand(index);
             self.parts.push(if is_kept { input.id() } else { input.ty().id() });
             if is_memory_intrinsic {
                 self.numbers.push(function.module().known_alignment(input));
@@ -66,7 +62,7 @@ impl<'m> Probe<'m> {
         match self {
             Self::Operation(instruction) => copier.probe_operations(&[instruction], false),
             Self::Pair(first, second) => copier.probe_operations(&[first, second], false),
-            Self::Constraints(instruction) => copier.probe_operations(&[instruction], true),
+            Self::Anonymous(instruction) => copier.probe_operations(&[instruction], true),
             Self::Signature(function) => copier.probe_signature(function),
             Self::Frame(function, bytes) => copier.probe_frame(function, bytes),
             Self::Call(function, convention) => copier.probe_call(function, convention),
@@ -76,7 +72,7 @@ impl<'m> Probe<'m> {
 
     pub fn instruction(self) -> Option<Instruction<'m>> {
         match self {
-            Self::Operation(at) | Self::Pair(at, _) | Self::Constraints(at) | Self::InContext(at) => Some(at),
+            Self::Operation(at) | Self::Pair(at, _) | Self::Anonymous(at) | Self::InContext(at) => Some(at),
             Self::Signature(_) | Self::Frame(..) | Self::Call(..) => None,
         }
     }
@@ -94,16 +90,16 @@ impl<'m> Probe<'m> {
         let mut shape = Shape::default();
         let (tag, detail) = match self {
             Self::Operation(instruction) | Self::InContext(instruction) => {
-                shape.add_operation(instruction);
+                shape.add_operation(instruction, false);
                 (0, u64::from(matches!(self, Self::InContext(_))))
             }
-            Self::Constraints(instruction) => {
-                shape.add_operation(instruction);
+            Self::Anonymous(instruction) => {
+                shape.add_operation(instruction, true);
                 (1, 0)
             }
             Self::Pair(first, second) => {
-                shape.add_operation(first);
-                shape.add_operation(second);
+                shape.add_operation(first, false);
+                shape.add_operation(second, false);
                 (2, 0)
             }
             Self::Signature(function) => {

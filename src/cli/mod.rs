@@ -1,6 +1,8 @@
 //! The front door for the command line.
 
+mod blame;
 mod catalogue;
+mod death;
 mod load;
 mod reproducer;
 mod run;

@@ -20,7 +20,7 @@ unsafe extern "C" {
         first: *const Instruction,
         count: usize,
         keeps: Keeps,
-        blank: bool,
+        anonymous: bool,
     );
     safe fn irlint_probe_signature(copier: Shim, model: Function);
     safe fn irlint_probe_frame(copier: Shim, model: Function, bytes: u64);
@@ -47,16 +47,15 @@ impl<'m> Copier<'m> {
     }
 
     /// Adds a function that repeats instructions of one function on values that it loads. The
-    /// operands that [`Instruction::keeps_operand`] picks stay as they are.
-    pub fn probe_operations(&mut self, operations: &[Instruction<'m>], blank_assembly: bool) {
+    /// operands that [`Instruction::keeps_operand`] picks stay as they are. An
+    /// anonymous call goes to a stand-in, and anonymous inline assembly has no text.
+    pub fn probe_operations(&mut self, operations: &[Instruction<'m>], anonymous: bool) {
         extern "C" fn keeps(instruction: Instruction, index: u32) -> bool {
             instruction.keeps_operand(index)
         }
         assert!(operations.first().is_some_and(|first| first.function().is_some()));
         // SAFETY: the slice is not empty, and its first instruction is in a function.
-        unsafe {
-            irlint_probe_operations(self.shim, operations.as_ptr(), operations.len(), keeps, blank_assembly)
-        }
+        unsafe { irlint_probe_operations(self.shim, operations.as_ptr(), operations.len(), keeps, anonymous) }
     }
 
     /// Adds a function with the model's signature that uses each parameter.

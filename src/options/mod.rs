@@ -111,7 +111,7 @@ impl Options {
             options.apply_words(&config.path.display().to_string(), config.words)?;
             options.exemptions = config.exemptions;
         }
-        if let Some(line) = std::env::var_os("IRLINT_OPTS") {
+        if let Some(line) = std::env::var_os("IRLINT_OPTS").filter(|line| !line.is_empty()) {
             use std::os::unix::ffi::OsStringExt;
             let words = shlex::bytes::split(line.as_encoded_bytes())
                 .ok_or_else(|| OptionError::new("IRLINT_OPTS", "a quote is not closed"))?;

@@ -31,7 +31,9 @@ pub fn forbidding_attribute(function: Function, callee: &str) -> Option<String> 
     // A kernel's address sanitizer is meant to turn the memory intrinsics into plain calls.
     let is_sanitized =
         function.has(Attribute::SanitizeAddress) || function.has(Attribute::SanitizeHardwareAddress);
-    if is_sanitized && matches!(callee, "memcpy" | "memmove" | "memset") {
+    // Lowering an atomic operation or a destructor takes the runtime, whatever the flags.
+    let is_runtime = callee.starts_with("__atomic_") || callee.starts_with("__cxa_");
+    if is_runtime || (is_sanitized && matches!(callee, "memcpy" | "memmove" | "memset")) {
         return None;
     }
     ["no-builtins".to_owned(), format!("no-builtin-{callee}")]

@@ -109,6 +109,12 @@ struct Copier final : ValueMaterializer {
     return IRBuilder<>(BasicBlock::Create(context, "", function));
   }
 
+  Function *standIn(FunctionType *type, unsigned addressSpace, unsigned convention) {
+    auto *callee = Function::Create(type, GlobalValue::ExternalLinkage, addressSpace, "irlint_callee_" + Twine(target.size()), &target);
+    callee->setCallingConv(convention);
+    return callee;
+  }
+
   static Value *place(IRBuilder<> &builder) {
     return ConstantExpr::getIntToPtr(builder.getInt32(4096), builder.getPtrTy());
   }
@@ -154,7 +160,7 @@ void irlint_copy_definitions(Copier *copier, const GlobalValue *const *first, si
 
 // Repeats the instructions on opaque values, except for the operands that `keeps` picks.
 void irlint_probe_operations(Copier *copier, const Instruction *const *first, size_t count,
-                             bool (*keeps)(const Instruction *, unsigned), bool blankAssembly) {
+                             bool (*keeps)(const Instruction *, unsigned), bool anonymous) {
   IRBuilder<> builder = copier->probe(*first[0]->getFunction());
   Function *function = builder.GetInsertBlock()->getParent();
   // What any function of this kind needs is a matter for the frame probe.
@@ -169,8 +175,10 @@ void irlint_probe_operations(Copier *copier, const Instruction *const *first, si
     if (auto *call = dyn_cast<CallBase>(source)) {
       SmallVector<Value *> arguments(call->args());
       Value *callee = call->getCalledOperand();
-      if (auto *assembly = dyn_cast<InlineAsm>(callee); assembly && blankAssembly)
+      if (auto *assembly = dyn_cast<InlineAsm>(callee); assembly && anonymous)
         callee = InlineAsm::get(assembly->getFunctionType(), "", assembly->getConstraintString(), true);
+      else if (anonymous && isa<Constant>(callee))
+        callee = copier->standIn(call->getFunctionType(), callee->getType()->getPointerAddressSpace(), call->getCallingConv());
       CallInst *plain = CallInst::Create(call->getFunctionType(), callee, arguments);
       plain->setAttributes(call->getAttributes());
       plain->setCallingConv(call->getCallingConv());
@@ -190,13 +198,14 @@ void irlint_probe_operations(Copier *copier, const Instruction *const *first, si
     for (Use &operand : copy->operands()) {
       bool callee = isa<CallInst>(copy) && cast<CallInst>(copy)->isCallee(&operand);
       if (callee ? isa<Constant, InlineAsm>(operand.get()) : keeps(source, operand.getOperandNo())) {
-        operand.set(copier->mapper.mapValue(*operand.get()));
+        if (!callee || !anonymous)
+          operand.set(copier->mapper.mapValue(*operand.get()));
         continue;
       }
-      Value *&stand_in = loaded[operand.get()];
-      if (!stand_in)
-        stand_in = Copier::opaque(builder, operand->getType());
-      operand.set(stand_in);
+      Value *&substitute = loaded[operand.get()];
+      if (!substitute)
+        substitute = Copier::opaque(builder, operand->getType());
+      operand.set(substitute);
     }
     copies.push_back(builder.Insert(copy));
   }
@@ -236,7 +245,7 @@ void irlint_probe_call(Copier *copier, const Function *model, unsigned conventio
   SmallVector<Value *> arguments;
   for (Type *type : model->getFunctionType()->params())
     arguments.push_back(Copier::opaque(builder, type));
-  FunctionCallee callee = copier->target.getOrInsertFunction("irlint_callee", model->getFunctionType());
+  Function *callee = copier->standIn(model->getFunctionType(), model->getAddressSpace(), convention);
   CallInst *call = builder.CreateCall(callee, arguments);
   call->setCallingConv(convention);
   Copier::keep(builder, call);

@@ -1,0 +1,54 @@
+//! Tells the symbols that a backend adds from those that the code names, or the linker makes.
+
+use super::Probe;
+use crate::llvm::Function;
+
+/// Symbols that the linker itself defines, or removes the need for.
+pub const LINKER_SYMBOLS: [&str; 12] = [
+    "_GLOBAL_OFFSET_TABLE_",
+    ".TOC.",
+    "_gp_disp",
+    "__gnu_local_gp",
+    "_TLS_MODULE_BASE_",
+    "__ImageBase",
+    "__tls_get_addr",
+    "___tls_get_addr",
+    "__stack_pointer",
+    "__indirect_function_table",
+    "__memory_base",
+    "__tls_base",
+];
+
+/// Whether the symbol is an ordinary function or variable that the probed code names.
+pub fn is_own_reference(function: Function, probe: Probe, symbol: &str) -> bool {
+    let names_globals = matches!(probe, Probe::InContext(_))
+        || probe.instruction().is_some_and(|at| {
+            at.inline_assembly().is_some()
+                || at.inputs().any(|input| input.as_global().is_some_and(|global| global.is_thread_local()))
+        });
+    names_globals && is_named_in_ir(function, symbol)
+}
+
+/// Whether the symbol is a global of the module, perhaps decorated as in `__imp_f` or `__emutls_v.x`.
+fn is_named_in_module(function: Function, symbol: &str) -> bool {
+    let module = function.module();
+    let bare =
+        symbol.trim_start_matches("_imp_").trim_start_matches("__imp_").trim_start_matches(['#', '.', '@']);
+    let bare = bare.strip_prefix("__emutls_v.").unwrap_or(bare);
+    let undecorated = bare.split('@').next().unwrap_or(bare);
+    let forms = [
+        symbol.to_owned(),
+        bare.to_owned(),
+        undecorated.to_owned(),
+        bare.trim_start_matches('_').to_owned(),
+        format!("\u{1}{symbol}"),
+        format!("\u{1}_{symbol}"),
+    ];
+    symbol.starts_with("__unnamed_") || forms.iter().any(|name| module.global(name).is_some())
+}
+
+/// Inline assembly may name anything.
+pub fn is_named_in_ir(function: Function, symbol: &str) -> bool {
+    is_named_in_module(function, symbol)
+        || function.instructions().any(|instruction| instruction.inline_assembly().is_some())
+}
