@@ -7,6 +7,8 @@ use crate::report::Position;
 
 /// The bit of the `requires` flags for `unified_shared_memory`.
 pub const UNIFIED_MEMORY: u64 = 8;
+/// The flags of the entry for a virtual table, which the runtime does not look up.
+pub const VIRTUAL_TABLE: u64 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Model {
@@ -109,6 +111,7 @@ impl Registrations {
         const EXTERN: u64 = 8;
         let kind = match model {
             Model::OpenMp if flags & REQUIRES != 0 => return self.requires = Some(data),
+            Model::OpenMp if flags == VIRTUAL_TABLE => return,
             _ if size == 0 => Kind::Kernel,
             Model::OpenMp if flags >= INDIRECT => Kind::Other,
             Model::OpenMp if !name.ends_with(POINTER_SUFFIX) => Kind::Variable,

@@ -1,5 +1,6 @@
 //! `!omp_offload.info`: the list of kernels and variables that both halves of a file get.
 
+use super::entry::VIRTUAL_TABLE;
 use super::names::{REGION_PREFIX, Region};
 use crate::llvm::Module;
 
@@ -20,7 +21,7 @@ pub fn rows(module: Module<'_>) -> impl Iterator<Item = Row> {
                 let count = number(6).and(number(5)).unwrap_or(0);
                 Some(Row::Kernel(Region::symbol(number(1)?, number(2)?, &text(3)?, number(4)?, count)))
             }
-            1 => text(1).map(Row::Variable),
+            1 if number(2) != Some(VIRTUAL_TABLE) => text(1).map(Row::Variable),
             _ => None,
         }
     })

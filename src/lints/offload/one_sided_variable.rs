@@ -4,7 +4,7 @@ use super::wording::{along, at_position, origin};
 use crate::facts::Program;
 use crate::facts::offload::Half;
 use crate::facts::offload::contract::{Contract, Image, Node, is_reserved};
-use crate::facts::offload::device::{Certainty, Form};
+use crate::facts::offload::device::{Certainty, Form, Symbol};
 use crate::facts::offload::entry::Kind;
 use crate::facts::offload::names::{self, POINTER_SUFFIX, shown};
 use crate::lints::Findings;
@@ -50,7 +50,7 @@ fn check_device_uses(program: &Program, findings: &mut Findings) {
     let awaits_link = |image: &&Image| !image.has_form(Form::Unreadable) && !image.has_form(Form::Linked);
     for image in contract.images.iter().filter(awaits_link) {
         let sides = Sides::new(contract, image);
-        let mut seen = FxHashSet::default();
+        let (has_objects, mut seen) = (image.has_form(Form::Object), FxHashSet::default());
         for (node, symbol) in image.nodes().filter(|(_, symbol)| !symbol.is_defined && !symbol.is_weak) {
             let name = symbol.name.as_str();
             if seen.contains(name) || image.definitions(name).next().is_some() {
@@ -64,12 +64,13 @@ fn check_device_uses(program: &Program, findings: &mut Findings) {
             } else {
                 DECLARE
             });
-            // A link of IR drops what no kernel reaches before it complains.
+            // A link of IR drops what no kernel or registered variable reaches before it complains.
             let is_separate = image.units[node.unit].facts.source.packing.label.is_none();
-            let is_kept = !image.is_gpu() && (is_separate || image.has_form(Form::Object));
+            let keeps_all = !image.is_gpu() && (is_separate || has_objects);
+            let is_kept = |user: &Symbol| keeps_all || contract.registration(&user.name).is_some();
             if let Some(path) = image.path_to(node, Certainty::AddressOnly, |_| true) {
                 findings.add_in(image.units[path.unit].index, along(finding, path));
-            } else if let Some((unit, site)) = image.use_in_code(node).filter(|_| is_kept) {
+            } else if let Some((unit, site)) = image.use_by(node, is_kept) {
                 findings.add_in(image.units[unit].index, finding.at(site));
             }
         }

@@ -6,7 +6,7 @@ use std::iter::successors;
 use rustc_hash::FxHashMap;
 
 use super::{Image, Node};
-use crate::facts::offload::device::{Certainty, SymbolKind};
+use crate::facts::offload::device::{Certainty, Symbol, SymbolKind};
 use crate::facts::offload::names::shown;
 use crate::report::Site;
 
@@ -63,10 +63,14 @@ impl Image<'_> {
         Site { position, function: symbol.is_code().then(|| symbol.name.clone()), instruction: None }
     }
 
-    /// The unit and the site of one use of the symbol by code.
-    pub fn use_in_code(&self, node: Node) -> Option<(usize, Site)> {
-        let found = self.users(node).iter().find(|(user, _)| self.symbol(*user).is_code())?;
+    /// The unit and the site of one use of the symbol, by a user that `counts`.
+    pub fn use_by(&self, node: Node, counts: impl Fn(&Symbol) -> bool) -> Option<(usize, Site)> {
+        let found = self.users(node).iter().find(|(user, _)| counts(self.symbol(*user)))?;
         Some((found.0.unit, self.site(*found)))
+    }
+
+    pub fn use_in_code(&self, node: Node) -> Option<(usize, Site)> {
+        self.use_by(node, Symbol::is_code)
     }
 
     /// The shortest path to the symbol from a kernel that `accepts`. No reference on it is less
