@@ -10,6 +10,7 @@ import re
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,6 +27,7 @@ class Variant:
     name: str
     commands: Sequence[Command]
     options: str = ""
+    backend_in_parent_and_child: bool = False
 
     def seconds(self, repeats: int = REPEATS) -> float:
         def once() -> float:
@@ -44,28 +46,33 @@ class Variant:
         return sum(in_parallel(self.count, self.commands))
 
     def count(self, command: Command) -> int:
-        parent, *children = self.profile(command, "cachegrind", "--cache-sim=no")
-        if children:
-            # A child starts with its parent's count. Only callgrind can zero it, at the child's first call.
-            _, *children = self.profile(command, "callgrind", "--zero-before=irlint_take_over_fatal_errors")
-        return parent + sum(children)
-
-    def profile(self, command: Command, counter: str, option: str) -> list[int]:
-        """The count of the process, then those of its children."""
+        """A forked child starts with its parent's counts, so it adds what it has above them in each function."""
         with tempfile.TemporaryDirectory() as folder:
-            self.run(["valgrind", f"--tool={counter}", option, f"--{counter}-out-file={folder}/%p", *command])
+            if self.backend_in_parent_and_child:
+                # The parent's own backend would hide the child's. Callgrind can zero a child at its first call.
+                counter = ["valgrind", "--tool=callgrind", "--zero-before=irlint_take_over_fatal_errors"]
+                self.run([*counter, f"--callgrind-out-file={folder}/%p", *command])
+                return sum(int(path.read_bytes().rpartition(b"totals:")[2]) for path in Path(folder).iterdir())
+            self.run(["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={folder}/%p", *command])
             last_first = sorted(Path(folder).iterdir(), key=lambda path: -path.stat().st_mtime_ns)
-            return [int(re.findall(rb"^(?:summary|totals): (\d+)", path.read_bytes(), re.MULTILINE)[-1]) for path in last_first]
+            parent, *children = map(counts_by_function, last_first)
+        return parent.total() + sum((child - parent).total() for child in children)
 
 
-def compare(title: str, base: Variant, *others: Variant, timed_only: Sequence[Variant] = ()) -> list[int]:
+def counts_by_function(profile: Path) -> Counter[str]:
+    counts: Counter[str] = Counter()
+    for section in profile.read_text(errors="replace").split("\nfn=")[1:]:
+        name, _, lines = section.partition("\n")
+        counts[name] += sum(map(int, re.findall(r"^\d+ (\d+)", lines, re.MULTILINE)))
+    return counts
+
+
+def compare(title: str, base: Variant, *others: Variant) -> list[int]:
     variants = [base, *others]
     counts = in_parallel(Variant.instructions, variants) if len(base.commands) == 1 else [v.instructions() for v in variants]
     print(f"\n{title}\n{'':42}{'instructions':>16}{'added':>10}{'seconds':>10}")
     for variant, count in zip(variants, counts, strict=True):
         print(f"{variant.name:42}{count:16,}{count / counts[0] - 1:10.2%}{variant.seconds():10.2f}", flush=True)
-    for variant in timed_only:
-        print(f"{variant.name:68}{variant.seconds(repeats=1):10.2f}", flush=True)
     return counts
 
 
@@ -87,7 +94,7 @@ def opt() -> None:
 
 
 def rivals() -> None:
-    """Counting these takes the better part of an hour, so they run on one of Lua's files."""
+    """These are too slow to count on all of Lua."""
     (module,) = [path for path in corpus.compile_each("lua-O2", corpus.lua_sources(), "-O2", *corpus.FRONT_END) if path.stem == "ltable"]
     plain: Command = [tool("opt"), "-O2", "-disable-output", module]
     flags = {"irlint": f"-load-pass-plugin={PLUGIN}", "-verify-each": "-verify-each", "-print-changed": "-print-changed"}
@@ -95,13 +102,14 @@ def rivals() -> None:
 
 
 def clang() -> None:
-    plain: list[Command] = [[tool("clang"), "-O2", "-c", "-o", "/dev/null", source] for source in corpus.lua_sources()]
+    sources = corpus.lua_sources()[::8]
+    plain: list[Command] = [[tool("clang"), "-O2", "-c", "-o", "/dev/null", source] for source in sources]
     watched = [[*command, f"-fpass-plugin={PLUGIN}"] for command in plain]
     compare(
-        "clang -O2 -c on each of Lua's files",
+        f"clang -O2 -c on every eighth file of Lua: {', '.join(source.name for source in sources)}",
         Variant("plain", plain),
         Variant("irlint", watched),
-        Variant("irlint --freestanding, libc provided", watched, freestanding()),
+        Variant("irlint --freestanding, libc provided", watched, freestanding(), backend_in_parent_and_child=True),
     )
 
 
