@@ -52,6 +52,22 @@ def lua() -> Result:
     return watched_in_clang(corpus.lua_sources(), ["-O0", "-O2", "-Os"])
 
 
+def lua_program() -> Result:
+    """Builds and runs an interpreter with nothing changed but the flags: without LTO, with it, and with ThinLTO."""
+    sources, findings = corpus.lua_sources(), []
+    driver, program = corpus.CORPUS / "interpreter.c", corpus.CORPUS / "interpreter"
+    driver.write_text(
+        '#include "lauxlib.h"\n#include "lualib.h"\nint main(int count, char **words) {\n'
+        "lua_State *lua = luaL_newstate(); luaL_openlibs(lua); return luaL_dostring(lua, words[1]); }"
+    )
+    for lto in ["-fno-lto", "-flto", "-flto=thin"]:
+        flags = ["-O2", lto, f"-fpass-plugin={PLUGIN}", "-fuse-ld=lld", f"-Wl,--load-pass-plugin={PLUGIN}"]
+        findings += in_host([tool("clang"), *flags, f"-I{sources[0].parent}", driver, *sources, "-lm", "-o", program])
+        if not findings and must([program, "print(('ab'):rep(2), 7 // 2)"]).split() != ["abab", "3"]:
+            raise SystemExit(f"the interpreter built with {lto} gives a wrong answer")
+    return len(sources) + 1, findings
+
+
 def sqlite() -> Result:
     return watched_in_clang([corpus.sqlite_source()], ["-O0", "-O2", "-Os"])
 
@@ -69,7 +85,7 @@ def cpp() -> Result:
 
 
 PROGRAMS: dict[str, Callable[[], Result]] = {
-    check.__name__: check for check in [postgresql, device_runtime, lua, sqlite, rust, cpp]
+    check.__name__: check for check in [postgresql, device_runtime, lua, lua_program, sqlite, rust, cpp]
 }
 
 

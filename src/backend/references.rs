@@ -3,8 +3,8 @@
 use super::Probe;
 use crate::llvm::Function;
 
-/// Symbols that the linker itself defines, or removes the need for.
-pub const LINKER_SYMBOLS: [&str; 12] = [
+/// Symbols that the linker or the loader itself defines, or removes the need for.
+pub const LINKER_SYMBOLS: [&str; 14] = [
     "_GLOBAL_OFFSET_TABLE_",
     ".TOC.",
     "_gp_disp",
@@ -17,6 +17,8 @@ pub const LINKER_SYMBOLS: [&str; 12] = [
     "__indirect_function_table",
     "__memory_base",
     "__tls_base",
+    "__table_base",
+    "__bpf_trap",
 ];
 
 /// Whether the symbol is an ordinary function or variable that the probed code names.

@@ -4,6 +4,7 @@ use crate::facts::Program;
 use crate::facts::libcalls::{LibraryCall, Maker};
 use crate::lints::Findings;
 use crate::lints::backend::report_rejections;
+use crate::llvm::is_runtime_name;
 use crate::report::Finding;
 use crate::subject::Subject;
 
@@ -57,9 +58,13 @@ fn check_supply(program: &Program, findings: &mut Findings) {
     let options = program.options;
     for link in program.links.iter().filter(|link| options.freestanding || link.platform.lacks_runtime) {
         for &(unit, facts) in link.units.iter().filter(|(_, facts)| facts.libcalls.is_final) {
-            // A device library may supply what the programmer calls.
+            // A device library may supply what the programmer calls, and the device's own helpers.
             let counts = |call: &&LibraryCall| {
-                call.is_present && call.may_be_missing && (options.freestanding || call.maker != Maker::Input)
+                call.is_present
+                    && call.may_be_missing
+                    && (options.freestanding
+                        || call.maker == Maker::Pass
+                        || (call.maker == Maker::Backend && is_runtime_name(&call.symbol)))
             };
             for call in facts.libcalls.calls.iter().filter(counts).filter(|call| !link.defines(&call.symbol))
             {
