@@ -6,7 +6,7 @@ use crate::facts::{Facts, Program, Source};
 use crate::lints::{self, Check};
 use crate::llvm::{Id, Module, isolate};
 use crate::options::Options;
-use crate::report::Finding;
+use crate::report::{Finding, Level};
 use crate::subject::{Setting, Subject};
 
 /// What is kept of a module once it is dropped.
@@ -51,6 +51,14 @@ pub fn conclude(examinations: &[&Examination], options: &Options) -> Vec<Finding
     lints::merge_confirmations(&mut findings, &program);
     findings.retain_mut(|finding| {
         let facts = program.units[finding.unit];
+        let is_about_backend =
+            !finding.fails_in.is_empty() || finding.confirmed || finding.lint == "libcall-unavailable";
+        if facts.is_provisional && is_about_backend {
+            finding.level = Level::Warning;
+            finding
+                .notes
+                .push("LTO may yet remove this code; the plugin in the linker tells for certain".to_owned());
+        }
         finding.unit = owners[finding.unit];
         finding.input.clone_from(&facts.source.input);
         finding.member.clone_from(&facts.source.member);

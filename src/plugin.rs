@@ -208,7 +208,7 @@ fn check(module: Module, setting: Setting) {
         }
         MEMORY.with_borrow_mut(|memory| memory.has_failed = true);
     }
-    if setting.stage != Stage::BeforeLink {
+    if matches!(setting.stage, Stage::NearlyFinal | Stage::Final) {
         MEMORY.with_borrow_mut(|memory| memory.checked = Some(module.id()));
         let (options, module) = (options.clone(), module.id());
         host::on_backend_crash(move |activity| {

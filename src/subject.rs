@@ -19,6 +19,8 @@ use crate::watch::Watch;
 pub enum Stage {
     /// A link will optimise it again, and may remove or supply anything.
     BeforeLink,
+    /// Meant for LTO, but judged as it is: what only the backend would mind is a warning.
+    Provisional,
     /// A pipeline's last clean-up passes come next, then the backend.
     NearlyFinal,
     Final,
@@ -27,8 +29,17 @@ pub enum Stage {
 impl Stage {
     /// For a module that no link has optimised: its flags say whether it is meant for one.
     pub fn of(module: Module) -> Self {
-        let is_for_lto = ["ThinLTO", "EnableSplitLTOUnit"].iter().any(|flag| module.flag(flag).is_some());
-        if is_for_lto || Self::is_offload_bitcode(module) { Self::BeforeLink } else { Self::Final }
+        match Self::is_for_lto(module) {
+            _ if Self::is_offload_bitcode(module) => Self::BeforeLink,
+            true if Triple::new(&module.triple()).is_gpu() => Self::BeforeLink,
+            true => Self::Provisional,
+            false => Self::Final,
+        }
+    }
+
+    /// The flags stay on a module that has been through LTO.
+    pub fn is_for_lto(module: Module) -> bool {
+        ["ThinLTO", "EnableSplitLTOUnit"].iter().any(|flag| module.flag(flag).is_some())
     }
 
     /// OpenMP's device code meets its runtime and its libraries in a link, whatever the pipeline.
@@ -111,7 +122,7 @@ impl<'m> Subject<'m> {
         &self.backend.triple
     }
 
-    /// Whether a backend gets the module with no link in between.
+    /// Whether to judge the module as a backend's input.
     pub fn is_final(&self) -> bool {
         self.setting.stage != Stage::BeforeLink
     }
@@ -176,7 +187,7 @@ impl<'m> Subject<'m> {
 
     /// Whether the backend will emit this definition: a last clean-up drops what nothing uses.
     pub fn is_live(&self, global: Global<'m>) -> bool {
-        if !global.is_emitted() || self.setting.stage != Stage::NearlyFinal {
+        if !global.is_emitted() || !matches!(self.setting.stage, Stage::NearlyFinal | Stage::Provisional) {
             return global.is_emitted();
         }
         let mut known = self.liveness.borrow_mut();

@@ -71,21 +71,9 @@ def postgresql_modules() -> list[Path]:
     return sorted(path for path in modules if not path.name.endswith(".index.bc"))
 
 
-def as_final(source: Path, output: Path) -> Path:
-    """A copy without the mark of LTO, so that irlint does not leave any check to a later link."""
-    if not output.exists():
-        text = must([tool("opt"), "-S", source]).replace('!"EnableSplitLTOUnit"', '!"was-for-lto"')
-        subprocess.run([tool("llvm-as"), "-o", output], input=text, text=True, check=True)
-    return output
-
-
 def postgresql_linked() -> Path:
     """The server alone: its extensions each define the same entry points."""
-    output = CORPUS / "postgresql.bc"
-    if not output.exists():
-        server = [path for path in postgresql_modules() if "/bitcode/postgres/" in str(path)]
-        as_final(link("postgresql-for-lto.bc", server), output).with_name("postgresql-for-lto.bc").unlink()
-    return output
+    return link("postgresql.bc", [path for path in postgresql_modules() if "/bitcode/postgres/" in str(path)])
 
 
 def rust_bitcode() -> list[Path]:

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::input::{Packing, native};
 use crate::llvm::Triple;
-use crate::subject::Subject;
+use crate::subject::{Stage, Subject};
 use allowances::Allowances;
 pub use program::{Link, Program};
 pub use symbols::Symbols;
@@ -39,6 +39,8 @@ pub struct Facts {
     pub source: Source,
     /// None for machine code of no known target, which only supplies symbols.
     pub platform: Option<Platform>,
+    /// See [`Stage::Provisional`].
+    pub is_provisional: bool,
     pub symbols: Symbols,
     pub libcalls: libcalls::Libcalls,
     pub offload: offload::Half,
@@ -63,6 +65,7 @@ impl Facts {
         let own = Self {
             source,
             platform: Some(Platform::new(subject.triple(), is_device)),
+            is_provisional: subject.setting.stage == Stage::Provisional,
             symbols: Symbols::gather(subject),
             libcalls: libcalls::Libcalls::gather(subject),
             offload: offload::Half::gather(subject, is_device),

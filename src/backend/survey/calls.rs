@@ -18,7 +18,7 @@ const MARKERS: [&str; 10] = [
     "fake.use",
 ];
 /// Intrinsics that every processor with a C library lowers, besides the pure arithmetic ones.
-const EVERYDAY: [&str; 11] = [
+const EVERYDAY: [&str; 12] = [
     "mem",
     "va_",
     "trap",
@@ -30,6 +30,7 @@ const EVERYDAY: [&str; 11] = [
     "masked.",
     "load.relative",
     "experimental.constrained.",
+    "experimental.memset.pattern",
 ];
 
 #[derive(Clone, Copy, PartialEq)]

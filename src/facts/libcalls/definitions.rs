@@ -21,7 +21,8 @@ pub struct Definition {
     pub is_runtime: bool,
     /// Whether its signature is the one that the optimiser expects of the name.
     pub is_standard: bool,
-    pub signature: Signature,
+    /// None for a variable.
+    pub signature: Option<Signature>,
     /// Whether its calling convention passes its arguments differently from C's.
     pub has_foreign_convention: bool,
 }
@@ -35,9 +36,30 @@ pub fn find<'m>(subject: &Subject<'m>) -> impl Iterator<Item = (Global<'m>, Func
     linkable.filter_map(|name| Some((name, name.object()?.as_function()?)))
 }
 
-pub fn gather(subject: &Subject, calls: &[LibraryCall]) -> Vec<Definition> {
+/// The variables that have the name of a C function which a backend may call.
+pub fn namesakes<'m>(subject: &Subject<'m>) -> impl Iterator<Item = Global<'m>> {
+    let linkable = subject
+        .module
+        .variables()
+        .filter(|variable| variable.linkage() != Linkage::Private && variable.is_emitted());
+    linkable
+        .filter(|variable| is_runtime_name(&variable.name()) && subject.library.knows_name(&variable.name()))
+}
+
+pub fn gather<'m>(subject: &Subject<'m>, calls: &[LibraryCall]) -> Vec<Definition> {
     let called: FxHashSet<_> = calls.iter().map(|call| call.symbol.as_str()).collect();
-    let mut definitions = Vec::new();
+    let describe_variable = |variable: Global<'m>| Definition {
+        name: variable.name().into_owned(),
+        body: variable.name().into_owned(),
+        site: subject.site_of(variable),
+        is_local: variable.is_local(),
+        is_weak: variable.linkage() != Linkage::External,
+        is_runtime: true,
+        is_standard: false,
+        signature: None,
+        has_foreign_convention: false,
+    };
+    let mut definitions: Vec<_> = namesakes(subject).map(describe_variable).collect();
     for (global, body) in find(subject) {
         let name = global.name();
         let is_runtime = is_runtime_name(&name);
@@ -53,7 +75,7 @@ pub fn gather(subject: &Subject, calls: &[LibraryCall]) -> Vec<Definition> {
                 is_weak: matches!(global.linkage(), Linkage::Weak | Linkage::LinkOnce),
                 is_runtime,
                 is_standard: global.as_function().is_some_and(|function| subject.library.knows(function)),
-                signature: Signature::of(body),
+                signature: Some(Signature::of(body)),
                 has_foreign_convention: is_runtime
                     && (!global.is_local() || called.contains(&*name))
                     && has_foreign_convention(subject, &name, body),

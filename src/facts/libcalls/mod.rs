@@ -31,7 +31,7 @@ pub struct Libcalls {
     pub local_names: Vec<String>,
     pub wchar_bytes: Option<u64>,
     pub is_final: bool,
-    /// Whether it has been through LTO, which drops unused definitions before any pass runs.
+    /// Whether it goes through LTO, which drops unused definitions before any pass runs.
     pub is_linked: bool,
 }
 
@@ -56,7 +56,7 @@ impl Libcalls {
             local_names,
             wchar_bytes: subject.module.flag("wchar_size"),
             is_final: subject.is_final(),
-            is_linked: subject.is_final() && Stage::of(subject.module) == Stage::BeforeLink,
+            is_linked: Stage::is_for_lto(subject.module),
         }
     }
 }

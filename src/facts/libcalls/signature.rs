@@ -31,7 +31,7 @@ impl Slot {
             TypeKind::Void => Self::Void,
             TypeKind::Pointer { .. } => Self::Pointer,
             TypeKind::Integer { bits } => Self::Integer(bits),
-            TypeKind::Float { bits } => Self::Float(bits),
+            TypeKind::Float { bits } | TypeKind::RareFloat { bits: bits @ 16 } => Self::Float(bits),
             _ => Self::Other,
         }
     }
@@ -83,6 +83,23 @@ impl Signature {
                 Slot::Void,
                 vec![Slot::Pointer, Slot::Integer(32.min(word_bits)), Slot::Integer(word_bits)],
             ),
+            // These once took a half in an integer register, and still do on other targets.
+            ("__extendhfsf2" | "__truncsfhf2", LLVMFPExt | LLVMFPTrunc)
+                if (subject.triple().architecture, subject.triple().format) == ("x86_64", "elf") =>
+            {
+                let has_registers = subject
+                    .backend
+                    .subtargets()?
+                    .has_registers_for(instruction.function()?, instruction.ty());
+                own().filter(|own| {
+                    has_registers
+                        && own
+                            .parameters
+                            .iter()
+                            .chain([&own.result])
+                            .all(|slot| matches!(slot, Slot::Float(16 | 32)))
+                })
+            }
             // Windows passes 128-bit integers by address.
             (_, LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem)
                 if symbol.ends_with("i3") && symbol.contains(['v', 'd']) && !symbol.contains("mul") =>
@@ -134,6 +151,7 @@ impl fmt::Display for Slot {
             Self::Void => write!(out, "void"),
             Self::Pointer => write!(out, "ptr"),
             Self::Integer(bits) => write!(out, "i{bits}"),
+            Self::Float(16) => write!(out, "half"),
             Self::Float(32) => write!(out, "float"),
             Self::Float(_) => write!(out, "double"),
             Self::Other => write!(out, "_"),

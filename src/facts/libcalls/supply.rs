@@ -53,7 +53,10 @@ pub fn forecast<'m>(subject: &Subject<'m>) -> Forecast<'m> {
         .map(|(_, body)| body)
         .collect();
     let depth = Depth {
-        calls: supply.is_scarce || !bodies.is_empty() || !subject.setting.demand.symbols.is_empty(),
+        calls: supply.is_scarce
+            || !bodies.is_empty()
+            || definitions::namesakes(subject).next().is_some()
+            || !subject.setting.demand.symbols.is_empty(),
         lowering_follows: subject.setting.stage != Stage::Final,
     };
     if !depth.calls && !subject.is_final() {

@@ -84,15 +84,17 @@ fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Findi
             .blame(None)
             .help(format!("give `{symbol}` external linkage and the C convention, so that the optimiser leaves its convention alone"))
     } else {
-        let sent = call
-            .signature
-            .as_ref()
-            .filter(|sent| call.maker != Maker::Input && sent.clashes_with(&definition.signature))?;
-        finding_at(
-            call,
-            format!("{cause} `{symbol}` as `{sent}`, but it is defined as `{}`", definition.signature),
-        )
-        .help(format!("rename the program's own `{symbol}`, or give it the standard signature"))
+        let problem = match (&call.signature, &definition.signature) {
+            _ if call.maker == Maker::Input => return None,
+            (_, None) if call.is_present => ", but the program defines that name as a variable".to_owned(),
+            (Some(sent), Some(taken)) if sent.clashes_with(taken) => {
+                format!(" as `{sent}`, but it is defined as `{taken}`")
+            }
+            _ => return None,
+        };
+        finding_at(call, format!("{cause} `{symbol}`{problem}")).help(format!(
+            "rename the program's own `{symbol}`, or make it a function with the standard signature"
+        ))
     };
     Some(match &definition.site.position {
         Some(at) => finding.note(format!("the definition is at {}:{}", at.file, at.line)),

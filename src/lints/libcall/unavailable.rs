@@ -19,8 +19,8 @@ lint! {
     /// the lint needs `--freestanding`: then only the inputs, their module assembly and
     /// `--provides` supply symbols.
     ///
-    /// IR that is meant for a link, as from `-flto`, is not judged until a pipeline such as
-    /// `--passes='lto<O2>'` has run on it.
+    /// In IR that is meant for LTO this is a warning, until a pipeline such as `--passes='lto<O2>'`
+    /// has run on it. A GPU's IR for a link is not judged until then.
     ///
     /// ## Example
     ///
