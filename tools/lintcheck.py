@@ -39,13 +39,19 @@ def postgresql() -> Result:
 
 
 def device_runtime() -> Result:
+    """The modules that llc compiles. In llc they count as final, so that the backend lints run too."""
+
+    def in_llc(module: Path) -> list[Finding] | None:
+        compile_it: Command = [tool("llc"), module, "-o", "/dev/null"]
+        watched = [*compile_it, f"-load-pass-plugin={PLUGIN}"]
+        if run(watched).returncode == 0:
+            return []
+        return in_host(watched) if run(compile_it).returncode == 0 else None
+
     modules = corpus.device_runtime()
-    compiles = in_parallel(lambda module: run([tool("llc"), module, "-o", "/dev/null"]).returncode == 0, modules)
-    modules = [module for module, compiled in zip(modules, compiles, strict=True) if compiled]
-    findings = lint("--each", *modules)
-    # In llc the modules count as final, so that the backend lints run too.
-    in_llc = in_parallel(lambda module: in_host([tool("llc"), f"-load-pass-plugin={PLUGIN}", module, "-o", "/dev/null"]), modules)
-    return len(modules), sum(in_llc, findings)
+    results = zip(modules, in_parallel(in_llc, modules), strict=True)
+    compiled = {module: findings for module, findings in results if findings is not None}
+    return len(compiled), sum(compiled.values(), lint("--each", *compiled))
 
 
 def lua() -> Result:
