@@ -53,7 +53,9 @@ class Variant:
                 counter = ["valgrind", "--tool=callgrind", "--zero-before=irlint_take_over_fatal_errors"]
                 self.run([*counter, f"--callgrind-out-file={folder}/%p", *command])
                 return sum(int(path.read_bytes().rpartition(b"totals:")[2]) for path in Path(folder).iterdir())
-            self.run(["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={folder}/%p", *command])
+            self.run(
+                ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={folder}/%p", *command]
+            )
             last_first = sorted(Path(folder).iterdir(), key=lambda path: -path.stat().st_mtime_ns)
             parent, *children = map(counts_by_function, last_first)
         return parent.total() + sum((child - parent).total() for child in children)
@@ -69,7 +71,9 @@ def counts_by_function(profile: Path) -> Counter[str]:
 
 def compare(title: str, base: Variant, *others: Variant) -> list[int]:
     variants = [base, *others]
-    counts = in_parallel(Variant.instructions, variants) if len(base.commands) == 1 else [v.instructions() for v in variants]
+    counts = (
+        in_parallel(Variant.instructions, variants) if len(base.commands) == 1 else [v.instructions() for v in variants]
+    )
     print(f"\n{title}\n{'':42}{'instructions':>16}{'added':>10}{'seconds':>10}")
     for variant, count in zip(variants, counts, strict=True):
         print(f"{variant.name:42}{count:16,}{count / counts[0] - 1:10.2%}{variant.seconds():10.2f}", flush=True)
@@ -95,10 +99,22 @@ def opt() -> None:
 
 def rivals() -> None:
     """These are too slow to count on all of Lua."""
-    (module,) = [path for path in corpus.compile_each("lua-O2", corpus.lua_sources(), "-O2", *corpus.FRONT_END) if path.stem == "ltable"]
+    (module,) = [
+        path
+        for path in corpus.compile_each("lua-O2", corpus.lua_sources(), "-O2", *corpus.FRONT_END)
+        if path.stem == "ltable"
+    ]
     plain: Command = [tool("opt"), "-O2", "-disable-output", module]
-    flags = {"irlint": f"-load-pass-plugin={PLUGIN}", "-verify-each": "-verify-each", "-print-changed": "-print-changed"}
-    compare("opt -O2 on Lua's ltable.c", Variant("plain", [plain]), *(Variant(name, [[*plain, flag]]) for name, flag in flags.items()))
+    flags = {
+        "irlint": f"-load-pass-plugin={PLUGIN}",
+        "-verify-each": "-verify-each",
+        "-print-changed": "-print-changed",
+    }
+    compare(
+        "opt -O2 on Lua's ltable.c",
+        Variant("plain", [plain]),
+        *(Variant(name, [[*plain, flag]]) for name, flag in flags.items()),
+    )
 
 
 def clang() -> None:
@@ -169,7 +185,9 @@ def scaling() -> None:
 
 
 def main() -> None:
-    parts: dict[str, Callable[[], None]] = {part.__name__: part for part in [opt, rivals, clang, one_module, many_modules, scaling]}
+    parts: dict[str, Callable[[], None]] = {
+        part.__name__: part for part in [opt, rivals, clang, one_module, many_modules, scaling]
+    }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
     for name in parser.parse_args().only:

@@ -79,8 +79,21 @@ def postgresql_linked() -> Path:
 def rust_bitcode() -> list[Path]:
     """This crate and its dependencies, as rustc hands them to the backend."""
     target = CORPUS / "rust"
-    must(["cargo", "build", "--release", "--lib", "--manifest-path", ROOT / "Cargo.toml", "--target-dir", target,
-          "--target", "host-tuple"], RUSTFLAGS="--emit=llvm-bc")
+    must(
+        [
+            "cargo",
+            "build",
+            "--release",
+            "--lib",
+            "--manifest-path",
+            ROOT / "Cargo.toml",
+            "--target-dir",
+            target,
+            "--target",
+            "host-tuple",
+        ],
+        RUSTFLAGS="--emit=llvm-bc",
+    )
     return sorted(target.glob("*/release/deps/*.bc"))
 
 

@@ -88,7 +88,9 @@ def float_operations() -> Iterator[Operation]:
         for integer, sign in itertools.product(["i32", "i64", "i128"], "su"):
             yield Operation(kind, f"%r = fpto{sign}i {kind} %a to {integer}", integer)
             yield Operation(integer, f"%r = {sign}itofp {integer} %a to {kind}", kind)
-    for kind, (name, right) in itertools.product(["float", "double"], [("fdiv", "2.0"), ("frem", "4.0"), ("fmul", "2.0")]):
+    for kind, (name, right) in itertools.product(
+        ["float", "double"], [("fdiv", "2.0"), ("frem", "4.0"), ("fmul", "2.0")]
+    ):
         yield Operation(kind, f"%r = {name} {kind} %a, {right}", kind)
     for narrow, wide in itertools.combinations(["half", "float", "double", "fp128"], 2):
         yield Operation(narrow, f"%r = fpext {narrow} %a to {wide}", wide)
@@ -99,8 +101,10 @@ def memory_operations() -> Iterator[Operation]:
     for size, align in itertools.product(["%a", "8", "40", "200", "3000"], [1, 4, 8]):
         to = f"ptr align {align} %p"
         for name in ["memcpy", "memmove"]:
-            yield Operation("i32", f"call void @llvm.{name}.p0.p0.i32({to}, ptr align {align} %o, i32 {size}, i1 false)")
-        for value in [0, 5]:
+            yield Operation(
+                "i32", f"call void @llvm.{name}.p0.p0.i32({to}, ptr align {align} %o, i32 {size}, i1 false)"
+            )
+        for value in ["0", "5"]:
             yield Operation("i32", f"call void @llvm.memset.p0.i32({to}, i8 {value}, i32 {size}, i1 false)")
     for bits in [8, 32, 64, 128]:
         kind, aligned = f"i{bits}", f"seq_cst, align {bits // 8}"
@@ -111,7 +115,9 @@ def memory_operations() -> Iterator[Operation]:
         yield Operation(kind, f"%r = load atomic {kind}, ptr %o {aligned}", kind)
         yield Operation(kind, f"store atomic {kind} %a, ptr %o {aligned}")
     yield Operation("i32", "fence seq_cst")
-    for size, attributes in itertools.product([4, 64, 20000], ["nounwind", "nounwind ssp", "nounwind sspstrong", "uwtable"]):
+    for size, attributes in itertools.product(
+        ["4", "64", "20000"], ["nounwind", "nounwind ssp", "nounwind sspstrong", "uwtable"]
+    ):
         yield Operation("i32", f"%r = alloca [{size} x i8]", "ptr", attributes)
     yield Operation("i32", "%r = alloca i8, i32 %a", "ptr")
 
@@ -157,7 +163,9 @@ def compare(target: str, operations: list[Operation], folder: Path) -> Counter[s
         else:
             symbols[finding["input"]].add(finding["symbol"])
     tally: Counter[str] = Counter()
-    for path, operation, real in zip(paths, operations, in_parallel(lambda path: emitted(target, path), paths), strict=True):
+    for path, operation, real in zip(
+        paths, operations, in_parallel(lambda path: emitted(target, path), paths), strict=True
+    ):
         predicted = None if str(path) in rejected else symbols[str(path)]
         if predicted == real:
             verdict = "right" if real != set() else "neither"

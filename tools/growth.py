@@ -30,13 +30,20 @@ def offload_entries(folder: Path, size: int) -> list[str]:
     shared = [f"@v{n} = global i32 0" for n in range(size)]
     layout = ["%entry = type { i64, i16, i16, i32, ptr, ptr, i64, i64, ptr }"]
     write(folder / "host.ll", layout, shared, map(entry, range(size)))
-    write(folder / "device.ll", shared[size // 10 :], ["!llvm.module.flags = !{!0}", '!0 = !{i32 7, !"openmp-device", i32 51}'])
+    write(
+        folder / "device.ll",
+        shared[size // 10 :],
+        ["!llvm.module.flags = !{!0}", '!0 = !{i32 7, !"openmp-device", i32 51}'],
+    )
     return []
 
 
 def input_files(folder: Path, size: int) -> list[str]:
     for n in range(size):
-        write(folder / f"{n}.ll", [f"declare void @f{n + 1}()", f"define void @f{n}() {{\ncall void @f{n + 1}()\nret void\n}}"])
+        write(
+            folder / f"{n}.ll",
+            [f"declare void @f{n + 1}()", f"define void @f{n}() {{\ncall void @f{n + 1}()\nret void\n}}"],
+        )
     return []
 
 

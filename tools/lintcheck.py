@@ -103,7 +103,10 @@ def compare_calls(module: Path) -> bool:
     real = undefined_symbols(output) - {"_GLOBAL_OFFSET_TABLE_"}
     predicted = {finding["symbol"] for finding in lint("--freestanding", module)}
     is_equal = predicted - declared == real - declared and predicted <= real
-    print(f"{module.parent.name}/{module.name}: {sorted(real - declared)}" + ("" if is_equal else f" DIFFERS: {predicted ^ real}"))
+    print(
+        f"{module.parent.name}/{module.name}: {sorted(real - declared)}"
+        + ("" if is_equal else f" DIFFERS: {predicted ^ real}")
+    )
     return is_equal
 
 

@@ -38,7 +38,11 @@ def fails(flags: list[str], path: Path) -> bool:
 
 def compare(triple: str, paths: list[Path]) -> Counter[str]:
     flags = [f"--mtriple={triple}", f"--mcpu={TARGETS[triple]}"]
-    failing = {str(path) for path, failed in zip(paths, in_parallel(lambda path: fails(flags, path), paths), strict=True) if failed}
+    failing = {
+        str(path)
+        for path, failed in zip(paths, in_parallel(lambda path: fails(flags, path), paths), strict=True)
+        if failed
+    }
     static = {finding["input"] for finding in lint("--each", *flags, *paths)}
     confirmed = {finding["input"] for finding in lint("--each", "--confirm", *flags, *paths)}
     wrong = {"false alarm": (static | confirmed) - failing, "missed by --confirm": failing - confirmed}

@@ -59,7 +59,8 @@ pub fn forecast<'m>(subject: &Subject<'m>) -> Forecast<'m> {
             || !subject.setting.demand.symbols.is_empty(),
         lowering_follows: subject.setting.stage != Stage::Final,
     };
-    if !depth.calls && !subject.is_final() {
+    // A backend with no runtime to call can only reject, and that is for the link to tell.
+    if !subject.is_final() && (!depth.calls || subject.triple().lacks_runtime()) {
         return Forecast::default();
     }
     let reached: FxHashSet<_> = graph::reach(bodies).into_iter().map(|(function, _)| function.id()).collect();
