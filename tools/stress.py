@@ -17,6 +17,10 @@ TARGETS = {
     "riscv64-unknown-linux-gnu": "generic-rv64",
     "powerpc64le-unknown-linux-gnu": "pwr8",
     "wasm32-unknown-unknown": "generic",
+    "hexagon-unknown-linux-musl": "hexagonv68",
+    "mipsel-unknown-linux-gnu": "mips32r2",
+    "avr-unknown-unknown": "atmega328p",
+    "sparc-unknown-linux-gnu": "v8",
     "bpfel": "v3",
     "nvptx64-nvidia-cuda": "sm_75",
 }
@@ -24,7 +28,8 @@ TARGETS = {
 
 def generate(folder: Path, seed: int) -> Path:
     path = folder / f"{seed}.ll"
-    must([tool("llvm-stress"), f"-seed={seed}", f"-size={20 + seed % 5 * 30}", "-o", path])
+    scalable = ["--enable-scalable-vectors"] if seed % 8 == 0 else []
+    must([tool("llvm-stress"), *scalable, f"-seed={seed}", f"-size={20 + seed % 5 * 30}", "-o", path])
     return path
 
 

@@ -80,7 +80,7 @@ impl Shrinker<'_> {
     fn shrink_module(&mut self, modules: &[Vec<u8>], index: usize) -> Option<Vec<u8>> {
         let mut best = self.edit(&modules[index], |_| ())?;
         let mut try_edit = |this: &mut Self, source: &[u8], change: &dyn Fn(&mut OwnedModule)| {
-            let Some(text) = this.edit(source, change) else { return None };
+            let text = this.edit(source, change)?;
             let mut modules = modules.to_vec();
             modules[index].clone_from(&text);
             this.shows(&modules).then(|| best.clone_from(&text)).map(|()| text)
