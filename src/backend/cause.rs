@@ -94,9 +94,10 @@ impl Cause {
         }
         let is_math =
             intrinsic.is_some_and(|callee| callee.has(Attribute::Speculatable)) && has_floats(instruction);
-        let speaks_of_call = ["libcall", "built-in function", "external symbol", "unsupported call"]
-            .iter()
-            .any(|words| reason.contains(words));
+        let speaks_of_call =
+            ["libcall", "library call", "built-in function", "external symbol", "unsupported call"]
+                .iter()
+                .any(|words| reason.contains(words));
         let is_ordinary_call = instruction.called().is_some() && intrinsic.is_none();
         if !is_ordinary_call && (speaks_of_call || (is_math && triple.lacks_runtime())) {
             let in_quotes =
