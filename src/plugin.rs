@@ -52,6 +52,9 @@ pub struct Session {
     options: RefCell<Rc<Options>>,
     machine: Option<MachineView<'static>>,
     watch: Option<Rc<Watch>>,
+    /// Our pass, if it stands among function, loop or call-graph passes. LLVM puts it there
+    /// whenever the pipeline starts with such a pass, as `instcombine,irlint` does.
+    nested: RefCell<Option<String>>,
     /// Set by an error that was printed in the middle of a pass.
     is_doomed: Cell<bool>,
 }
@@ -78,6 +81,7 @@ impl Session {
             base,
             machine: builder.machine(),
             watch: Watch::install(builder, this.clone()),
+            nested: RefCell::default(),
             is_doomed: Cell::new(false),
         });
         let this = Rc::downgrade(&session);
@@ -86,8 +90,13 @@ impl Session {
     }
 
     /// Whether the pipeline's element is our pass.
-    pub fn accepts(&self, pass: &str) -> bool {
-        self.options_of(pass).map(|options| self.options.replace(Rc::new(options))).is_some()
+    pub fn accepts(&self, pass: &str, is_nested: bool) -> bool {
+        let Some(options) = self.options_of(pass) else { return false };
+        self.options.replace(Rc::new(options));
+        if is_nested {
+            self.nested.replace(Some(pass.to_owned()));
+        }
+        true
     }
 
     fn options_of(&self, pass: &str) -> Option<Options> {
@@ -156,6 +165,12 @@ impl Listener for Session {
         print(module, &options, &[finding], false);
         self.is_doomed.set(self.is_doomed.get() || is_error);
         is_error
+    }
+
+    fn group_ended(&self, module: Module) {
+        if let Some(pass) = &*self.nested.borrow() {
+            self.check(module, Place::Named(pass), 2);
+        }
     }
 
     fn changed(&self, watch: &Watch, _: Step) {

@@ -21,7 +21,7 @@ enum RawPlace {
 #[repr(C)]
 struct Checker {
     state: *const c_void,
-    accepts: extern "C" fn(*const c_void, Bytes) -> bool,
+    accepts: extern "C" fn(*const c_void, Bytes, bool) -> bool,
     check: extern "C" fn(*const c_void, Module, RawPlace, u32, Bytes),
     drop: extern "C" fn(*const c_void),
 }
@@ -58,8 +58,8 @@ extern "C" fn plugin_info() -> PluginInfo {
 }
 
 extern "C" fn register(builder: PassBuilder) {
-    extern "C" fn accepts(state: *const c_void, pass: Bytes) -> bool {
-        enter(state, |session: &Session| session.accepts(&pass.text()))
+    extern "C" fn accepts(state: *const c_void, pass: Bytes, is_nested: bool) -> bool {
+        enter(state, |session: &Session| session.accepts(&pass.text(), is_nested))
     }
     extern "C" fn check(state: *const c_void, module: Module, place: RawPlace, level: u32, pass: Bytes) {
         let pass = pass.text();

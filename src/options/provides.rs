@@ -40,8 +40,10 @@ fn names(content: &[u8]) -> Result<Vec<String>, String> {
     if malformed || text.contains('\0') {
         return Err("neither an object, an archive, a library nor a list of names in UTF-8".to_owned());
     }
-    let words: Vec<_> =
-        text.lines().flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace()).collect();
+    let words: Vec<_> = text
+        .split(['\n', '\r'])
+        .flat_map(|line| line.split('#').next().unwrap_or_default().split_whitespace())
+        .collect();
     if words.iter().any(|word| word.contains(['(', ',', ';'])) {
         return Err("not a list of names; for a linker script such as libc.so, give the files that it names"
             .to_owned());
@@ -63,7 +65,7 @@ mod tests {
             let mut text = String::from(if random.bool() { "\u{feff}" } else { "" });
             for name in &wanted {
                 text += name;
-                text += random.choice(["\n", "\r\n", " ", "\t\n\n", " # a (remark)\r\n"]).unwrap();
+                text += random.choice(["\n", "\r\n", " ", "\t\n\n", " # a (remark)\r\n", "#\r"]).unwrap();
             }
             assert_eq!(names(text.as_bytes()).unwrap(), wanted);
         }

@@ -35,6 +35,9 @@ pub trait Listener {
         true
     }
 
+    /// A top-level group of function, loop or call-graph passes has gone over the whole module.
+    fn group_ended(&self, _module: Module) {}
+
     /// A pass that changed the IR has ended.
     fn changed(&self, _watch: &Watch, _step: Step) {}
 }
@@ -123,6 +126,18 @@ impl Watch {
         Ref::map(self.calls.borrow(), |calls| calls.added.as_slice())
     }
 
+    fn account_for(&self, module: Module<'static>, step: Step) {
+        let functions = match &mut *self.globals.borrow_mut() {
+            globals if step.unit.is_module() => globals.scan(module, Some(step.pass), &self.this),
+            globals => globals.scan_newest_functions(module, &self.this),
+        };
+        self.calls.borrow_mut().update(module, &functions, Some(step), &self.this);
+        self.changes.set(self.changes.get() + 1);
+        if let Some(listener) = self.listener.upgrade() {
+            listener.changed(self, step);
+        }
+    }
+
     fn begin(&self, module: Module<'static>) {
         self.module.set(Some(module));
         let (mut globals, mut calls) = (Globals::default(), Calls::new(module));
@@ -154,22 +169,22 @@ impl Observer for Watch {
 
     fn after(&self, changed: bool, unit_survives: bool) {
         let Some(mut step) = self.running.borrow_mut().pop() else { return };
-        let is_module = step.unit.is_module();
-        if !(changed && (is_module || !step.is_wrapper)) {
-            return;
-        }
         let Some(module) = self.module.get() else { return };
         if !unit_survives && step.unit.function().is_none() {
             step.unit = Unit::GONE;
         }
-        let functions = match &mut *self.globals.borrow_mut() {
-            globals if is_module => globals.scan(module, Some(step.pass), &self.this),
-            globals => globals.scan_newest_functions(module, &self.this),
+        if changed && (step.unit.is_module() || !step.is_wrapper) {
+            self.account_for(module, step);
+        }
+        let is_group = || {
+            step.pass.is("ModuleToFunctionPassAdaptor") || step.pass.is("ModuleToPostOrderCGSCCPassAdaptor")
         };
-        self.calls.borrow_mut().update(module, &functions, Some(step), &self.this);
-        self.changes.set(self.changes.get() + 1);
-        if let Some(listener) = self.listener.upgrade() {
-            listener.changed(self, step);
+        if step.unit.is_module()
+            && self.current().is_none()
+            && is_group()
+            && let Some(listener) = self.listener.upgrade()
+        {
+            listener.group_ended(module);
         }
     }
 

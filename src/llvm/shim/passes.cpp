@@ -34,7 +34,7 @@ enum class Place : uint8_t { Named, PipelineEnd, BeforeLink, AfterLink };
 
 struct Checker {
   void *state;
-  bool (*accepts)(void *, Bytes name);
+  bool (*accepts)(void *, Bytes name, bool nested);
   void (*check)(void *, Module *, Place, unsigned level, Bytes name);
   void (*drop)(void *);
 };
@@ -105,11 +105,18 @@ void irlint_register_checker(PassBuilder *builder, Checker checker) {
   };
   builder->registerPipelineParsingCallback(
       [=](StringRef name, ModulePassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
-        if (!checker.accepts(checker.state, name))
+        if (!checker.accepts(checker.state, name, false))
           return false;
         add(passes, Place::Named, 2, name);
         return true;
       });
+  auto nested = [=](StringRef name, auto &, ArrayRef<PassBuilder::PipelineElement>) {
+    return checker.accepts(checker.state, name, true);
+  };
+  using Elements = ArrayRef<PassBuilder::PipelineElement>;
+  builder->registerPipelineParsingCallback(std::function<bool(StringRef, CGSCCPassManager &, Elements)>(nested));
+  builder->registerPipelineParsingCallback(std::function<bool(StringRef, FunctionPassManager &, Elements)>(nested));
+  builder->registerPipelineParsingCallback(std::function<bool(StringRef, LoopPassManager &, Elements)>(nested));
   builder->registerFullLinkTimeOptimizationLastEPCallback(
       [=](ModulePassManager &passes, OptimizationLevel level) {
         add(passes, Place::AfterLink, level.getSpeedupLevel());
