@@ -112,10 +112,11 @@ def compare_calls(module: Path) -> bool:
 
 def calls() -> int:
     modules = []
+    kernel_headers = "-idirafter/usr/include/x86_64-linux-gnu"  # They serve i386 too.
     for name, sources in {"lua": corpus.lua_sources(), "sqlite": [corpus.sqlite_source()]}.items():
         for target in ["x86_64", "i386"]:
             for level in ["-O2", "-Os"]:
-                flags = [f"--target={target}-linux-gnu", level, "-w", "-c", "-emit-llvm"]
+                flags = [f"--target={target}-linux-gnu", level, kernel_headers, "-w", "-c", "-emit-llvm"]
                 modules += corpus.compile_each(f"{name}-{target}{level}", sources, *flags)
     equal = in_parallel(compare_calls, modules)
     print(f"{sum(equal)} of {len(equal)} modules equal")

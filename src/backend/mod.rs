@@ -149,11 +149,12 @@ impl<'m> Backend<'m> {
         child.abort_on_errors(self.module);
         let mut module = self.build(piece);
         module.strip_debug_info();
-        if !matches!(piece, Piece::Module) && module.verify().is_err() {
+        let is_valid = module.verify().is_ok();
+        if !is_valid && !matches!(piece, Piece::Module) {
             return Outcome::Unknown;
         }
         child.leave(&true);
-        let Some(object) = machine.emit(module) else { return Outcome::Unknown };
+        let Some(object) = machine.emit(module, is_valid) else { return Outcome::Unknown };
         let symbols = native::symbols(&object).unwrap_or_default();
         let digest = rustc_hash::FxBuildHasher.hash_one(&object);
         let defines_probe = symbols.defined.iter().any(|symbol| symbol.starts_with("irlint_probe"));

@@ -34,6 +34,7 @@ unsafe extern "C" {
     fn irlint_machine_emit(
         machine: MachineView,
         module: Module,
+        verify: bool,
         pass_names: Option<&Sink>,
         out: Sink,
     ) -> bool;
@@ -129,13 +130,14 @@ impl Machine {
     }
 
     /// Compiles the module to an object file, which is empty if the target has no object writer.
+    /// `verify` checks the IR again after the backend's own passes, as llc does.
     /// LLVM aborts on what it cannot compile: call this in a child process.
-    pub fn emit(&self, mut module: OwnedModule) -> Option<Vec<u8>> {
+    pub fn emit(&self, mut module: OwnedModule, verify: bool) -> Option<Vec<u8>> {
         self.adopt(&mut module);
         let mut object = Vec::new();
         let mut receive = |bytes: &[u8]| object.extend(bytes);
         // SAFETY: the module is ours, and is dropped afterwards.
-        unsafe { irlint_machine_emit(self.view(), module.view(), None, Sink::new(&mut receive)) }
+        unsafe { irlint_machine_emit(self.view(), module.view(), verify, None, Sink::new(&mut receive)) }
             .then_some(object)
     }
 
@@ -155,7 +157,13 @@ impl Machine {
         // SAFETY: the child ends without looking at the module again.
         unsafe {
             irlint_machine_adopt(self.view(), module, Bytes::of(&self.features));
-            irlint_machine_emit(self.view(), module, Some(&Sink::new(&mut receive)), Sink::new(&mut |_| ()));
+            irlint_machine_emit(
+                self.view(),
+                module,
+                false,
+                Some(&Sink::new(&mut receive)),
+                Sink::new(&mut |_| ()),
+            );
         }
     }
 }

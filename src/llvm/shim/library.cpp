@@ -70,7 +70,7 @@ bool irlint_is_runtime_name(Bytes name) {
 #include "llvm/IR/RuntimeLibcalls.def"
 #undef HANDLE_LIBCALL
         // Set for single targets, and so not in the table.
-        "sincos", "sincosf", "sincosl", "bzero"};
+        "sincos", "sincosf", "sincosl", "bzero", "__extendhfsf2", "__truncsfhf2"};
     for (const char *known : table)
       if (known)
         all.insert(known);

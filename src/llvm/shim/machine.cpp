@@ -155,7 +155,8 @@ bool irlint_operation_is_legal(const TargetMachine *machine, const Instruction *
 }
 
 // Emits an object file, or assembly where the target has no object writer.
-bool irlint_machine_emit(TargetMachine *machine, Module *module, const Sink *passNames, Sink out) {
+bool irlint_machine_emit(TargetMachine *machine, Module *module, bool verify, const Sink *passNames,
+                         Sink out) {
   bool object = machine->getTarget().hasMCAsmBackend();
   SmallString<0> code;
   raw_svector_ostream stream(code);
@@ -172,7 +173,7 @@ bool irlint_machine_emit(TargetMachine *machine, Module *module, const Sink *pas
                                              options.MCOptions.ABIName, options.VecLib));
 #endif
     auto kind = object ? CodeGenFileType::ObjectFile : CodeGenFileType::AssemblyFile;
-    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind))
+    if (machine->addPassesToEmitFile(passes, stream, nullptr, kind, !verify))
       return false;
     passes.run(*module);
   }
