@@ -8,7 +8,7 @@ use std::rc::Weak;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Step, Watch};
-use crate::facts::libcalls::{forbidding_attribute, is_restricted, library_name};
+use crate::facts::libcalls::{Circuit, forbidding_attribute, is_restricted, library_name};
 use crate::llvm::passes::PassClass;
 use crate::llvm::{Attribute, DeletionHandle, Function, Id, Instruction, Library, Module, Triple, Value};
 use crate::report::Position;
@@ -21,6 +21,7 @@ pub struct AddedCall {
     pub position: Option<Position>,
     /// The caller's attribute that forbade it. None for a copy, which the pass never put there.
     pub forbidden_by: Option<String>,
+    pub circuit: Option<Circuit>,
 }
 
 /// What a copy of a call has in common with it.
@@ -287,13 +288,15 @@ impl Calls {
         }
         self.records.insert(call.id(), (record, DeletionHandle::new(*call, watch)));
         if let (Some(pass), Some(caller), false) = (record.author, call.function(), callee.is_intrinsic()) {
+            let may_recurse = callee.is_emitted() && matches!(lineage, Lineage::New(_));
+            let circuit = may_recurse.then(|| Circuit::find(callee, caller)).flatten();
             let callee = callee.name().into_owned();
             let is_library = self.library.as_ref().is_some_and(|library| library.knows_name(&callee));
             let is_bound = is_library && matches!(lineage, Lineage::New(_));
             let forbidden_by = is_bound.then(|| forbidding_attribute(caller, &callee)).flatten();
             let (caller, position) =
                 (caller.name().into_owned(), call.position().or_else(|| caller.position()));
-            self.added.push(AddedCall { caller, callee, pass, position, forbidden_by });
+            self.added.push(AddedCall { caller, callee, pass, position, forbidden_by, circuit });
         }
     }
 }

@@ -98,7 +98,13 @@ pub fn from_backend<'m>(supply: &Supply<'_, 'm>, call: &EmittedCall<'m>) -> Libr
 pub fn present_calls<'m>(supply: &Supply<'_, 'm>) -> Vec<LibraryCall> {
     let subject = supply.subject;
     let is_library = |callee: Function| {
-        subject.library.knows(callee) || (callee.name().starts_with("__") && is_runtime_name(&callee.name()))
+        let name = callee.name();
+        // Front ends call these themselves, so no backend lists them.
+        let is_complex_helper = name.len() == 8
+            && (name.starts_with("__mul") || name.starts_with("__div"))
+            && name.ends_with("c3");
+        subject.library.knows(callee)
+            || (name.starts_with("__") && (is_complex_helper || is_runtime_name(&name)))
     };
     let is_of_interest = |callee: &Function| {
         // The forecast has those that the backend may expand.

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{LibraryCall, Signature};
 use crate::backend::{Outcome, Piece, Probe};
-use crate::llvm::{Function, Global, Linkage, is_runtime_name};
+use crate::llvm::{Attribute, Function, Global, Linkage, is_runtime_name};
 use crate::report::Site;
 use crate::subject::Subject;
 
@@ -90,6 +90,13 @@ pub fn gather<'m>(subject: &Subject<'m>, calls: &[LibraryCall]) -> Vec<Definitio
 fn has_foreign_convention<'m>(subject: &Subject<'m>, name: &str, body: Function<'m>) -> bool {
     const C: u32 = 0;
     const FAST: u32 = 8;
+    // `-mregparm` sets this flag, and the backend's calls follow it; the attribute alone does not.
+    if subject.triple().architecture == "i386"
+        && body.has_on_parameter(Attribute::InRegister)
+        && body.calling_convention() == C
+    {
+        return subject.module.flag("NumRegisterParameters").is_none_or(|count| count == 0);
+    }
     // A compiler's own helpers may have a convention of their own, but never the fast one.
     let convention = body.calling_convention();
     if convention == C || (name.starts_with('_') && convention != FAST) {

@@ -1,6 +1,8 @@
 //! The direct calls between functions, for finding recursion.
 
-use rustc_hash::FxHashSet;
+use std::collections::VecDeque;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use crate::llvm::{Attribute, Function, Global, Module, Opcode};
@@ -44,6 +46,58 @@ pub fn reach<'m>(mut pending: Vec<Function<'m>>) -> Vec<(Function<'m>, Vec<Globa
         }
     }
     reached
+}
+
+/// The way from a library function to a call of it that a pass has just added. Inlining may fold
+/// that way up, and leave only a function that calls itself, or that has no body.
+pub struct Circuit {
+    /// Each function's name, and whether it is local.
+    steps: Vec<(String, bool)>,
+}
+
+impl Circuit {
+    pub fn find<'m>(library_function: Function<'m>, caller: Function<'m>) -> Option<Self> {
+        let (mut callers, mut pending) = (FxHashMap::default(), VecDeque::from([library_function]));
+        while let Some(function) = pending.pop_front().filter(|_| !callers.contains_key(&caller)) {
+            let called = callees(function).into_iter().filter_map(|callee| callee.object()?.as_function());
+            for callee in called.filter(|&callee| callee != library_function && callee.is_emitted()) {
+                callers.entry(callee).or_insert_with(|| {
+                    pending.push_back(callee);
+                    function
+                });
+            }
+        }
+        let backwards: Vec<_> =
+            std::iter::successors(Some(caller), |step| callers.get(step).copied()).collect();
+        let steps = backwards.iter().rev().map(|step| (step.link_name(), step.is_local())).collect();
+        (backwards.len() > 1 && !backwards.iter().copied().any(looks_folded)).then_some(Self { steps })
+    }
+
+    /// A way that has merely vanished may have been dead code.
+    pub fn is_folded_in(&self, module: Module) -> bool {
+        let survivors = self.steps.iter().filter_map(|(name, _)| module.function(name));
+        survivors.filter(|function| function.is_emitted()).any(looks_folded)
+    }
+
+    /// Adds the way up to the first function that `has_call`, since inlining copies the call upward.
+    pub fn add_to(
+        &self,
+        graph: &mut Vec<Calls>,
+        local_names: &mut Vec<String>,
+        has_call: impl Fn(&str) -> bool,
+    ) {
+        let last = self.steps.iter().position(|(name, _)| has_call(name)).unwrap_or(self.steps.len() - 1);
+        let steps = &self.steps[..=last];
+        let edge =
+            |pair: &[(String, bool)]| Calls { caller: pair[0].0.clone(), callees: vec![pair[1].0.clone()] };
+        graph.extend(steps.windows(2).map(edge));
+        local_names.extend(steps.iter().filter(|(_, is_local)| *is_local).map(|(name, _)| name.clone()));
+    }
+}
+
+fn looks_folded(function: Function) -> bool {
+    let mut ends = function.blocks().filter_map(|block| block.terminator());
+    !ends.any(|last| last.opcode() == Opcode::LLVMRet) || callees(function).contains(&function)
 }
 
 /// The graph from the roots on, and the names in it that are local to the module.

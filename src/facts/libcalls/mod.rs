@@ -15,7 +15,7 @@ pub use calls::{LibraryCall, Maker};
 use calls::{added_calls, from_backend, present_calls};
 pub use definitions::Definition;
 pub use demand::Demand;
-pub use graph::Calls;
+pub use graph::{Calls, Circuit};
 pub use names::{forbidding_attribute, is_restricted, library_name};
 pub use signature::Signature;
 use supply::Supply;
@@ -48,7 +48,16 @@ impl Libcalls {
         } else {
             subject.module.functions().filter(|function| function.is_emitted()).collect()
         };
-        let (graph, local_names) = graph::gather(subject.module, roots);
+        let (mut graph, mut local_names) = graph::gather(subject.module, roots);
+        if let Some(history) = subject.setting.history {
+            let added = history.added_calls();
+            let circuits = added.iter().filter_map(|call| Some((&call.callee, call.circuit.as_ref()?)));
+            for (callee, circuit) in circuits.filter(|(_, circuit)| circuit.is_folded_in(subject.module)) {
+                let has_call =
+                    |name: &str| added.iter().any(|call| call.callee == *callee && call.caller == name);
+                circuit.add_to(&mut graph, &mut local_names, has_call);
+            }
+        }
         Self {
             calls,
             definitions,

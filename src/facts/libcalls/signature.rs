@@ -127,7 +127,7 @@ impl Signature {
     }
 
     /// Whether this call goes wrong when it reaches `definition`.
-    pub fn clashes_with(&self, definition: &Self) -> bool {
+    pub fn clashes_with(&self, definition: &Self, symbol: &str) -> bool {
         let clash = |(sent, taken): (&Slot, &Slot)| sent.clashes_with(*taken, self.word_bits);
         let is_judgeable = !self
             .parameters
@@ -136,9 +136,14 @@ impl Signature {
             .chain([&self.result])
             .any(|slot| *slot == Slot::Other);
         let lacks_arguments = !self.is_variadic && definition.parameters.len() > self.parameters.len();
+        // A memory function needs all three. One with no parameter at all is written in assembly.
+        let drops_arguments = matches!(symbol, "memcpy" | "memmove" | "memset")
+            && !definition.is_variadic
+            && (1..3).contains(&definition.parameters.len());
         let lacks_result = matches!(self.result, Slot::Float(_)) && definition.result == Slot::Void;
         is_judgeable
             && (lacks_arguments
+                || drops_arguments
                 || lacks_result
                 || clash((&self.result, &definition.result))
                 || self.parameters.iter().zip(&definition.parameters).any(clash))

@@ -87,14 +87,22 @@ fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Findi
         let problem = match (&call.signature, &definition.signature) {
             _ if call.maker == Maker::Input => return None,
             (_, None) if call.is_present => ", but the program defines that name as a variable".to_owned(),
-            (Some(sent), Some(taken)) if sent.clashes_with(taken) => {
+            (Some(sent), Some(taken)) if sent.clashes_with(taken, symbol) => {
                 format!(" as `{sent}`, but it is defined as `{taken}`")
             }
             _ => return None,
         };
-        finding_at(call, format!("{cause} `{symbol}`{problem}")).help(format!(
-            "rename the program's own `{symbol}`, or make it a function with the standard signature"
-        ))
+        let finding = finding_at(call, format!("{cause} `{symbol}`{problem}"));
+        if definition.is_local && definition.signature.is_some() && call.maker == Maker::Backend {
+            // The optimiser removes a local function's parameters, if it sees no use for them.
+            finding.trace(Trace::Lint).blame(None).help(format!(
+                "rename the program's own `{symbol}`, or give it the standard signature and external linkage"
+            ))
+        } else {
+            finding.help(format!(
+                "rename the program's own `{symbol}`, or make it a function with the standard signature"
+            ))
+        }
     };
     Some(match &definition.site.position {
         Some(at) => finding.note(format!("the definition is at {}:{}", at.file, at.line)),
