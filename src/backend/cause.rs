@@ -11,12 +11,14 @@ pub enum Cause {
     AssemblyRegister,
     CallingConvention,
     DynamicAlloca,
+    ForbiddenCall,
     ForeignIntrinsic(String),
     FrameSize,
     /// The library function, or the intrinsic where the target has no name for one.
     MissingLibcall(String),
     MissingFeature(String),
     SyncScope(String),
+    TailCall,
     ThreadLocal(String),
     Type,
     Operation,
@@ -42,6 +44,9 @@ impl Cause {
     pub fn of(probe: Probe, reason: &str, triple: &Triple) -> Self {
         match probe {
             Probe::Frame(_, bytes) if bytes > 0 && reason.contains("stack") => Self::FrameSize,
+            Probe::Signature(_) if reason.contains("attribute") || reason.contains("Segmented") => {
+                Self::Operation
+            }
             Probe::Signature(function) => {
                 Self::of_signature(function.value_type(), function.calling_convention(), reason)
             }
@@ -52,7 +57,10 @@ impl Cause {
     }
 
     fn of_signature(signature: Type, convention: u32, reason: &str) -> Self {
-        if reason.contains("stack arguments") || reason.contains("too many arguments") {
+        if reason.contains("stack arguments")
+            || reason.contains("arguments on stack")
+            || reason.contains("too many arguments")
+        {
             Self::ArgumentLimit
         } else if convention != 0 && reason.to_lowercase().contains("conv")
             || signature.is_variadic() && reason.contains("variadic")
@@ -74,6 +82,12 @@ impl Cause {
             .find(|global| global.is_thread_local());
         if instruction.inline_assembly().is_some() {
             return Self::AssemblyRegister;
+        }
+        if instruction.is_must_tail() && reason.contains("tail") {
+            return Self::TailCall;
+        }
+        if reason.contains("dontcall-error") {
+            return Self::ForbiddenCall;
         }
         if let Some(name) =
             name.clone().filter(|_| intrinsic.is_some_and(|callee| callee.is_target_intrinsic()))
@@ -110,7 +124,7 @@ impl Cause {
             );
         }
         match instruction.call_signature() {
-            Some((signature, convention)) if is_ordinary_call => {
+            Some((signature, convention)) if is_ordinary_call && !reason.contains("reserved") => {
                 Self::of_signature(signature, convention, reason)
             }
             _ if instruction.inputs().chain([*instruction]).any(|value| is_unusual(value.ty())) => Self::Type,

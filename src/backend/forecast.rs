@@ -96,18 +96,28 @@ impl<'m> Forecast<'m> {
     }
 
     fn add_rejections(&mut self, backend: &Backend, candidate: &Candidate<'m>) {
-        if candidate.verdict.as_ref().and_then(Outcome::rejection).is_none() {
-            return;
-        }
+        let Some(verdict) = candidate.verdict.as_ref().and_then(Outcome::rejection) else { return };
+        let wording = |reason: &str| reason.replace(|c: char| c.is_ascii_digit(), "");
+        let has_plain_cause = candidate
+            .evidence
+            .iter()
+            .any(|(probe, outcome)| !matches!(probe, Probe::InContext(_)) && outcome.rejection().is_some());
         let mut causes = FxHashSet::default();
         for (probe, reason) in
             candidate.evidence.iter().filter_map(|(probe, outcome)| Some((*probe, outcome.rejection()?)))
         {
             let cause = Cause::of(probe, reason, &backend.triple);
-            // The probe's frame is rounded up, so the function must fail for the same reason.
-            let is_echo = matches!(probe, Probe::Frame(..) | Probe::InContext(_))
-                && candidate.verdict.as_ref().and_then(Outcome::rejection) != Some(reason);
-            if !is_echo && causes.insert(cause.clone()) {
+            let (is_borne_out, reason) = match probe {
+                // The probe's frame is rounded up, so the function must fail in the same words.
+                Probe::Frame(..) => (wording(verdict) == wording(reason), verdict),
+                // The function may have failed on any of its other instructions.
+                Probe::InContext(at) if at.is_must_tail() => {
+                    (cause == Cause::TailCall && verdict == reason, reason)
+                }
+                Probe::InContext(_) => (!has_plain_cause && verdict == reason, reason),
+                _ => (true, reason),
+            };
+            if is_borne_out && causes.insert(cause.clone()) {
                 let (function, instruction) = (candidate.function, probe.instruction());
                 self.rejections.push(Rejection { function, instruction, cause, reason: reason.to_owned() });
             }

@@ -179,7 +179,7 @@ impl<'m> Backend<'m> {
                 let with_assembly =
                     instructions.into_iter().any(|instruction| instruction.inline_assembly().is_some());
                 let mut module = Copier::new(self.module, with_assembly, &[*global]).finish();
-                module.detach_definitions("irlint_subject");
+                module.detach_definition("irlint_subject");
                 module
             }
         }

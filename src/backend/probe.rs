@@ -108,6 +108,7 @@ impl<'m> Probe<'m> {
             }
             Self::Frame(function, bytes) => {
                 shape.parts.push(function.function_attributes());
+                shape.numbers.push(function.calling_convention().into());
                 (4, bytes)
             }
             Self::Call(function, convention) => {

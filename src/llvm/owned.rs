@@ -93,10 +93,10 @@ impl<'c> OwnedModule<'c> {
         unsafe { irlint_set_flag(self.view(), Bytes::of(name), value) }
     }
 
-    /// Gives each function with a body a new name, external linkage and no comdat or section,
+    /// Gives the first function with a body a new name, external linkage and no comdat or section,
     /// so that it is no library function and is emitted for its own sake.
-    pub fn detach_definitions(&mut self, name: &str) {
-        for function in self.0.get_functions().filter(|function| function.count_basic_blocks() > 0) {
+    pub fn detach_definition(&mut self, name: &str) {
+        if let Some(function) = self.0.get_functions().find(|function| function.count_basic_blocks() > 0) {
             let global = function.as_global_value();
             global.set_name(name);
             global.set_linkage(inkwell::module::Linkage::External);

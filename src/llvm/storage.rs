@@ -20,6 +20,11 @@ impl Global<'_> {
         irlint_global_size(self, &mut bytes).then_some(bytes)
     }
 
+    /// Zero if none is given, and for what is not a variable.
+    pub fn alignment(self) -> u32 {
+        if self.is_variable() { read!(LLVMGetAlignment(self.raw())) } else { 0 }
+    }
+
     pub fn is_hidden(self) -> bool {
         read!(LLVMGetVisibility(self.raw())) == LLVMVisibility::LLVMHiddenVisibility
     }

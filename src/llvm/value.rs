@@ -44,6 +44,7 @@ unsafe extern "C" {
 pub enum Attribute {
     ByValue,
     Cold,
+    InRegister,
     NoBuiltin,
     NoReturn,
     SanitizeAddress,
@@ -53,16 +54,17 @@ pub enum Attribute {
 
 impl Attribute {
     fn kind(self) -> u32 {
-        const NAMES: [&str; 7] = [
+        const NAMES: [&str; 8] = [
             "byval",
             "cold",
+            "inreg",
             "nobuiltin",
             "noreturn",
             "sanitize_address",
             "sanitize_hwaddress",
             "speculatable",
         ];
-        static KINDS: OnceLock<[u32; 7]> = OnceLock::new();
+        static KINDS: OnceLock<[u32; 8]> = OnceLock::new();
         KINDS.get_or_init(|| NAMES.map(inkwell::attributes::Attribute::get_named_enum_kind_id))[self as usize]
     }
 }

@@ -1,8 +1,8 @@
-//! Which calls, intrinsics and inline assembly are worth a probe.
+//! Which calls and intrinsics are worth a probe.
 
-use super::{Rarity, Survey};
+use super::{Rarity, Survey, Traits};
 use crate::backend::Probe;
-use crate::llvm::{Attribute, Function, Instruction, Opcode, TypeKind};
+use crate::llvm::{Attribute, Function, Instruction, TypeKind};
 
 /// Intrinsics that never become code.
 const MARKERS: [&str; 10] = [
@@ -43,8 +43,14 @@ pub enum Callee {
 }
 
 impl<'m> Survey<'_, 'm> {
-    pub(super) fn probe_for_call(&mut self, call: Instruction<'m>, notable: Rarity) -> Option<Probe<'m>> {
+    pub(super) fn probe_for_call(
+        &mut self,
+        call: Instruction<'m>,
+        notable: Rarity,
+        traits: Traits,
+    ) -> Option<Probe<'m>> {
         let kind = match call.callee() {
+            Some(callee) if self.forbidden.contains(&callee) => Callee::Unusual,
             Some(callee) => self.callee(callee),
             None if call.inline_assembly().is_some() => return self.probe_for_assembly(call),
             None => Callee::Ordinary,
@@ -54,7 +60,8 @@ impl<'m> Survey<'_, 'm> {
             Callee::Unusual => true,
             Callee::Operation if self.depth.calls => true,
             _ => {
-                self.is_notable_signature(signature, convention, notable)
+                traits.has_special_calls
+                    || self.is_notable_signature(signature, convention, notable)
                     || (self.depth.calls && call.has_on_parameter(Attribute::ByValue))
             }
         };
@@ -69,40 +76,6 @@ impl<'m> Survey<'_, 'm> {
             } else {
                 Probe::Operation(call)
             }
-        })
-    }
-
-    fn probe_for_assembly(&mut self, call: Instruction<'m>) -> Option<Probe<'m>> {
-        self.assembly.push(call);
-        let assembly = call.inline_assembly().filter(|_| call.opcode() != Opcode::LLVMCallBr)?;
-        // `%rax` belongs to x86-64, while `%lo(x)` is a relocation.
-        let names_register = |rest: &str| {
-            let after = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
-            rest.starts_with(|c: char| c.is_ascii_alphabetic()) && !after.starts_with('(')
-        };
-        let (architecture, template) = (self.backend.triple.architecture, &assembly.template);
-        let may_be_foreign = match architecture {
-            "x86_64" => false,
-            "i386" => template.contains("%r"),
-            _ => template.split('%').skip(1).any(names_register),
-        };
-        if may_be_foreign && !template.contains(['\n', ';']) && !self.defines_assembly_macros() {
-            return Some(Probe::Operation(call));
-        }
-        let is_generic = |constraint: &str| {
-            constraint.starts_with('~') || constraint.chars().all(|c| "=&*%rmin0123456789|".contains(c))
-        };
-        (!assembly.constraints.split(',').all(is_generic)).then_some(Probe::Anonymous(call))
-    }
-
-    /// Text that relies on a macro from elsewhere cannot be assembled alone.
-    fn defines_assembly_macros(&mut self) -> bool {
-        let module = self.backend.module;
-        *self.defines_assembly_macros.get_or_insert_with(|| {
-            let inline =
-                module.functions().flat_map(Function::instructions).filter_map(Instruction::inline_assembly);
-            let mut texts = inline.map(|assembly| assembly.template).chain([module.assembly()]);
-            texts.any(|text| text.contains(".macro") || text.contains(".include"))
         })
     }
 
@@ -128,10 +101,20 @@ impl<'m> Survey<'_, 'm> {
                 () if callee.is_target_intrinsic() => Callee::Unusual,
                 () if is_among(&MARKERS) => Callee::Marker,
                 () if is_among(&["type.", "public.type."]) && depth.lowering_follows => Callee::Marker,
+                () if is_among(&["matrix."]) && depth.lowering_follows => Callee::Marker,
+                () if is_among(&["matrix.", "vscale."]) || has_odd_integer(callee) => Callee::Unusual,
                 () if callee.has(Attribute::Speculatable) || is_among(&EVERYDAY) => Callee::Operation,
                 () if depth.lowering_follows => Callee::Marker,
                 () => Callee::Unusual,
             }
         })
     }
+}
+
+/// Whether the intrinsic mixes floats with an integer that no library function takes or gives.
+fn has_odd_integer(intrinsic: Function) -> bool {
+    let kinds: Vec<_> = intrinsic.value_type().parts().iter().map(|part| part.kind()).collect();
+    let widest = if intrinsic.name().starts_with("llvm.powi.") { 32 } else { 128 };
+    kinds.iter().any(|kind| kind.is_float())
+        && kinds.iter().any(|kind| matches!(*kind, TypeKind::Integer { bits } if bits > widest))
 }

@@ -1,14 +1,17 @@
 //! Picks the code that is worth a probe. A wrong pick costs time, never a finding.
 
+mod assembly;
 mod calls;
 mod rarity;
+mod traits;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Backend, Probe};
-use crate::llvm::{Function, Id, Instruction, Library, Opcode, Type};
+use crate::llvm::{Function, Id, Instruction, Library, Opcode, Type, TypeKind};
 use calls::Callee;
 use rarity::Rarity;
+use traits::Traits;
 
 /// The targets whose ordinary arithmetic, calls and stack frames need no probe.
 const ORDINARY_FAMILIES: [&str; 10] =
@@ -29,10 +32,14 @@ pub struct Survey<'a, 'm> {
     library: &'a Library,
     depth: Depth,
     is_unusual_target: bool,
+    may_refuse_tail_calls: bool,
     defines_assembly_macros: Option<bool>,
     types: FxHashMap<Type<'m>, Rarity>,
     callees: FxHashMap<Function<'m>, Callee>,
-    trimmed_subtargets: FxHashMap<Id, bool>,
+    /// The functions whose every call is an error.
+    forbidden: FxHashSet<Function<'m>>,
+    traits: FxHashMap<Id, Traits>,
+    known_processors: FxHashMap<String, bool>,
     native_operations: FxHashMap<(Id, u32, Type<'m>), bool>,
     /// Every inline assembly call met so far.
     pub assembly: Vec<Instruction<'m>>,
@@ -45,10 +52,17 @@ impl<'a, 'm> Survey<'a, 'm> {
             library,
             depth,
             is_unusual_target: !ORDINARY_FAMILIES.contains(&backend.triple.family),
+            may_refuse_tail_calls: !matches!(backend.triple.family, "x86" | "aarch64"),
             defines_assembly_macros: None,
             types: FxHashMap::default(),
             callees: FxHashMap::default(),
-            trimmed_subtargets: FxHashMap::default(),
+            forbidden: backend
+                .module
+                .functions()
+                .filter(|function| function.string_attribute("dontcall-error").is_some())
+                .collect(),
+            traits: FxHashMap::default(),
+            known_processors: FxHashMap::default(),
             native_operations: FxHashMap::default(),
             assembly: Vec::new(),
         }
@@ -56,12 +70,15 @@ impl<'a, 'm> Survey<'a, 'm> {
 
     pub fn probes(&mut self, function: Function<'m>) -> Vec<Probe<'m>> {
         let is_thorough = self.depth.calls || self.is_unusual_target;
+        let traits = self.traits(function);
         // Passing a float is worth a probe if it may lack its registers, or needs MSVC's `_fltused`.
         let floats_matter =
-            self.is_trimmed(function) || (self.depth.calls && self.backend.triple.environment == "msvc");
+            traits.is_trimmed || (self.depth.calls && self.backend.triple.environment == "msvc");
         let notable = if floats_matter { Rarity::Floating } else { Rarity::Exotic };
         let (mut probes, mut frame_bytes) = (Vec::new(), 0u64);
-        if self.is_notable_signature(function.value_type(), function.calling_convention(), notable) {
+        if traits.has_special_entry
+            || self.is_notable_signature(function.value_type(), function.calling_convention(), notable)
+        {
             probes.push(Probe::Signature(function));
         }
         for instruction in function.instructions() {
@@ -69,7 +86,10 @@ impl<'a, 'm> Survey<'a, 'm> {
             let opcode = instruction.opcode();
             let is_suspect = match opcode {
                 LLVMCall | LLVMInvoke | LLVMCallBr => {
-                    probes.extend(self.probe_for_call(instruction, notable));
+                    probes.extend(self.probe_for_call(instruction, notable, traits));
+                    if self.may_refuse_tail_calls && instruction.is_must_tail() {
+                        probes.push(Probe::InContext(instruction));
+                    }
                     continue;
                 }
                 LLVMResume if self.depth.calls => true,
@@ -82,6 +102,7 @@ impl<'a, 'm> Survey<'a, 'm> {
                         && !instruction.operands().skip(1).all(|index| index.is_constant())
                         && !self.is_native(function, instruction)
                 }
+                LLVMVAArg if instruction.ty().kind() == TypeKind::Aggregate => true,
                 LLVMAlloca if !is_thorough => false,
                 LLVMAlloca => instruction
                     .frame_bytes()
@@ -104,25 +125,12 @@ impl<'a, 'm> Survey<'a, 'm> {
         if self.depth.calls {
             probes.extend(pairs(&probes));
         }
-        if is_thorough {
+        if is_thorough || traits.has_foreign_processor {
             // Spills make a frame larger than its variables; few sizes keep the probes few.
             let rounded = frame_bytes.saturating_add(256).checked_next_power_of_two().unwrap_or(frame_bytes);
             probes.push(Probe::Frame(function, if frame_bytes == 0 { 0 } else { rounded }));
         }
         probes
-    }
-
-    /// Whether features that the ABI counts on may have been taken from the subtarget.
-    fn is_trimmed(&mut self, function: Function<'m>) -> bool {
-        let backend = self.backend;
-        *self.trimmed_subtargets.entry(function.function_attributes()).or_insert_with(|| {
-            let own = function.string_attribute("target-features").unwrap_or_default();
-            let mut features = own.split(',').chain(backend.processor.features.split(','));
-            features.any(|feature| {
-                matches!(feature, "-sse" | "-sse2" | "-x87" | "-fp-armv8" | "-neon")
-                    && backend.triple.family != "arm"
-            })
-        })
     }
 
     fn is_notable_signature(&mut self, signature: Type<'m>, convention: u32, notable: Rarity) -> bool {

@@ -17,16 +17,16 @@ lint! {
     ///
     /// ## Example
     ///
-    /// `interpreter.ll`:
+    /// `spin.ll`:
     /// ```llvm
-    /// target triple = "powerpc64le-unknown-linux-gnu"
-    /// define i64 @step(ptr %next, i64 %value) {
-    ///   %result = musttail call i64 %next(ptr %next, i64 %value)
-    ///   ret i64 %result
+    /// target triple = "aarch64-unknown-linux-gnu"
+    /// define void @relax() {
+    ///   call void asm sideeffect "pause", ""()
+    ///   ret void
     /// }
     /// ```
     /// ```sh
-    /// irlint --confirm interpreter.ll
+    /// irlint --confirm spin.ll
     /// ```
     ///
     /// ## Fix

@@ -7,9 +7,9 @@ use crate::subject::Subject;
 lint! {
     /// A stack frame larger than the target allows.
     ///
-    /// BPF allows 512 bytes. Variables whose lifetimes do not overlap share their space, so a function
-    /// whose variables come near the limit is compiled to find out. A frame that is mostly spilled
-    /// registers shows only under `--confirm`.
+    /// BPF allows 512 bytes, and AMDGPU has a limit too. Variables whose lifetimes do not overlap share
+    /// their space, so a function whose variables come near the limit is compiled to find out. A frame
+    /// that is mostly spilled registers shows only under `--confirm`.
     ///
     /// ## Example
     ///

@@ -6,10 +6,13 @@ mod asm_register;
 mod calling_convention;
 mod dynamic_alloca;
 mod failure;
+mod forbidden_call;
 mod foreign_intrinsic;
 mod frame_size;
 mod missing_feature;
+mod shared_memory;
 mod sync_scope;
+mod tail_call;
 mod unsupported_operation;
 mod unsupported_type;
 
@@ -28,9 +31,12 @@ pub const LINTS: &[Lint] = &[
     unsupported_operation::LINT,
     calling_convention::LINT,
     argument_limit::LINT,
+    tail_call::LINT,
+    forbidden_call::LINT,
     sync_scope::LINT,
     dynamic_alloca::LINT,
     frame_size::LINT,
+    shared_memory::LINT,
     asm_register::LINT,
     asm_label::LINT,
     failure::LINT,

@@ -1,4 +1,4 @@
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::backend::Piece;
 use crate::lints::Findings;
@@ -10,8 +10,9 @@ lint! {
     /// Two globals that become one symbol.
     ///
     /// Names are distinct in the IR, but the object format adds prefixes and suffixes, and an
-    /// assembly label bypasses them. Module assembly can define a global's name too. The assembler
-    /// then rejects the second definition, and says nothing of where it came from.
+    /// assembly label bypasses them. Module assembly can define a global's name too, and so does
+    /// an ELF section of that name. The assembler then rejects the second definition, and says
+    /// nothing of where it came from.
     ///
     /// ## Example
     ///
@@ -28,7 +29,7 @@ lint! {
     /// ## Fix
     ///
     /// Rename one, or make it a declaration or an alias of the other.
-    "global-symbol-clash", Error, [Module(check), Module(check_assembly)]
+    "global-symbol-clash", Error, [Module(check), Module(check_assembly), Module(check_sections)]
 }
 
 const HELP: &str = "rename one of them, or make it a declaration";
@@ -91,6 +92,37 @@ fn check_assembly(subject: &Subject, findings: &mut Findings) {
     }
 }
 
+fn check_sections(subject: &Subject, findings: &mut Findings) {
+    if subject.triple().format != "elf" || !subject.is_final() {
+        return;
+    }
+    let mut seen = FxHashSet::default();
+    for member in subject.module.globals() {
+        let section = member.section();
+        let namesake = (!section.is_empty()).then(|| subject.module.global(&section)).flatten();
+        let Some(namesake) = namesake.filter(|&global| subject.is_live(global) && subject.is_live(member))
+        else {
+            continue;
+        };
+        // The assembler's answer depends on which it meets first.
+        let in_order =
+            || subject.module.globals().filter(|global| [member, namesake].contains(global)).collect();
+        if seen.insert(namesake) && is_rejected(subject, in_order(), false) {
+            findings.add(
+                Finding::new(format!(
+                    "{} has the name of a section, which is a symbol too",
+                    quoted(&namesake.name())
+                ))
+                .symbol(namesake.name())
+                .at(subject.site_of(namesake))
+                .note(format!("{} is in that section", quoted(&member.name())))
+                .fails_in([namesake.name(), member.name()])
+                .help("rename the section, for example with a leading dot"),
+            );
+        }
+    }
+}
+
 fn is_rejected<'m>(subject: &Subject<'m>, mut globals: Vec<Global<'m>>, with_assembly: bool) -> bool {
     // A link may yet drop one that is local.
     if !subject.is_final() && globals.iter().any(|global| global.linkage() != Linkage::External) {
@@ -105,7 +137,7 @@ fn is_rejected<'m>(subject: &Subject<'m>, mut globals: Vec<Global<'m>>, with_ass
     globals.dedup();
     let outcome = subject.backend.compile_one(Piece::Definitions { globals, with_assembly });
     outcome.rejection().is_some_and(|reason| {
-        ["already defined", "multiple times", "redefinition", "protected alias"]
+        ["already defined", "multiple times", "redefinition", "protected alias", "changed binding"]
             .iter()
             .any(|words| reason.contains(words))
     })

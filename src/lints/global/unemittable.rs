@@ -46,10 +46,12 @@ fn check(subject: &Subject, findings: &mut Findings) {
     for global in subject.module.globals().filter(|global| global.is_emitted() && !is_bookkeeping(*global)) {
         let is_function = global.as_function().is_some();
         let is_odd = has_odd_placement(global, triple)
+            || has_odd_name(global, triple)
             || (!is_function
                 && (has_odd_kind(global, triple) || has_odd_operands(subject, global, &mut walked)));
         if is_odd && subject.is_live(global) {
-            let alike = is_function.then(|| placed_alike.entry(placement(global)).or_default());
+            let alike = (is_function && !has_odd_name(global, triple))
+                .then(|| placed_alike.entry(placement(global)).or_default());
             suspects.extend(
                 alike.as_ref().is_none_or(|alike| alike.is_empty()).then_some(Suspect::Definition(global)),
             );
@@ -64,10 +66,13 @@ fn check(subject: &Subject, findings: &mut Findings) {
         // A function's code, and a clash of names, are for other lints.
         let at_fault = match global.as_function() {
             _ if reason.contains("already defined") || reason.contains("Associative COMDAT") => continue,
+            Some(_) if has_odd_name(global, triple) && reason.contains("Symbol name") => vec![global],
             Some(_) if ["section", "comdat"].iter().any(|word| reason.to_lowercase().contains(word)) => {
-                placed_alike[&placement(global)].clone()
+                placed_alike.get(&placement(global)).cloned().unwrap_or(vec![global])
             }
             Some(_) => continue,
+            // A name that the initializer mentions is for its own global to answer for.
+            None if reason.contains("Symbol name") && !has_odd_name(global, triple) => continue,
             None => vec![global],
         };
         for global in at_fault {
@@ -106,7 +111,7 @@ fn is_bookkeeping(global: Global) -> bool {
 
 fn has_odd_placement(global: Global, triple: &Triple) -> bool {
     let section = global.section();
-    let has_content = || global.initializer().is_some_and(|value| !value.is_zero() && !value.is_undefined());
+    let has_content = || global.initializer().is_none_or(|value| !value.is_zero() && !value.is_undefined());
     let odd_section = match triple.format {
         _ if section.is_empty() => false,
         "elf" => triple.lacks_runtime() && global.is_variable() || (section.contains("bss") && has_content()),
@@ -119,6 +124,14 @@ fn has_odd_placement(global: Global, triple: &Triple) -> bool {
     odd_section || odd_comdat
 }
 
+/// PTX cannot quote a name, and the backend mends only those of local symbols.
+fn has_odd_name(global: Global, triple: &Triple) -> bool {
+    triple.family == "nvvm"
+        && !global.is_local()
+        && !global.is_reserved()
+        && global.name().contains(|c: char| !c.is_ascii_alphanumeric() && !"_$.@\u{1}".contains(c))
+}
+
 fn has_odd_kind(global: Global, triple: &Triple) -> bool {
     let is_restricted = triple.lacks_runtime() || !matches!(triple.format, "elf" | "macho" | "coff");
     let is_plain_variable =
@@ -128,7 +141,9 @@ fn has_odd_kind(global: Global, triple: &Triple) -> bool {
         || has_special_space
         || (global.is_ifunc() && triple.format != "elf")
         || (global.linkage() == Linkage::Appending && !global.is_reserved())
-        || (global.is_alias() && global.object().is_none_or(|object| !object.is_emitted()))
+        || (global.is_alias()
+            && global.object().is_none_or(|object| !object.is_emitted() || object.is_common()))
+        || (triple.format != "elf" && global.is_common() && global.alignment() > 32)
 }
 
 /// Whether the initializer or aliasee is more than numbers and plain addresses.
@@ -160,10 +175,15 @@ fn has_odd_operands<'m>(
     while let Some(value) = pending.pop() {
         let is_odd = match value.expression() {
             _ if value.as_global().is_some() || value.block_address_function().is_some() => {
-                if subject.triple().lacks_runtime() {
+                let is_label = value.as_global().is_none();
+                if subject.triple().lacks_runtime() || (is_label && subject.triple().format == "wasm") {
                     return true;
                 }
                 continue;
+            }
+            // A signed pointer, which is everyday on AArch64, or the like.
+            None if matches!(value.ty().kind(), TypeKind::Pointer { .. }) => {
+                !value.is_plain_data() && subject.triple().family != "aarch64"
             }
             None | Some(Opcode::LLVMGetElementPtr) => false,
             Some(Opcode::LLVMIntToPtr) => !value.operands().all(Value::is_plain_data),
@@ -199,6 +219,12 @@ fn help(global: Global, reason: &str, triple: &Triple) -> &'static str {
             "name the section as Mach-O does: `__SEGMENT,__section`, each part at most 16 characters"
         }
         () if says("section") => "put it in a section that can hold its content",
+        () if says("symbol name") => {
+            "name it with letters, digits, `_` and `$` alone, or give it internal linkage"
+        }
+        () if says("common") || global.is_common() => {
+            "give the variable an ordinary definition, as `-fno-common` does"
+        }
         () if says("comdat") => "take it out of the comdat; weak linkage alone merges the copies",
         () if !global.is_variable() => {
             "refer to the aliased global directly, or define a function that forwards to it"

@@ -90,7 +90,7 @@ fn idioms<'m>(subject: &Subject<'m>, function: Function<'m>) -> Vec<Idiom> {
     let wchar_sizes = subject.module.flag("wchar_size").map_or(vec![2, 4], |bytes| vec![bytes as u32]);
     let each = wchar_sizes.into_iter().flat_map(|wchar_bytes| {
         let mut copy = Copier::new(subject.module, false, &[*function]).finish();
-        copy.detach_definitions("irlint_subject");
+        copy.detach_definition("irlint_subject");
         copy.remove_attributes(&["optnone", "optsize", "minsize"]);
         // A triple whose library has every function.
         copy.set_triple(if subject.module.pointer_bits() == 64 {

@@ -96,6 +96,21 @@ struct Copier final : ValueMaterializer {
     }
   }
 
+  // Whether a tail call can be made may depend on its callee being defined here.
+  void defineTailCallees(const Function &source) {
+    for (const BasicBlock &block : source) {
+      const CallInst *call = block.getTerminatingMustTailCall();
+      const Function *callee = call ? call->getCalledFunction() : nullptr;
+      if (!callee || callee->isDeclarationForLinker())
+        continue;
+      auto *stub = cast<Function>(mapper.mapValue(*callee));
+      if (stub->isDeclaration()) {
+        stub->setLinkage(callee->getLinkage());
+        IRBuilder<>(BasicBlock::Create(target.getContext(), "", stub)).CreateUnreachable();
+      }
+    }
+  }
+
   // An empty function for the subtarget of `model`, and a place that it can load from and store to.
   IRBuilder<> probe(const Function &model, FunctionType *type = nullptr) {
     LLVMContext &context = target.getContext();
@@ -156,6 +171,9 @@ void irlint_copy_definitions(Copier *copier, const GlobalValue *const *first, si
       copier->cloneBlocks(*function, *cast<Function>(copy));
   for (auto [source, copy] : zip(sources, copies))
     copier->fill(*source, *copy);
+  for (const GlobalValue *source : sources)
+    if (auto *function = dyn_cast<Function>(source))
+      copier->defineTailCallees(*function);
 }
 
 // Repeats the instructions on opaque values, except for the operands that `keeps` picks.
@@ -234,6 +252,8 @@ void irlint_probe_signature(Copier *copier, const Function *model) {
 // A function like `model` with a buffer of this size on its stack.
 void irlint_probe_frame(Copier *copier, const Function *model, uint64_t bytes) {
   IRBuilder<> builder = copier->probe(*model);
+  if (model->getCallingConv() == CallingConv::AMDGPU_KERNEL) // Only a kernel's frame has a limit.
+    builder.GetInsertBlock()->getParent()->setCallingConv(model->getCallingConv());
   if (bytes)
     Copier::keep(builder, builder.CreateAlloca(ArrayType::get(builder.getInt8Ty(), bytes)));
   builder.CreateRetVoid();
