@@ -154,9 +154,7 @@ impl<'m> Forecast<'m> {
                 let is_real = match (verdict, *probe) {
                     (Some(verdict), _) => verdict.undefined().contains(symbol),
                     (None, Probe::Operation(at)) => {
-                        confirmed.contains(symbol)
-                            && !is_merged(at)
-                            && at.callee().is_none_or(|callee| callee.is_intrinsic())
+                        confirmed.contains(symbol) && !is_merged(at) && !may_be_expanded(at)
                     }
                     (None, _) => false,
                 };
@@ -180,6 +178,13 @@ impl<'m> Forecast<'m> {
             tell(symbol, mispredicted, false);
         }
     }
+}
+
+/// Whether it calls a library function that its context could turn into code: a comparison of a
+/// known length, or arithmetic.
+fn may_be_expanded(instruction: Instruction) -> bool {
+    instruction.callee().is_some_and(|callee| !callee.is_intrinsic())
+        && instruction.inputs().any(|input| input.is_plain_data() || input.ty().kind().is_float())
 }
 
 /// The probes that showed something, of code that will be selected.

@@ -7,6 +7,7 @@ mod culprits;
 mod erasure;
 mod flow;
 mod forecast;
+mod needs;
 mod probe;
 mod references;
 mod survey;
@@ -25,6 +26,7 @@ pub use culprits::Suspect;
 pub use erasure::Erasure;
 pub use flow::{is_unavoidable, selected_blocks};
 pub use forecast::{EmittedCall, Forecast, Interest, Rejection};
+use needs::Needs;
 pub use probe::{Probe, Prober};
 pub use survey::{Depth, Survey};
 
@@ -35,6 +37,8 @@ pub enum Outcome {
         undefined: Vec<String>,
         defines_probe: bool,
         digest: u64,
+        /// Empty unless several probes were compiled together.
+        needs: Needs,
     },
     Rejected(String),
     /// The backend was still at work when its time ran out.
@@ -158,7 +162,11 @@ impl<'m> Backend<'m> {
         let symbols = native::symbols(&object).unwrap_or_default();
         let digest = rustc_hash::FxBuildHasher.hash_one(&object);
         let defines_probe = symbols.defined.iter().any(|symbol| symbol.starts_with("irlint_probe"));
-        Outcome::Emitted { undefined: symbols.undefined, defines_probe, digest }
+        let needs = match piece {
+            Piece::Probes(probes) if probes.len() > 1 => Needs::read(&object, probes.len()),
+            _ => Needs::default(),
+        };
+        Outcome::Emitted { undefined: symbols.undefined, defines_probe, digest, needs }
     }
 
     fn build(&self, piece: &Piece<'m>) -> OwnedModule<'m> {

@@ -151,8 +151,8 @@ impl Prober {
     }
 }
 
-/// Setting a backend up costs more than a probe, and most probes show nothing: so they are
-/// compiled together, and only a group that shows something is split.
+/// Setting a backend up costs more than a probe, so probes are compiled together. A group is split
+/// only if it fails, or needs a symbol that cannot be traced to one of them.
 fn compile_in_groups<'m>(
     backend: &Backend<'m>,
     probes: &[Probe<'m>],
@@ -171,12 +171,20 @@ fn compile_in_groups<'m>(
         };
         let results = backend.compile(&groups.iter().map(piece).collect::<Vec<_>>());
         for (group, mut outcome) in std::mem::take(&mut groups).into_iter().zip(results) {
-            if let Outcome::Emitted { undefined, .. } = &mut outcome {
+            let mut shares = None;
+            if let Outcome::Emitted { undefined, needs, .. } = &mut outcome {
                 undefined.retain(|symbol| wanted(symbol));
+                shares = std::mem::take(needs).share_out(undefined, group.len());
             }
-            let is_dull = matches!(&outcome, Outcome::Emitted { undefined, .. } if undefined.is_empty());
-            if is_dull || group.len() == 1 {
-                group.into_iter().for_each(|index| outcomes[index] = outcome.clone());
+            if let [only] = group[..] {
+                outcomes[only] = outcome;
+            } else if let Some(shares) = shares {
+                for (index, share) in group.into_iter().zip(shares) {
+                    outcomes[index] = outcome.clone();
+                    if let Outcome::Emitted { undefined, .. } = &mut outcomes[index] {
+                        *undefined = share;
+                    }
+                }
             } else {
                 let size = if group.len() < 2 * SMALLEST_GROUP {
                     1

@@ -26,7 +26,7 @@ pub fn verify<'m>(
     candidates: &mut [Candidate<'m>],
     interest: &Interest,
 ) -> FxHashSet<String> {
-    const BUDGET: usize = 1500;
+    const BUDGET: usize = 600;
     let mut order: Vec<_> = (0..candidates.len()).collect();
     order.sort_by_key(|&index| candidates[index].size);
     let (mut confirmed, mut budget, mut attempts) = (FxHashSet::default(), BUDGET, 1);
