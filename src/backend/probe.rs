@@ -1,11 +1,12 @@
 //! Probes: functions of one operation, compiled once for each distinct shape.
 
 use std::hash::BuildHasher;
+use std::sync::LazyLock;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Backend, Outcome, Piece};
-use crate::llvm::{Copier, Function, Id, Instruction};
+use crate::llvm::{AttributeKinds, Copier, Function, Id, Instruction};
 
 #[derive(Clone, Copy)]
 pub enum Probe<'m> {
@@ -22,6 +23,14 @@ pub enum Probe<'m> {
     /// An operation that cannot stand alone. The first function that has one stands in for the rest.
     InContext(Instruction<'m>),
 }
+
+/// What only the optimiser reads. Ignoring these lets one probe stand for many more.
+static PROMISES: LazyLock<AttributeKinds> = LazyLock::new(|| {
+    let of_functions =
+        "memory mustprogress nocallback nofree norecurse nosync willreturn inlinehint noinline";
+    let of_values = "captures dereferenceable dereferenceable_or_null initializes noalias nocapture nonnull noundef readonly writeonly";
+    AttributeKinds::named(&of_functions.split(' ').chain(of_values.split(' ')).collect::<Vec<_>>())
+});
 
 /// Equal for probes that the backend treats alike.
 #[derive(Clone, PartialEq, Eq, Hash, Default)]
@@ -42,11 +51,10 @@ impl Shape {
         // By name, since a replay may see one declaration take the address of another.
         let called = FxBuildHasher.hash_one((&callee, &assembly, is_direct));
         self.numbers.extend([instruction.opcode() as u64, instruction.settings(), called]);
-        self.parts.extend([
-            function.function_attributes(),
-            instruction.ty().id(),
-            instruction.all_attributes(),
-        ]);
+        self.numbers.push(function.hash_function_attributes(&PROMISES));
+        self.numbers.push(instruction.hash_parameter_attributes(&PROMISES));
+        // Whether a call touches memory decides whether it may become an instruction.
+        self.parts.extend([instruction.function_attributes(), instruction.ty().id()]);
         for (index, input) in (0..).zip(instruction.inputs()) {
             let is_kept = (!is_anonymous || assembly.is_some()) && instruction.keeps_operand(index);
             self.parts.push(if is_kept { input.id() } else { input.ty().id() });
@@ -103,11 +111,13 @@ impl<'m> Probe<'m> {
                 (2, 0)
             }
             Self::Signature(function) => {
-                shape.parts.extend([function.all_attributes(), function.value_type().id()]);
+                shape.parts.push(function.value_type().id());
+                shape.numbers.push(function.hash_function_attributes(&PROMISES));
+                shape.numbers.push(function.hash_parameter_attributes(&PROMISES));
                 (3, function.calling_convention().into())
             }
             Self::Frame(function, bytes) => {
-                shape.parts.push(function.function_attributes());
+                shape.numbers.push(function.hash_function_attributes(&PROMISES));
                 shape.numbers.push(function.calling_convention().into());
                 (4, bytes)
             }

@@ -33,6 +33,7 @@ macro_rules! read {
     };
 }
 
+mod attributes;
 mod copy;
 mod global;
 mod handles;
@@ -52,6 +53,7 @@ mod text;
 mod types;
 mod value;
 
+pub use attributes::{Attribute, AttributeKinds};
 pub use copy::Copier;
 pub use global::{Function, Global, Linkage};
 pub use handles::{DeletionHandle, DeletionListener};
@@ -64,4 +66,4 @@ pub use module::Module;
 pub use owned::OwnedModule;
 pub use text::{demangle, to_text};
 pub use types::{Type, TypeKind};
-pub use value::{Attribute, Id, Value};
+pub use value::{Id, Value};

@@ -1,8 +1,7 @@
-//! What all values have: a type, operands, users, attributes and a place in the source.
+//! What all values have: a type, operands, users and a place in the source.
 
 use std::borrow::Cow;
 use std::iter::successors;
-use std::sync::OnceLock;
 
 use inkwell::llvm_sys::LLVMValue;
 
@@ -31,42 +30,7 @@ unsafe extern "C" {
     safe fn irlint_is_plain_data(value: Value) -> bool;
     safe fn irlint_block_address_function<'m>(value: Value<'m>) -> Option<Function<'m>>;
     safe fn irlint_position<'m>(value: Value<'m>, position: &mut SourcePosition<'m>) -> bool;
-    safe fn irlint_attribute_list(value: Value) -> Id;
-    safe fn irlint_function_attributes(value: Value) -> Id;
-    safe fn irlint_has_attribute(value: Value, kind: u32) -> bool;
-    safe fn irlint_has_attribute_anywhere(value: Value, kind: u32) -> bool;
-    safe fn irlint_string_attribute<'m>(value: Value<'m>, key: Bytes, text: &mut Bytes<'m>) -> bool;
-    safe fn irlint_has_attribute_like(value: Value, prefix: Bytes) -> bool;
     safe fn irlint_has_asserting_handle(value: Value) -> bool;
-}
-
-#[derive(Clone, Copy)]
-pub enum Attribute {
-    ByValue,
-    Cold,
-    InRegister,
-    NoBuiltin,
-    NoReturn,
-    SanitizeAddress,
-    SanitizeHardwareAddress,
-    Speculatable,
-}
-
-impl Attribute {
-    fn kind(self) -> u32 {
-        const NAMES: [&str; 8] = [
-            "byval",
-            "cold",
-            "inreg",
-            "nobuiltin",
-            "noreturn",
-            "sanitize_address",
-            "sanitize_hwaddress",
-            "speculatable",
-        ];
-        static KINDS: OnceLock<[u32; 8]> = OnceLock::new();
-        KINDS.get_or_init(|| NAMES.map(inkwell::attributes::Attribute::get_named_enum_kind_id))[self as usize]
-    }
 }
 
 impl<'m> Value<'m> {
@@ -191,35 +155,6 @@ impl<'m> Value<'m> {
         let mut found = SourcePosition::default();
         irlint_position(self, &mut found);
         (found.line, found.column)
-    }
-
-    /// Equal for functions or calls whose attributes, those of the parameters too, are equal.
-    pub fn all_attributes(self) -> Id {
-        irlint_attribute_list(self)
-    }
-
-    /// Equal for functions or calls whose function attributes are equal.
-    pub fn function_attributes(self) -> Id {
-        irlint_function_attributes(self)
-    }
-
-    /// Looks at this function or call alone, not at its callee.
-    pub fn has(self, attribute: Attribute) -> bool {
-        irlint_has_attribute(self, attribute.kind())
-    }
-
-    pub fn has_on_parameter(self, attribute: Attribute) -> bool {
-        irlint_has_attribute_anywhere(self, attribute.kind())
-    }
-
-    pub fn string_attribute(self, key: &str) -> Option<Cow<'m, str>> {
-        let mut text = Bytes::default();
-        irlint_string_attribute(self, Bytes::of(key), &mut text).then(|| text.text())
-    }
-
-    /// Whether a function attribute that is a string starts like this.
-    pub fn has_attribute_like(self, prefix: &str) -> bool {
-        irlint_has_attribute_like(self, Bytes::of(prefix))
     }
 
     pub fn has_asserting_handle(self) -> bool {

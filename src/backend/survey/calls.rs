@@ -33,6 +33,9 @@ const EVERYDAY: [&str; 12] = [
     "experimental.memset.pattern",
 ];
 
+/// Of those, the ones that take no library call, as long as they work on integers and pointers.
+const NEVER_CALLS: [&str; 7] = ["abs.", "smax.", "smin.", "umax.", "umin.", "va_start", "va_end"];
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Callee {
     Marker,
@@ -83,7 +86,7 @@ impl<'m> Survey<'_, 'm> {
         if !callee.is_intrinsic() && !self.depth.calls {
             return Callee::Ordinary;
         }
-        let (library, depth) = (self.library, self.depth);
+        let (library, depth, is_unusual_target) = (self.library, self.depth, self.is_unusual_target);
         *self.callees.entry(callee).or_insert_with(|| {
             let name = callee.name();
             let is_among = |prefixes: &[&str]| {
@@ -101,6 +104,9 @@ impl<'m> Survey<'_, 'm> {
                 () if callee.is_target_intrinsic() => Callee::Unusual,
                 () if is_among(&MARKERS) => Callee::Marker,
                 () if is_among(&["type.", "public.type."]) && depth.lowering_follows => Callee::Marker,
+                () if is_among(&NEVER_CALLS) && has_only_words(callee) && !is_unusual_target => {
+                    Callee::Ordinary
+                }
                 () if is_among(&["matrix."]) && depth.lowering_follows => Callee::Marker,
                 () if is_among(&["matrix.", "vscale."]) || has_odd_integer(callee) => Callee::Unusual,
                 () if callee.has(Attribute::Speculatable) || is_among(&EVERYDAY) => Callee::Operation,
@@ -117,4 +123,10 @@ fn has_odd_integer(intrinsic: Function) -> bool {
     let widest = if intrinsic.name().starts_with("llvm.powi.") { 32 } else { 128 };
     kinds.iter().any(|kind| kind.is_float())
         && kinds.iter().any(|kind| matches!(*kind, TypeKind::Integer { bits } if bits > widest))
+}
+
+fn has_only_words(intrinsic: Function) -> bool {
+    let is_word =
+        |kind| matches!(kind, TypeKind::Void | TypeKind::Integer { bits: ..=64 } | TypeKind::Pointer { .. });
+    intrinsic.value_type().parts().iter().all(|part| is_word(part.kind()))
 }

@@ -120,8 +120,18 @@ static AttributeList attributesOf(const Value *value) {
   return function ? function->getAttributes() : AttributeList();
 }
 
-const void *irlint_attribute_list(const Value *value) {
-  return attributesOf(value).getRawPointer();
+// A hash of the function attributes or of all others, without the kinds that `ignored` marks.
+uint64_t irlint_attribute_hash(const Value *value, bool ofFunction, const bool *ignored, size_t kinds) {
+  AttributeList list = attributesOf(value);
+  uint64_t hash = 0;
+  for (unsigned index : list.indexes())
+    if ((index == AttributeList::FunctionIndex) == ofFunction)
+      for (Attribute attribute : list.getAttributes(index)) {
+        size_t kind = attribute.isStringAttribute() ? kinds : size_t(attribute.getKindAsEnum());
+        if (kind >= kinds || !ignored[kind])
+          hash = hash_combine(hash, index, attribute.getRawPointer());
+      }
+  return hash;
 }
 
 const void *irlint_function_attributes(const Value *value) {

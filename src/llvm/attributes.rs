@@ -1,0 +1,98 @@
+//! The attributes of functions and calls.
+
+use std::borrow::Cow;
+use std::sync::OnceLock;
+
+use super::text::Bytes;
+use super::{Id, Value};
+
+unsafe extern "C" {
+    fn irlint_attribute_hash(value: Value, of_function: bool, ignored: *const bool, kinds: usize) -> u64;
+    safe fn irlint_function_attributes(value: Value) -> Id;
+    safe fn irlint_has_attribute(value: Value, kind: u32) -> bool;
+    safe fn irlint_has_attribute_anywhere(value: Value, kind: u32) -> bool;
+    safe fn irlint_string_attribute<'m>(value: Value<'m>, key: Bytes, text: &mut Bytes<'m>) -> bool;
+    safe fn irlint_has_attribute_like(value: Value, prefix: Bytes) -> bool;
+}
+
+#[derive(Clone, Copy)]
+pub enum Attribute {
+    ByValue,
+    Cold,
+    InRegister,
+    NoBuiltin,
+    NoReturn,
+    SanitizeAddress,
+    SanitizeHardwareAddress,
+    Speculatable,
+}
+
+impl Attribute {
+    fn kind(self) -> u32 {
+        const NAMES: [&str; 8] = [
+            "byval",
+            "cold",
+            "inreg",
+            "nobuiltin",
+            "noreturn",
+            "sanitize_address",
+            "sanitize_hwaddress",
+            "speculatable",
+        ];
+        static KINDS: OnceLock<[u32; 8]> = OnceLock::new();
+        KINDS.get_or_init(|| NAMES.map(inkwell::attributes::Attribute::get_named_enum_kind_id))[self as usize]
+    }
+}
+
+/// A set of attributes, as a flag for each of LLVM's numbers.
+pub struct AttributeKinds(Vec<bool>);
+
+impl AttributeKinds {
+    /// Names that this version of LLVM lacks are passed over.
+    pub fn named(names: &[&str]) -> Self {
+        let kinds: Vec<_> =
+            names.iter().map(|name| inkwell::attributes::Attribute::get_named_enum_kind_id(name)).collect();
+        Self((0..=kinds.iter().copied().max().unwrap_or(0)).map(|kind| kinds.contains(&kind)).collect())
+    }
+}
+
+impl<'m> Value<'m> {
+    /// A hash of the function attributes of a function or call, apart from the ignored ones.
+    pub fn hash_function_attributes(self, ignored: &AttributeKinds) -> u64 {
+        self.hash_attributes(true, ignored)
+    }
+
+    /// The same for its parameters and its result.
+    pub fn hash_parameter_attributes(self, ignored: &AttributeKinds) -> u64 {
+        self.hash_attributes(false, ignored)
+    }
+
+    fn hash_attributes(self, of_function: bool, ignored: &AttributeKinds) -> u64 {
+        // SAFETY: the length is the vector's own.
+        unsafe { irlint_attribute_hash(self, of_function, ignored.0.as_ptr(), ignored.0.len()) }
+    }
+
+    /// Equal for functions or calls whose function attributes are equal.
+    pub fn function_attributes(self) -> Id {
+        irlint_function_attributes(self)
+    }
+
+    /// Looks at this function or call alone, not at its callee.
+    pub fn has(self, attribute: Attribute) -> bool {
+        irlint_has_attribute(self, attribute.kind())
+    }
+
+    pub fn has_on_parameter(self, attribute: Attribute) -> bool {
+        irlint_has_attribute_anywhere(self, attribute.kind())
+    }
+
+    pub fn string_attribute(self, key: &str) -> Option<Cow<'m, str>> {
+        let mut text = Bytes::default();
+        irlint_string_attribute(self, Bytes::of(key), &mut text).then(|| text.text())
+    }
+
+    /// Whether a function attribute that is a string starts like this.
+    pub fn has_attribute_like(self, prefix: &str) -> bool {
+        irlint_has_attribute_like(self, Bytes::of(prefix))
+    }
+}
