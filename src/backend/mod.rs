@@ -151,7 +151,7 @@ impl<'m> Backend<'m> {
 
     fn emit(&self, child: &Child, machine: &Machine, piece: &Piece<'m>) -> Outcome {
         child.abort_on_errors(self.module);
-        let mut module = self.build(piece);
+        let Some(mut module) = self.build(piece) else { return Outcome::Unknown };
         module.strip_debug_info();
         let is_valid = module.verify().is_ok();
         if !is_valid && !matches!(piece, Piece::Module) {
@@ -169,9 +169,9 @@ impl<'m> Backend<'m> {
         Outcome::Emitted { undefined: symbols.undefined, defines_probe, digest, needs }
     }
 
-    fn build(&self, piece: &Piece<'m>) -> OwnedModule<'m> {
-        match piece {
-            Piece::Module => OwnedModule::copy_of(self.module),
+    fn build(&self, piece: &Piece<'m>) -> Option<OwnedModule<'m>> {
+        Some(match piece {
+            Piece::Module => OwnedModule::copy_of(self.module)?,
             Piece::Probes(probes) => {
                 let mut copier = Copier::new(self.module, false, &[]);
                 probes.iter().for_each(|probe| probe.add_to(&mut copier));
@@ -190,6 +190,6 @@ impl<'m> Backend<'m> {
                 module.detach_definition("irlint_subject");
                 module
             }
-        }
+        })
     }
 }

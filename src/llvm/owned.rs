@@ -20,6 +20,7 @@ unsafe extern "C" {
         layout_for: LayoutFor,
         error: Sink,
     ) -> LLVMModuleRef;
+    safe fn irlint_copy_module(source: Module) -> LLVMModuleRef;
     fn irlint_undefine(global: Global);
     fn irlint_drop_unused_declarations(module: Module);
     fn irlint_set_flag(module: Module, name: Bytes, value: u32);
@@ -59,9 +60,10 @@ impl<'c> OwnedModule<'c> {
         (!module.is_null()).then(|| unsafe { Self::from_raw(module) }).ok_or(error)
     }
 
-    pub fn copy_of(module: Module<'c>) -> Self {
+    pub fn copy_of(module: Module<'c>) -> Option<Self> {
+        let copy = irlint_copy_module(module);
         // SAFETY: the copy is new, and shares the context of a module that outlives `'c`.
-        unsafe { Self::from_raw(inkwell::llvm_sys::core::LLVMCloneModule(module.raw())) }
+        (!copy.is_null()).then(|| unsafe { Self::from_raw(copy) })
     }
 
     pub fn view(&self) -> Module<'_> {

@@ -1,16 +1,34 @@
-// Reading and editing modules that irlint owns. A host's module never comes here.
+// Reading and editing modules that irlint owns. A host's module is only ever copied.
 #include "shim.h"
 
 #include "llvm/AsmParser/Parser.h"
+#include "llvm/Bitcode/BitcodeReader.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/SourceMgr.h"
+#include "llvm/Transforms/Utils/Cloning.h"
 
 using namespace llvm;
 
 extern "C" {
+
+Module *irlint_copy_module(const Module *source) {
+#if LLVM_SINCE(22)
+  return CloneModule(*source).release();
+#else // An older CloneModule spoils the block addresses and signed pointers in initializers.
+  SmallString<0> bitcode;
+  { // Without a symbol table, which would parse the module's assembly.
+    BitcodeWriter writer(bitcode);
+    writer.writeModule(*source);
+    writer.writeStrtab();
+  }
+  auto copy = expectedToOptional(parseBitcodeFile({bitcode, source->getName()}, source->getContext()));
+  return copy ? copy->release() : nullptr;
+#endif
+}
 
 // Text must be followed by a zero byte. `layoutFor` gives the data layout for a triple, or nothing.
 Module *irlint_parse(LLVMContext *context, Bytes content, Bytes name, void *state,
