@@ -5,6 +5,7 @@
 //   hold-then-guard<G>  the same, with the callback registered second
 //   erase<G>            erases G
 //   add-call<F>         adds `F(first argument)` to each function, asking no questions
+//   contend<N>          has another thread, and holds LLVM's pass registry during the next N forks
 //   crash<F>            dereferences null on the function F
 //   give-up<F>          reports a fatal error on the function F
 //
@@ -13,12 +14,16 @@
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IR/ValueHandle.h"
+#include "llvm/PassRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #if LLVM_VERSION_MAJOR >= 22
 #include "llvm/Plugins/PassPlugin.h"
 #else
 #include "llvm/Passes/PassPlugin.h"
 #endif
+
+#include <thread>
+#include <unistd.h>
 
 using namespace llvm;
 
@@ -60,12 +65,22 @@ void addCall(Function &function, StringRef name) {
   builder.CreateCall(module.getOrInsertFunction(name, size, function.getArg(0)->getType()), function.getArg(0));
 }
 
+// What a thread of ThinLTO does by chance.
+void contend(int forks) {
+  static int remaining = forks;
+  static auto &lock = PassRegistry::getPassRegistry()->Lock;
+  std::thread(pause).detach();
+  pthread_atfork([] { remaining > 0 && lock.lock(); }, [] { remaining-- > 0 && lock.unlock(); }, nullptr);
+}
+
 struct FaultyPass : PassInfoMixin<FaultyPass> {
   std::string kind, argument;
 
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
     if (kind == "erase")
       module.getNamedValue(argument)->eraseFromParent();
+    else if (kind == "contend")
+      contend(std::stoi(argument));
     else if (kind == "add-call")
       for (Function &function : module)
         addCall(function, argument);
@@ -99,7 +114,7 @@ template <typename Manager> bool parse(StringRef text, Manager &passes, ArrayRef
 void registerPasses(PassBuilder &builder) {
   using Elements = ArrayRef<PassBuilder::PipelineElement>;
   builder.registerPipelineParsingCallback([](StringRef text, ModulePassManager &passes, Elements) {
-    return parse(text, passes, {"hold", "hold-guarded", "hold-then-guard", "erase", "add-call"});
+    return parse(text, passes, {"hold", "hold-guarded", "hold-then-guard", "erase", "add-call", "contend"});
   });
   builder.registerPipelineParsingCallback([](StringRef text, FunctionPassManager &passes, Elements) {
     return parse(text, passes, {"add-call", "crash", "give-up"});

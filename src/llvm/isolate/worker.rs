@@ -1,9 +1,5 @@
-//! Runs work in forked children, because LLVM answers bad input by aborting.
-//!
-//! A child sees the parent's memory, modules included, and writes each result to a file in memory.
-//! When it dies, the parent blames the item that it was on and starts a new child after it.
+//! One forked child, and the files in memory through which it answers.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 use std::ops::Range;
@@ -13,8 +9,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 use std::rc::Rc;
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
+
+use super::{Crash, deadlock};
 
 unsafe extern "C" {
     fn irlint_take_over_fatal_errors();
@@ -48,140 +46,25 @@ impl Child {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
-pub enum Death {
-    /// LLVM, or our own code, gave up with a message.
-    Aborted,
-    Signal(i32),
-    OutOfTime,
-    /// The system could not run the child, or killed it for its size.
-    OutOfResources,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Crash {
-    pub death: Death,
-    /// What the item wrote to standard error.
-    pub output: String,
-    farewell: Vec<u8>,
-}
-
-impl Crash {
-    /// What the item last gave to [`Child::leave`].
-    pub fn farewell<T: DeserializeOwned>(&self) -> Option<T> {
-        postcard::from_bytes(&self.farewell).ok()
-    }
-
-    /// All that the item gave to [`Child::leave_also`].
-    pub fn farewells<T: DeserializeOwned>(&self) -> Vec<T> {
-        let mut rest = &self.farewell[..];
-        std::iter::from_fn(|| {
-            postcard::take_from_bytes(rest).map(|(value, after)| (value, rest = after).0).ok()
-        })
-        .collect()
-    }
-
-    /// LLVM's own words if there are any, else how the child died.
-    pub fn reason(&self) -> String {
-        let is_message = |line: &&str| {
-            ["error: ", "LLVM ERROR: ", "Assertion", "UNREACHABLE", "memory allocation"]
-                .iter()
-                .any(|mark| line.contains(mark))
-        };
-        let mut lines = self.output.lines();
-        match (lines.clone().find(is_message), self.death) {
-            (Some(line), _) => {
-                line.trim_start_matches("error: ").trim_start_matches("LLVM ERROR: ").trim().to_owned()
-            }
-            (None, Death::Aborted) => {
-                lines.rfind(|line| !line.trim().is_empty()).unwrap_or("aborted").to_owned()
-            }
-            (None, Death::Signal(signal)) => format!("crashed with {}", ExitStatus::from_raw(signal)),
-            (None, Death::OutOfTime) => "did not finish in time".to_owned(),
-            (None, Death::OutOfResources) => {
-                format!("ran out of memory or processes {}", self.output).trim().to_owned()
-            }
-        }
-    }
-}
-
-#[derive(Clone, Copy)]
-pub struct Limits {
-    /// How many children run at once. Above 1, this process must have no other children.
-    pub jobs: usize,
-    /// For each item; 0 for no limit.
-    pub seconds: u32,
-}
-
-pub fn run<T: Serialize + DeserializeOwned>(
-    seconds: u32,
-    mut work: impl FnMut(&Child) -> T,
-) -> Result<T, Crash> {
-    map(&[()], Limits { jobs: 1, seconds }, |child, ()| work(child), |_| ()).remove(0)
-}
-
-/// The results are in the order of the items. `progress` is told how many more have ended.
-pub fn map<I, T: Serialize + DeserializeOwned>(
-    items: &[I],
-    limits: Limits,
-    mut work: impl FnMut(&Child, &I) -> T,
-    mut progress: impl FnMut(usize),
-) -> Vec<Result<T, Crash>> {
-    // Batches spread the cost of a fork; many of them keep the cores equally busy.
-    let batch = if limits.jobs > 1 { items.len().div_ceil(limits.jobs * 16) } else { items.len() }.max(1);
-    let mut waiting: VecDeque<_> =
-        (0..items.len()).step_by(batch).map(|start| start..items.len().min(start + batch)).collect();
-    let mut results: Vec<_> = items.iter().map(|_| None).collect();
-    let mut running: Vec<Worker> = Vec::new();
-    while !(waiting.is_empty() && running.is_empty()) {
-        let (range, ended) = match (running.len() < limits.jobs).then(|| waiting.pop_front()).flatten() {
-            Some(range) => match Worker::start(items, range.clone(), limits.seconds, &mut work) {
-                Ok(worker) => {
-                    running.push(worker);
-                    continue;
-                }
-                Err(error) => (range, vec![Err(out_of_resources(&error))]),
-            },
-            None => {
-                let (worker, status) = wait_for_one(&mut running);
-                (
-                    worker.range.clone(),
-                    worker.results(status).unwrap_or_else(|error| vec![Err(out_of_resources(&error))]),
-                )
-            }
-        };
-        progress(ended.len());
-        let rest = range.start + ended.len()..range.end;
-        range.zip(ended).for_each(|(index, result)| results[index] = Some(result));
-        if !rest.is_empty() {
-            waiting.push_front(rest);
-        }
-    }
-    results.into_iter().flatten().collect()
-}
-
-fn out_of_resources(error: &io::Error) -> Crash {
-    Crash { death: Death::OutOfResources, output: format!("({error})"), farewell: Vec::new() }
-}
-
-struct Worker {
+pub struct Worker {
     process: libc::pid_t,
-    range: Range<usize>,
+    pub range: Range<usize>,
     results: File,
     output: File,
     farewell: Rc<File>,
 }
 
 impl Worker {
-    fn start<I, T: Serialize>(
+    pub fn start<I, T: Serialize>(
         items: &[I],
         range: Range<usize>,
         seconds: u32,
         work: &mut impl FnMut(&Child, &I) -> T,
     ) -> io::Result<Self> {
         let (results, output, farewell) = (memory_file()?, memory_file()?, Rc::new(memory_file()?));
-        // SAFETY: the child never returns to the host. It may block on a lock that another of
-        // the host's threads held; the time limit then ends it.
+        let may_deadlock = deadlock::thread_count() > 1;
+        // SAFETY: the child never returns to the host. If it blocks on a lock that another of the
+        // host's threads held, its watchdog ends it.
         let process = unsafe { libc::fork() };
         if process < 0 {
             return Err(io::Error::last_os_error());
@@ -192,6 +75,9 @@ impl Worker {
         let child = Child { farewell };
         let finished = catch_unwind(AssertUnwindSafe(|| -> io::Result<()> {
             detach_from_host(&output);
+            if may_deadlock {
+                deadlock::start_watchdog();
+            }
             for item in &items[range] {
                 replace(&output, b"")?;
                 replace(&child.farewell, b"")?;
@@ -207,7 +93,7 @@ impl Worker {
     }
 
     /// The results of the items that ended, then the crash of the next one, if any.
-    fn results<T: DeserializeOwned>(self, status: ExitStatus) -> io::Result<Vec<Result<T, Crash>>> {
+    pub fn results<T: DeserializeOwned>(self, status: ExitStatus) -> io::Result<Vec<Result<T, Crash>>> {
         let bytes = content(&self.results)?;
         let (mut rest, mut ended) = (&bytes[..], Vec::new());
         while ended.len() < self.range.len() && (status.success() || !rest.is_empty()) {
@@ -217,22 +103,13 @@ impl Worker {
         }
         if ended.len() < self.range.len() {
             let output = String::from_utf8_lossy(&content(&self.output)?).into_owned();
-            let death = match status.signal() {
-                _ if output.contains("out of memory") || output.contains("memory allocation") => {
-                    Death::OutOfResources
-                }
-                None | Some(libc::SIGABRT) => Death::Aborted,
-                Some(libc::SIGALRM) => Death::OutOfTime,
-                Some(libc::SIGKILL) => Death::OutOfResources,
-                Some(signal) => Death::Signal(signal),
-            };
-            ended.push(Err(Crash { death, output, farewell: content(&self.farewell)? }));
+            ended.push(Err(Crash::new(status, output, content(&self.farewell)?)));
         }
         Ok(ended)
     }
 }
 
-fn wait_for_one(running: &mut Vec<Worker>) -> (Worker, ExitStatus) {
+pub fn wait_for_one(running: &mut Vec<Worker>) -> (Worker, ExitStatus) {
     let wanted = if let [only] = &running[..] { only.process } else { -1 };
     loop {
         let mut status = 0;
