@@ -21,7 +21,7 @@ pub use failure::merge_confirmations;
 
 use super::{Findings, Lint};
 use crate::backend::{Rejection, Symptom};
-use crate::report::{Finding, Trace};
+use crate::report::{Finding, Trace, quoted};
 use crate::subject::Subject;
 
 pub const LINTS: &[Lint] = &[
@@ -51,6 +51,15 @@ pub fn report_rejections<'m>(
     for rejection in subject.forecast().rejections.iter().filter(|_| subject.is_final()) {
         let Some(mut finding) = describe(rejection) else { continue };
         finding.symbol.get_or_insert_with(|| rejection.subject_name());
+        // LLVM falls back on a processor with next to no features, so the lint's own advice would mislead.
+        let named = rejection.function.string_attribute("target-cpu");
+        if let Some(cpu) = named.filter(|cpu| !subject.triple().knows_cpu(cpu)) {
+            finding = finding.help(format!(
+                "this LLVM has no processor {} for {}: compile for one that `llc -mcpu=help` lists",
+                quoted(&cpu),
+                subject.triple().text
+            ));
+        }
         findings.add(
             finding
                 .at(subject.site_in(*rejection.function, rejection.instruction))
