@@ -20,7 +20,7 @@ pub use asm_label::labels;
 pub use failure::merge_confirmations;
 
 use super::{Findings, Lint};
-use crate::backend::{Rejection, Symptom};
+use crate::backend::{Cause, Rejection, Symptom};
 use crate::report::{Finding, Trace, quoted};
 use crate::subject::Subject;
 
@@ -51,15 +51,7 @@ pub fn report_rejections<'m>(
     for rejection in subject.forecast().rejections.iter().filter(|_| subject.is_final()) {
         let Some(mut finding) = describe(rejection) else { continue };
         finding.symbol.get_or_insert_with(|| rejection.subject_name());
-        // LLVM falls back on a processor with next to no features, so the lint's own advice would mislead.
-        let named = rejection.function.string_attribute("target-cpu");
-        if let Some(cpu) = named.filter(|cpu| !subject.triple().knows_cpu(cpu)) {
-            finding = finding.help(format!(
-                "this LLVM has no processor {} for {}: compile for one that `llc -mcpu=help` lists",
-                quoted(&cpu),
-                subject.triple().text
-            ));
-        }
+        finding.help = help_for_unknown_processor(subject, rejection).or(finding.help);
         findings.add(
             finding
                 .at(subject.site_in(*rejection.function, rejection.instruction))
@@ -69,6 +61,19 @@ pub fn report_rejections<'m>(
                 .trace(Trace::Code(Symptom::Rejected(rejection.cause.clone()))),
         );
     }
+}
+
+/// LLVM falls back on a processor with next to no features, so advice about features would mislead.
+fn help_for_unknown_processor(subject: &Subject, rejection: &Rejection) -> Option<String> {
+    let may_be_cause = matches!(rejection.cause, Cause::MissingFeature(_) | Cause::Type | Cause::Operation);
+    let cpu = rejection.function.string_attribute("target-cpu")?;
+    (may_be_cause && !subject.triple().knows_cpu(&cpu)).then(|| {
+        format!(
+            "this LLVM has no processor {} for {}: compile for one that `llc -mcpu=help` lists",
+            quoted(&cpu),
+            subject.triple().text
+        )
+    })
 }
 
 /// The processor that the function is compiled for, or else the triple.
