@@ -17,7 +17,7 @@ use crate::options::{OptionError, Options};
 use crate::report::{self, Level, text};
 use crate::subject::{Setting, Stage, Subject};
 use crate::watch::{Dangling, Listener, Step, Watch};
-use output::{print, uses_clang_diagnostics};
+use output::{print, tell_of_unread_bundles, uses_clang_diagnostics};
 
 /// Where in a pipeline a check stands.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,6 +109,11 @@ impl Session {
         Some(options)
     }
 
+    /// Whether to add our pass to the end of a default pipeline.
+    pub fn follows_pipelines(&self) -> bool {
+        true
+    }
+
     pub fn check(&self, module: Module, place: Place, level: u32) {
         let named = if let Place::Named(pass) = place { self.options_of(pass).map(Rc::new) } else { None };
         let (options, demand) = (named.unwrap_or_else(|| self.options.borrow().clone()), Demand::default());
@@ -184,7 +189,6 @@ impl Listener for Session {
 
 /// For llc, which runs no pipeline of ours, and for the handles that clang still holds.
 /// The answer says whether to skip the backend.
-#[cfg(feature = "llvm22")]
 pub fn check_before_codegen(module: Module, machine: MachineView) -> bool {
     let has_failed = || MEMORY.with_borrow(|memory| memory.has_failed);
     let mut options = or_fail(Options::from_environment());
@@ -214,11 +218,12 @@ fn source(module: Module) -> Source {
 fn check(module: Module, setting: Setting) {
     let options = setting.options;
     or_fail(options.read_provides());
+    tell_of_unread_bundles(module, options);
     let findings = analysis::lint_alone(&Subject::new(module, setting), source(module));
     print(module, options, &findings, true);
     if report::has_error(&findings) {
         // Clang ends tidily by itself, but only from LLVM 22 on can it be kept from its backend.
-        if !(cfg!(feature = "llvm22") && uses_clang_diagnostics(options)) {
+        if !(cfg!(llvm_since = "22") && uses_clang_diagnostics(options)) {
             host::fail();
         }
         MEMORY.with_borrow_mut(|memory| memory.has_failed = true);

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::iter::successors;
 
 use inkwell::llvm_sys::comdat::{LLVMComdatSelectionKind, LLVMGetComdatSelectionKind};
-use inkwell::llvm_sys::{LLVMLinkage, LLVMValue, LLVMValueKind};
+use inkwell::llvm_sys::{LLVMLinkage, LLVMValue};
 
 use super::metadata::Metadata;
 use super::text::{Bytes, Sink, collect};
@@ -78,15 +78,15 @@ impl<'m> Global<'m> {
     }
 
     pub fn is_variable(self) -> bool {
-        read!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMGlobalVariableValueKind
+        !read!(LLVMIsAGlobalVariable(self.raw())).is_null()
     }
 
     pub fn is_alias(self) -> bool {
-        read!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMGlobalAliasValueKind
+        !read!(LLVMIsAGlobalAlias(self.raw())).is_null()
     }
 
     pub fn is_ifunc(self) -> bool {
-        read!(LLVMGetValueKind(self.raw())) == LLVMValueKind::LLVMGlobalIFuncValueKind
+        !read!(LLVMIsAGlobalIFunc(self.raw())).is_null()
     }
 
     pub fn is_thread_local(self) -> bool {

@@ -61,7 +61,6 @@ impl Triple {
 
 impl<'m> MachineView<'m> {
     /// From 0 to 3.
-    #[cfg_attr(not(feature = "llvm22"), allow(dead_code, reason = "only the hook before the backend asks"))]
     pub fn level(self) -> u32 {
         irlint_machine_level(self)
     }

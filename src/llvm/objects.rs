@@ -25,6 +25,7 @@ unsafe extern "C" {
     safe fn irlint_archive_members(content: Bytes, path: Bytes, out: Sink, error: Sink);
     safe fn irlint_embedded_bitcode(content: Bytes, out: Sink);
     safe fn irlint_offload_binaries(content: Bytes, out: Sink, error: Sink);
+    safe fn irlint_has_bundle_reader() -> bool;
     safe fn irlint_bundle_entries(content: Bytes, out: Sink, error: Sink);
 }
 
@@ -57,7 +58,12 @@ pub fn offload_binaries(content: &[u8]) -> Records<2> {
     records(|out, error| irlint_offload_binaries(Bytes::of(content), out, error))
 }
 
-/// The identifier and the content of each entry. Before LLVM 22, which has the reader, none.
+/// LLVM has one from version 22 on, but a statically linked host leaves it out.
+pub fn has_bundle_reader() -> bool {
+    irlint_has_bundle_reader()
+}
+
+/// The identifier and the content of each entry; none without [`has_bundle_reader`].
 pub fn bundle_entries(content: &[u8]) -> Records<1> {
     records(|out, error| irlint_bundle_entries(Bytes::of(content), out, error))
 }

@@ -1,12 +1,16 @@
 //! Modules that irlint owns, and so may change. A host's module is never one of them.
 
-use std::ffi::c_void;
+use std::ffi::{CString, c_void};
+use std::ptr::{null, null_mut};
 
-use inkwell::attributes::AttributeLoc;
+use inkwell::attributes::Attribute;
+use inkwell::llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
+use inkwell::llvm_sys::comdat::LLVMSetComdat;
+use inkwell::llvm_sys::debuginfo::LLVMStripModuleDebugInfo;
 use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
-use inkwell::values::AsValueRef;
+use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, core};
 
-use super::text::{Bytes, Sink, collect};
+use super::text::{Bytes, Sink, collect, take_message};
 use super::{Context, Global, Module};
 
 type LayoutFor = extern "C" fn(*mut c_void, Bytes, Sink);
@@ -26,14 +30,21 @@ unsafe extern "C" {
     fn irlint_set_flag(module: Module, name: Bytes, value: u32);
 }
 
-pub struct OwnedModule<'c>(inkwell::module::Module<'c>);
+/// Not inkwell's `Module`, whose `Drop` needs the execution engine, which no static host has.
+pub struct OwnedModule<'c>(Module<'c>);
+
+impl Drop for OwnedModule<'_> {
+    fn drop(&mut self) {
+        // SAFETY: nothing else owns the module, and every view of it borrows from `self`.
+        unsafe { core::LLVMDisposeModule(self.0.raw()) }
+    }
+}
 
 impl<'c> OwnedModule<'c> {
     /// # Safety
     /// Nothing else may own the module, and its context must outlive `'c`.
     pub(super) unsafe fn from_raw(module: LLVMModuleRef) -> Self {
-        // SAFETY: the caller gives the module away.
-        Self(unsafe { inkwell::module::Module::new(module) })
+        Self(Module::new(module).expect("the caller gives a module"))
     }
 
     /// Reads text or bitcode. `layout_for` maps the module's triple to its data layout.
@@ -67,27 +78,36 @@ impl<'c> OwnedModule<'c> {
     }
 
     pub fn view(&self) -> Module<'_> {
-        Module::new(self.0.as_mut_ptr()).expect("inkwell holds no null module")
+        self.0
     }
 
     pub fn verify(&self) -> Result<(), String> {
-        self.0.verify().map_err(|message| message.to_string_lossy().into_owned())
+        let (action, mut message) = (LLVMVerifierFailureAction::LLVMReturnStatusAction, null_mut());
+        // SAFETY: the module is alive, and LLVM always gives a message away, if only an empty one.
+        let (is_broken, message) =
+            unsafe { (LLVMVerifyModule(self.0.raw(), action, &mut message) != 0, take_message(message)) };
+        if is_broken { Err(String::from_utf8_lossy(&message).into_owned()) } else { Ok(()) }
     }
 
     pub fn text(&self) -> Vec<u8> {
-        self.0.print_to_string().to_bytes().to_vec()
+        // SAFETY: the module is alive, and LLVM gives the text away.
+        unsafe { take_message(core::LLVMPrintModuleToString(self.0.raw())) }
     }
 
     pub fn strip_debug_info(&mut self) {
-        self.0.strip_debug_info();
+        // SAFETY: the exclusive borrow shows that no view is in use.
+        unsafe { LLVMStripModuleDebugInfo(self.0.raw()) };
     }
 
     pub fn clear_assembly(&mut self) {
-        self.0.set_inline_assembly("");
+        // SAFETY: no view is in use, and the text is empty.
+        unsafe { core::LLVMSetModuleInlineAsm2(self.0.raw(), null(), 0) }
     }
 
     pub fn set_triple(&mut self, triple: &str) {
-        self.0.set_triple(&inkwell::targets::TargetTriple::create(triple));
+        let triple = CString::new(triple).unwrap_or_default();
+        // SAFETY: no view is in use, and LLVM copies the C string.
+        unsafe { core::LLVMSetTarget(self.0.raw(), triple.as_ptr()) }
     }
 
     pub fn set_flag(&mut self, name: &str, value: u32) {
@@ -98,23 +118,28 @@ impl<'c> OwnedModule<'c> {
     /// Gives the first function with a body a new name, external linkage and no comdat or section,
     /// so that it is no library function and is emitted for its own sake.
     pub fn detach_definition(&mut self, name: &str) {
-        if let Some(function) = self.0.get_functions().find(|function| function.count_basic_blocks() > 0) {
-            let global = function.as_global_value();
-            global.set_name(name);
-            global.set_linkage(inkwell::module::Linkage::External);
-            global.set_section(None);
-            // SAFETY: the function is ours, and may have no comdat.
-            unsafe { inkwell::llvm_sys::comdat::LLVMSetComdat(global.as_value_ref(), std::ptr::null_mut()) };
+        let Some(function) = self.0.functions().find(|function| !function.is_declaration()) else { return };
+        // SAFETY: the function is ours, and LLVM copies the name.
+        unsafe {
+            core::LLVMSetValueName2(function.raw(), name.as_ptr().cast(), name.len());
+            core::LLVMSetLinkage(function.raw(), LLVMLinkage::LLVMExternalLinkage);
+            core::LLVMSetSection(function.raw(), c"".as_ptr());
+            LLVMSetComdat(function.raw(), null_mut());
         }
     }
 
     /// Takes function attributes, named as in IR text, from every function.
     pub fn remove_attributes(&mut self, names: &[&str]) {
-        for function in self.0.get_functions() {
+        for function in self.0.functions() {
+            let (function, index) = (function.raw(), LLVMAttributeFunctionIndex);
             for name in names {
-                match inkwell::attributes::Attribute::get_named_enum_kind_id(name) {
-                    0 => function.remove_string_attribute(AttributeLoc::Function, name),
-                    kind => function.remove_enum_attribute(AttributeLoc::Function, kind),
+                let (key, size) = (name.as_ptr().cast(), name.len() as u32);
+                // SAFETY: the function is ours, and the size is the name's own.
+                unsafe {
+                    match Attribute::get_named_enum_kind_id(name) {
+                        0 => core::LLVMRemoveStringAttributeAtIndex(function, index, key, size),
+                        kind => core::LLVMRemoveEnumAttributeAtIndex(function, index, kind),
+                    }
                 }
             }
         }

@@ -7,6 +7,7 @@ use super::{Global, Module, Value};
 
 unsafe extern "C" {
     safe fn irlint_global_size(global: Global, bytes: &mut u64) -> bool;
+    safe fn irlint_variable_alignment(global: Global) -> u64;
     safe fn irlint_constant_element<'m>(value: Value<'m>, index: u32) -> Option<Value<'m>>;
     safe fn irlint_constant_bytes<'m>(value: Value<'m>) -> Bytes<'m>;
     safe fn irlint_base_and_offset<'m>(pointer: Value<'m>, module: Module<'m>, offset: &mut i64)
@@ -21,8 +22,8 @@ impl Global<'_> {
     }
 
     /// Zero if none is given, and for what is not a variable.
-    pub fn alignment(self) -> u32 {
-        if self.is_variable() { read!(LLVMGetAlignment(self.raw())) } else { 0 }
+    pub fn alignment(self) -> u64 {
+        irlint_variable_alignment(self)
     }
 
     pub fn is_hidden(self) -> bool {

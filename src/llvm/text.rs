@@ -76,6 +76,19 @@ pub fn collect<T>(ask: impl FnOnce(Sink) -> T) -> (T, String) {
     (result, text)
 }
 
+/// Copies a string of LLVM's C API, and frees it.
+///
+/// # Safety
+/// It must be one for `LLVMDisposeMessage`, which nothing else frees.
+pub(super) unsafe fn take_message(message: *mut c_char) -> Vec<u8> {
+    // SAFETY: the caller gives a C string away.
+    unsafe {
+        let bytes = std::ffi::CStr::from_ptr(message).to_bytes().to_vec();
+        inkwell::llvm_sys::core::LLVMDisposeMessage(message);
+        bytes
+    }
+}
+
 unsafe extern "C" {
     safe fn irlint_demangle(name: Bytes, out: Sink);
 }

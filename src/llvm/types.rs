@@ -4,6 +4,10 @@ use inkwell::llvm_sys::{LLVMType, LLVMTypeKind};
 
 view!(Type(LLVMType));
 
+unsafe extern "C" {
+    safe fn irlint_type_kind(ty: Type) -> LLVMTypeKind;
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum TypeKind {
     Void,
@@ -39,7 +43,7 @@ impl<'m> Type<'m> {
 
     pub fn kind(self) -> TypeKind {
         use LLVMTypeKind::*;
-        match read!(LLVMGetTypeKind(self.raw())) {
+        match irlint_type_kind(self) {
             LLVMVoidTypeKind => TypeKind::Void,
             LLVMIntegerTypeKind => TypeKind::Integer { bits: read!(LLVMGetIntTypeWidth(self.raw())) },
             LLVMPointerTypeKind => {
@@ -71,13 +75,9 @@ impl<'m> Type<'m> {
     }
 
     pub fn text(self) -> String {
-        // SAFETY: the string is LLVM's to free, and is freed once, after it is copied.
-        unsafe {
-            let printed = inkwell::llvm_sys::core::LLVMPrintTypeToString(self.raw());
-            let text = std::ffi::CStr::from_ptr(printed).to_string_lossy().into_owned();
-            inkwell::llvm_sys::core::LLVMDisposeMessage(printed);
-            text
-        }
+        let printed = read!(LLVMPrintTypeToString(self.raw()));
+        // SAFETY: LLVM has just made the string, and gives it away.
+        String::from_utf8_lossy(&unsafe { super::text::take_message(printed) }).into_owned()
     }
 }
 

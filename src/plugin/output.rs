@@ -1,6 +1,9 @@
 //! Prints findings in a host: each once, and through clang's own diagnostics where it can.
 
 use super::MEMORY;
+use crate::input::images;
+use crate::lints;
+use crate::llvm::objects::{self, FileKind};
 use crate::llvm::{Module, host};
 use crate::options::Options;
 use crate::report::{self, Finding, Format, Level, text};
@@ -27,6 +30,26 @@ pub fn print(module: Module, options: &Options, findings: &[Finding], is_last: b
     }
     if !bytes.is_empty() {
         anstream::AutoStream::new(std::io::stderr().lock(), options.color_choice()).write_all(&bytes).ok();
+    }
+}
+
+/// Not through clang's diagnostics, where `-Werror` would fail a sound build for it.
+pub fn tell_of_unread_bundles(module: Module, options: &Options) {
+    let is_bundle = |container: &&[u8]| objects::file_kind(container) == FileKind::OffloadBundle;
+    let is_wanted = |lint| options.level(lint) > Level::Allow && lints::family(lint.name) == "offload";
+    if objects::has_bundle_reader()
+        || !images::containers_in(module).iter().any(is_bundle)
+        || !lints::all().any(is_wanted)
+    {
+        return;
+    }
+    let warning = format!(
+        "irlint: warning: the device code in {} was not checked, because this host lacks LLVM's reader for \
+         offload bundles; give the object file to the `irlint` command, built for LLVM 22 or later",
+        text::escape(&module.identifier())
+    );
+    if MEMORY.with_borrow_mut(|memory| memory.printed.insert(warning.clone())) {
+        eprintln!("{warning}");
     }
 }
 

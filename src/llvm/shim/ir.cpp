@@ -1,6 +1,7 @@
 // Questions about IR that the C API cannot ask.
 #include "shim.h"
 
+#include "llvm-c/Core.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Demangle/Demangle.h"
 #include "llvm/IR/Constants.h"
@@ -79,6 +80,21 @@ const Value *irlint_metadata_value(const Metadata *metadata) {
 Bytes irlint_metadata_string(const Metadata *metadata) {
   auto *string = dyn_cast<MDString>(metadata);
   return string ? string->getString() : StringRef();
+}
+
+// As LLVMGetTypeKind, but without the kinds that only some versions of llvm-sys have, such as x86_mmx.
+LLVMTypeKind irlint_type_kind(const Type *type) {
+  switch (type->getTypeID()) {
+#define KIND(name) case Type::name##TyID: return LLVM##name##TypeKind;
+    KIND(Void) KIND(Integer) KIND(Pointer) KIND(Struct) KIND(Array) KIND(Function) KIND(ScalableVector)
+    KIND(Half) KIND(BFloat) KIND(Float) KIND(Double) KIND(X86_FP80) KIND(FP128) KIND(PPC_FP128)
+    KIND(Label) KIND(Token) KIND(Metadata)
+#undef KIND
+  case Type::FixedVectorTyID:
+    return LLVMVectorTypeKind;
+  default:
+    return LLVMTargetExtTypeKind;
+  }
 }
 
 const Value *irlint_strip_casts(const Value *value) { return value->stripPointerCasts(); }

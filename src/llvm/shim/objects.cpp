@@ -11,6 +11,12 @@
 
 using namespace llvm;
 
+#if LLVM_SINCE(22)
+// No compiler or linker reads a bundle with these, so a static one lacks them.
+asm(".weak _ZN4llvm6object19OffloadBundleFatBin6createENS_15MemoryBufferRefEmNS_9StringRefEb");
+asm(".weak _ZN4llvm6object23CompressedOffloadBundle10decompressERKNS_12MemoryBufferEPNS_11raw_ostreamE");
+#endif
+
 enum class FileKind : uint8_t { Other, Bitcode, Archive, Native, OffloadBinary, OffloadBundle };
 
 extern "C" {
@@ -78,10 +84,23 @@ void irlint_offload_binaries(Bytes content, Sink out, Sink error) {
   }
 }
 
+bool irlint_has_bundle_reader() {
+#if LLVM_SINCE(22)
+  // Volatile, since the compiler does not know that these addresses may be null.
+  auto *volatile create = &object::OffloadBundleFatBin::create;
+  auto *volatile decompress = &object::CompressedOffloadBundle::decompress;
+  return create && decompress;
+#else
+  return false;
+#endif
+}
+
 // Gives each entry's identifier, then its content.
 void irlint_bundle_entries([[maybe_unused]] Bytes content, [[maybe_unused]] Sink out,
                            [[maybe_unused]] Sink error) {
 #if LLVM_SINCE(22)
+  if (!irlint_has_bundle_reader())
+    return;
   auto packed = MemoryBuffer::getMemBuffer(content.text(), "", false);
   auto plain = object::CompressedOffloadBundle::decompress(*packed);
   if (!plain)

@@ -16,6 +16,11 @@ bool irlint_global_size(const GlobalValue *global, uint64_t *bytes) {
   return true;
 }
 
+uint64_t irlint_variable_alignment(const GlobalValue *global) {
+  auto *variable = dyn_cast<GlobalVariable>(global);
+  return variable && variable->getAlign() ? variable->getAlign()->value() : 0;
+}
+
 const Value *irlint_constant_element(const Value *value, unsigned index) {
   auto *constant = dyn_cast<Constant>(value);
   bool hasElements = value->getType()->isAggregateType() || value->getType()->isVectorTy();

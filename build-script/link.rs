@@ -1,0 +1,44 @@
+//! Links the command against LLVM: its archives, its one shared library, or its many.
+
+use crate::llvm_config::LlvmConfig;
+
+pub fn link_command(llvm: &LlvmConfig) {
+    let (folder, components) = (llvm.ask(&["--libdir"]), components(llvm));
+    let ask = |question| {
+        let words: Vec<_> = [question].into_iter().chain(components.iter().map(String::as_str)).collect();
+        llvm.ask(&words).split_whitespace().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let libraries: Vec<_> = ask("--libnames").iter().map(|name| format!("{folder}/{name}")).collect();
+    // A developer's tree changes, and its headers with it.
+    libraries.iter().for_each(|library| println!("cargo:rerun-if-changed={library}"));
+
+    let mut flags = vec![format!("-L{folder}"), format!("-Wl,-rpath,{folder}")];
+    if libraries.iter().any(|library| library.ends_with(".a")) {
+        // A plugin given to --load-pass-plugin looks for LLVM in the command. `-rdynamic` would also
+        // keep all of inkwell and llvm-sys, which want libraries and targets that a tree may lack.
+        flags.extend(["_Z*4llvm*", "LLVM[A-Z]*"].map(|names| format!("-Wl,--export-dynamic-symbol={names}")));
+        // Whole, for such a plugin, and because the shim's weak references draw nothing from an archive.
+        flags.push("-Wl,--whole-archive".to_owned());
+        flags.extend(libraries);
+        flags.push("-Wl,--no-whole-archive".to_owned());
+        flags.extend(ask("--system-libs"));
+        flags.extend(["-lstdc++", "-lm", "-lc"].map(str::to_owned));
+    } else {
+        flags.extend(libraries);
+    }
+    for flag in flags {
+        println!("cargo:rustc-link-arg-bins={flag}");
+    }
+}
+
+/// Only what opt links too, so that a tree need not have built anything else.
+fn components(llvm: &LlvmConfig) -> Vec<String> {
+    let general = ["bitwriter", "codegen", "demangle", "irreader", "object", "passes", "plugins"];
+    let targets = llvm.ask(&["--targets-built"]).to_lowercase();
+    let of_targets = targets
+        .split_whitespace()
+        .flat_map(|target| ["asmparser", "codegen", "desc", "info"].map(|part| format!("{target}{part}")));
+    let known = llvm.ask(&["--components"]);
+    let wanted = general.map(str::to_owned).into_iter().chain(of_targets);
+    wanted.filter(|component| known.split_whitespace().any(|name| name == component)).collect()
+}

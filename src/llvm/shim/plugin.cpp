@@ -1,0 +1,109 @@
+// What a host finds in the plugin: its description, and its pass.
+#include "pass_plugin.h"
+
+#include "llvm/Config/abi-breaking.h"
+#include "llvm/IR/Module.h"
+#include "llvm/Passes/PassBuilder.h"
+
+using namespace llvm;
+
+enum class Place : uint8_t { Named, PipelineEnd, BeforeLink, AfterLink };
+
+struct Checker {
+  void *state;
+  bool (*accepts)(void *, Bytes name, bool nested);
+  bool (*followsPipelines)(void *);
+  void (*check)(void *, Module *, Place, unsigned level, Bytes name);
+  void (*drop)(void *);
+};
+
+namespace {
+
+struct CheckPass : PassInfoMixin<CheckPass> {
+  std::shared_ptr<void> owner;
+  Checker checker;
+  Place place;
+  unsigned level;
+  std::string text;
+
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+    checker.check(checker.state, &module, place, level, StringRef(text));
+    return PreservedAnalyses::all();
+  }
+  static StringRef name() { return "irlint"; }
+  static bool isRequired() { return true; }
+  void printPipeline(raw_ostream &out, function_ref<StringRef(StringRef)>) { out << text; }
+};
+
+} // namespace
+
+extern "C" {
+
+uint32_t irlint_llvm_major() { return LLVM_VERSION_MAJOR; }
+
+PassPluginLibraryInfo irlint_plugin_info(const char *name, const char *version, void (*add)(PassBuilder &),
+                                         [[maybe_unused]] bool (*beforeCodeGen)(Module &, TargetMachine &)) {
+  // ABI-breaking checks change the layout of LLVM's classes. A host has only one of these two
+  // symbols, so the wrong host refuses the plugin. The header's own reference falls to --gc-sections.
+#if LLVM_ENABLE_ABI_BREAKING_CHECKS
+  [[maybe_unused]] int *volatile guard = &EnableABIBreakingChecks;
+#else
+  [[maybe_unused]] int *volatile guard = &DisableABIBreakingChecks;
+#endif
+  PassPluginLibraryInfo info{};
+  info.APIVersion = LLVM_PLUGIN_API_VERSION;
+  info.PluginName = name;
+  info.PluginVersion = version;
+  info.RegisterPassBuilderCallbacks = add;
+#if LLVM_SINCE(22)
+  static auto *hook = beforeCodeGen;
+  info.PreCodeGenCallback = [](Module &module, TargetMachine &machine, auto, auto &) { return hook(module, machine); };
+#endif
+  return info;
+}
+
+void irlint_register_checker(PassBuilder *builder, Checker checker) {
+  std::shared_ptr<void> owner(checker.state, checker.drop);
+  auto add = [=](ModulePassManager &passes, Place place, unsigned level, StringRef text = "irlint") {
+    if (place == Place::Named || checker.followsPipelines(checker.state))
+      passes.addPass(CheckPass{{}, owner, checker, place, level, text.str()});
+  };
+  builder->registerPipelineParsingCallback(
+      [=](StringRef name, ModulePassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
+        if (!checker.accepts(checker.state, name, false))
+          return false;
+        add(passes, Place::Named, 2, name);
+        return true;
+      });
+  auto nested = [=](StringRef name, auto &, ArrayRef<PassBuilder::PipelineElement>) {
+    return checker.accepts(checker.state, name, true);
+  };
+  using Elements = ArrayRef<PassBuilder::PipelineElement>;
+  builder->registerPipelineParsingCallback(std::function<bool(StringRef, CGSCCPassManager &, Elements)>(nested));
+  builder->registerPipelineParsingCallback(std::function<bool(StringRef, FunctionPassManager &, Elements)>(nested));
+  builder->registerPipelineParsingCallback(std::function<bool(StringRef, LoopPassManager &, Elements)>(nested));
+  builder->registerFullLinkTimeOptimizationLastEPCallback(
+      [=](ModulePassManager &passes, OptimizationLevel level) {
+        add(passes, Place::AfterLink, level.getSpeedupLevel());
+      });
+#if LLVM_SINCE(20)
+  builder->registerOptimizerLastEPCallback(
+      [=](ModulePassManager &passes, OptimizationLevel level, ThinOrFullLTOPhase phase) {
+        Place place = phase == ThinOrFullLTOPhase::None              ? Place::PipelineEnd
+                      : phase == ThinOrFullLTOPhase::ThinLTOPostLink ? Place::AfterLink
+                                                                     : Place::BeforeLink;
+        add(passes, place, level.getSpeedupLevel());
+      });
+#else
+  // The phase is not passed, but shows: only a pipeline that feeds the backend
+  // drops available_externally bodies.
+  builder->registerOptimizerLastEPCallback([=](ModulePassManager &passes, OptimizationLevel level) {
+    std::string text;
+    raw_string_ostream out(text);
+    passes.printPipeline(out, [](StringRef name) { return name; });
+    bool last = level == OptimizationLevel::O0 || StringRef(text).contains("EliminateAvailableExternally");
+    add(passes, last ? Place::PipelineEnd : Place::BeforeLink, level.getSpeedupLevel());
+  });
+#endif
+}
+}
