@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Outcome, Probe};
-use crate::llvm::{Attribute, Instruction, Opcode, Triple, Type, TypeKind};
+use crate::llvm::{Attribute, Instruction, Opcode, Triple, Type, TypeKind, isolate};
 
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Cause {
@@ -149,6 +149,9 @@ fn is_unusual(ty: Type) -> bool {
 /// LLVM's message without what speaks of our copy, or differs from run to run.
 pub fn tidy(reason: &str) -> String {
     const LONGEST: usize = 200;
+    if isolate::is_assertion(reason) {
+        return reason.to_owned();
+    }
     let reason = reason.trim_start_matches("<unknown>:0: ").trim_start_matches("error: ");
     let reason = reason.rsplit_once(": error: ").map_or(reason, |(_, message)| message);
     let is_address = |word: &&str| word.starts_with("0x") && word.len() > 10;

@@ -7,7 +7,7 @@ use std::process::ExitStatus;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::deadlock;
+use super::{assertion, deadlock};
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 pub enum Death {
@@ -62,8 +62,11 @@ impl Crash {
 
     /// LLVM's own words if there are any, else how the child died.
     pub fn reason(&self) -> String {
+        if let Some(assertion) = assertion::find(&self.output) {
+            return assertion;
+        }
         let is_message = |line: &&str| {
-            ["error: ", "LLVM ERROR: ", "Assertion", "UNREACHABLE", "memory allocation"]
+            ["error: ", "LLVM ERROR: ", "Assertion", "memory allocation"]
                 .iter()
                 .any(|mark| line.contains(mark))
         };

@@ -3,6 +3,7 @@
 //! A child sees the parent's memory, modules included, and writes each result to a file in memory.
 //! When it dies, the parent blames the item that it was on and starts a new child after it.
 
+mod assertion;
 mod crash;
 mod deadlock;
 mod worker;
@@ -12,6 +13,7 @@ use std::collections::VecDeque;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+pub use assertion::is_assertion;
 pub use crash::{Crash, Death};
 pub use worker::Child;
 use worker::{Worker, wait_for_one};
@@ -32,6 +34,11 @@ pub fn run<T: Serialize + DeserializeOwned>(
     mut work: impl FnMut(&Child) -> T,
 ) -> Result<T, Crash> {
     map(&[()], Limits { jobs: 1, seconds }, |child, ()| work(child), |_| ()).remove(0)
+}
+
+/// For a quick question that may abort. The command's workers are children already, and need no other.
+pub fn away_from_host<T: Serialize + DeserializeOwned>(seconds: u32, work: impl Fn() -> T) -> Option<T> {
+    if worker::is_child() { Some(work()) } else { run(seconds, |_| work()).ok() }
 }
 
 /// The results are in the order of the items. `progress` is told how many more have ended.

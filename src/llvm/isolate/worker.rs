@@ -8,6 +8,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::process::ExitStatus;
 use std::rc::Rc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -16,6 +17,12 @@ use super::{Crash, deadlock};
 
 unsafe extern "C" {
     fn irlint_take_over_fatal_errors();
+}
+
+static IS_CHILD: AtomicBool = AtomicBool::new(false);
+
+pub fn is_child() -> bool {
+    IS_CHILD.load(Ordering::Relaxed)
 }
 
 /// Proof that this process is a child, which may ruin whatever it likes.
@@ -72,6 +79,7 @@ impl Worker {
         if process > 0 {
             return Ok(Self { process, range, results, output, farewell });
         }
+        IS_CHILD.store(true, Ordering::Relaxed);
         let child = Child { farewell };
         let finished = catch_unwind(AssertUnwindSafe(|| -> io::Result<()> {
             detach_from_host(&output);
