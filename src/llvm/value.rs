@@ -6,7 +6,7 @@ use std::iter::successors;
 use inkwell::llvm_sys::LLVMValue;
 
 use super::text::Bytes;
-use super::{Function, Global, Instruction, Opcode, Type};
+use super::{Function, Global, Instruction, Opcode, Type, TypeKind};
 use crate::report::Position;
 
 view!(Value(LLVMValue));
@@ -72,7 +72,8 @@ impl<'m> Value<'m> {
     /// The value of an integer constant of at most 64 bits.
     pub fn as_integer(self) -> Option<u64> {
         let integer = Value::new(read!(LLVMIsAConstantInt(self.raw())))?;
-        let fits = read!(LLVMGetIntTypeWidth(integer.ty().raw())) <= 64;
+        // A vector of equal elements may be a `ConstantInt` too.
+        let fits = matches!(integer.ty().kind(), TypeKind::Integer { bits: ..=64 });
         fits.then(|| read!(LLVMConstIntGetZExtValue(integer.raw())))
     }
 

@@ -214,9 +214,12 @@ uint64_t irlint_pointer_alignment(const Value *pointer, const Module *module) {
 }
 
 bool irlint_static_alloca_size(const AllocaInst *alloca, uint64_t *bytes) {
-  auto size = alloca->getAllocationSize(alloca->getModule()->getDataLayout());
-  *bytes = size ? size->getKnownMinValue() : 0;
-  return alloca->isStaticAlloca();
+  if (!alloca->isStaticAlloca())
+    return false;
+  // Not getAllocationSize, which asserts on several scalable vectors and on a count of over 64 bits.
+  TypeSize each = alloca->getModule()->getDataLayout().getTypeAllocSize(alloca->getAllocatedType());
+  *bytes = SaturatingMultiply(each.getKnownMinValue(), cast<ConstantInt>(alloca->getArraySize())->getLimitedValue());
+  return true;
 }
 
 ModuleSlotTracker *irlint_printer_new(const Module *module) {
