@@ -19,8 +19,10 @@ pub struct Examination {
 
 pub fn examine(subject: &Subject, source: Source) -> Examination {
     let findings = lints::run_checks(subject.setting.options, |check, findings| {
-        if let Check::Module(check) = check {
-            check(subject, findings);
+        match (check, subject.setting.history) {
+            (Check::Module(check), _) => check(subject, findings),
+            (Check::History(check), Some(history)) => check(subject, history, findings),
+            _ => {}
         }
     });
     Examination { facts: Facts::gather(subject, source), findings }

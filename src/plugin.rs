@@ -109,9 +109,9 @@ impl Session {
         Some(options)
     }
 
-    /// Whether to add our pass to the end of a default pipeline.
+    /// Whether to add our pass to the end of a default pipeline, where `-debug-pass-manager` shows it.
     pub fn follows_pipelines(&self) -> bool {
-        true
+        !self.options.borrow().watch_only
     }
 
     pub fn check(&self, module: Module, place: Place, level: u32) {
@@ -127,7 +127,7 @@ impl Session {
             Place::PipelineEnd | Place::AfterLink if level == 0 => Stage::Final,
             Place::PipelineEnd | Place::AfterLink => Stage::NearlyFinal,
         };
-        let handles_are_final = matches!(place, Place::Named(_));
+        let is_named = matches!(place, Place::Named(_));
         let history = self.watch.as_deref();
         check(
             module,
@@ -136,7 +136,8 @@ impl Session {
                 level,
                 host_machine: self.machine,
                 history,
-                handles_are_final,
+                handles_are_final: is_named,
+                passes_may_follow: is_named || stage != Stage::Final,
                 ..Setting::new(&options, &demand)
             },
         );
@@ -148,6 +149,9 @@ impl Session {
             return;
         };
         let (Some(module), Ok(options)) = (watch.module(), self.options.try_borrow()) else { return };
+        if options.watch_only {
+            return;
+        }
         let function = step.unit.functions().first().map(|function| function.name());
         explain_crash(&options, Stage::BeforeLink, module.id(), &watch.name(step.pass), function.as_deref());
     }
@@ -165,10 +169,14 @@ impl Listener for Session {
         if options.exempts(&finding) {
             return false;
         }
-        // An LLVM with assertions aborts next, unless the handle is cleared.
+        // An LLVM with assertions aborts next, unless the handle is taken off the global.
         let is_error = finding.level == Level::Error;
         print(module, &options, &[finding], false);
-        self.is_doomed.set(self.is_doomed.get() || is_error);
+        if is_error {
+            self.is_doomed.set(true);
+            // The pass goes on, so that it shows its other faults, and may yet use the erased global.
+            host::fail_on_crash();
+        }
         is_error
     }
 
@@ -179,10 +187,15 @@ impl Listener for Session {
     }
 
     fn changed(&self, watch: &Watch, _: Step) {
-        // The handle's owner must not run again: it would find the handle cleared.
+        // The handle's owner must not run again: its global is gone.
         if self.is_doomed.get() {
             watch.module().into_iter().for_each(|module| self.check(module, Place::BeforeLink, 0));
             host::fail();
+        }
+        // No pass of ours need follow, so speak when a top-level pass has been over the whole module.
+        let has_forbidden_call = || watch.added_calls().iter().any(|call| call.forbidden_by.is_some());
+        if self.options.borrow().watch_only && watch.current().is_none() && has_forbidden_call() {
+            watch.module().into_iter().for_each(|module| self.check(module, Place::BeforeLink, 0));
         }
     }
 }
@@ -192,6 +205,9 @@ impl Listener for Session {
 pub fn check_before_codegen(module: Module, machine: MachineView) -> bool {
     let has_failed = || MEMORY.with_borrow(|memory| memory.has_failed);
     let mut options = or_fail(Options::from_environment());
+    if options.watch_only {
+        return has_failed();
+    }
     if MEMORY.with_borrow(|memory| memory.checked == Some(module.id())) {
         if !module.globals().any(|global| global.has_asserting_handle()) {
             return has_failed();
@@ -228,7 +244,7 @@ fn check(module: Module, setting: Setting) {
         }
         MEMORY.with_borrow_mut(|memory| memory.has_failed = true);
     }
-    if matches!(setting.stage, Stage::NearlyFinal | Stage::Final) {
+    if matches!(setting.stage, Stage::NearlyFinal | Stage::Final) && !options.watch_only {
         MEMORY.with_borrow_mut(|memory| memory.checked = Some(module.id()));
         let (options, module) = (options.clone(), module.id());
         host::on_backend_crash(move |activity| {

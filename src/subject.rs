@@ -60,11 +60,20 @@ pub struct Setting<'m> {
     pub demand: &'m Demand,
     /// Whether the handles on globals are those that the backend will meet.
     pub handles_are_final: bool,
+    /// Whether the check stands in a pipeline, so that other passes may come before any backend.
+    pub passes_may_follow: bool,
     /// The one function whose findings are wanted. A lint may use this to save work.
     pub focus: Option<&'m str>,
 }
 
 impl<'m> Setting<'m> {
+    /// IR that names no target is not on its way to this machine's backend, so it gets none.
+    fn triple(&self, module: Module) -> Triple {
+        let own = Some(module.triple()).filter(|triple| !triple.is_empty());
+        let named = own.or_else(|| Some(self.host_machine?.triple()));
+        Triple::new(self.options.triple.as_deref().or(named.as_deref()).unwrap_or("unknown"))
+    }
+
     /// For IR that the backend gets as it is, with nothing known of its past.
     pub fn new(options: &'m Options, demand: &'m Demand) -> Self {
         Self {
@@ -75,6 +84,7 @@ impl<'m> Setting<'m> {
             history: None,
             demand,
             handles_are_final: false,
+            passes_may_follow: false,
             focus: None,
         }
     }
@@ -96,7 +106,7 @@ pub struct Subject<'m> {
 
 impl<'m> Subject<'m> {
     pub fn new(module: Module<'m>, setting: Setting<'m>) -> Self {
-        let triple = Triple::new(setting.options.triple.as_deref().unwrap_or(&module.triple()));
+        let triple = setting.triple(module);
         Self {
             module,
             setting,
@@ -107,7 +117,8 @@ impl<'m> Subject<'m> {
                 setting.options.processor(),
                 setting.level,
                 setting.host_machine,
-            ),
+            )
+            .after_passes(setting.passes_may_follow),
             forecast: OnceCell::new(),
             confirmation: OnceCell::new(),
             erasures: OnceCell::new(),

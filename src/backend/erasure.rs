@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Backend, Piece};
 use crate::llvm::isolate::{self, Child};
-use crate::llvm::{DeletionHandle, DeletionListener, Id, host};
+use crate::llvm::{DeletionHandle, DeletionListener, Id, Machine, host};
 
 #[derive(Serialize, Deserialize)]
 pub struct Erasure {
@@ -47,11 +47,14 @@ impl DeletionListener for Recorder {
 impl Backend<'_> {
     /// If the backend fails, those that it erases until then.
     pub fn erasures(&self) -> Vec<Erasure> {
-        let machine =
-            crate::llvm::Machine::new(&self.triple, self.processor, self.level, Some(self.module), self.host);
-        let Some(machine) = machine else { return Vec::new() };
+        if !self.triple.has_backend() {
+            return Vec::new();
+        }
         let watched = isolate::run(self.patience(&Piece::Module), |child| {
             child.abort_on_errors(self.module);
+            let machine =
+                Machine::new(&self.triple, self.processor, self.level, Some(self.module), self.host);
+            let Some(machine) = machine else { return Vec::new() };
             let indices =
                 self.module.globals().enumerate().map(|(index, global)| (global.id(), index)).collect();
             let recorder = Rc::new(Recorder {

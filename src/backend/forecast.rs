@@ -67,10 +67,8 @@ impl<'m> Forecast<'m> {
         interest: &Interest,
     ) -> Self {
         let emitted = backend.module.functions().filter(|function| function.is_emitted());
-        let by_function: Vec<_> = emitted
-            .map(|function| (function, survey.probes(function)))
-            .filter(|(_, probes)| !probes.is_empty())
-            .collect();
+        let mut by_function = survey.probes(emitted.collect());
+        by_function.retain(|(_, probes)| !probes.is_empty());
         let probes: Vec<_> = by_function.iter().flat_map(|(_, probes)| probes.iter().copied()).collect();
         let (mut prober, wanted) = (Prober::default(), interest.in_probes());
         let mut outcomes = prober.run(backend, &probes, &wanted).into_iter();

@@ -7,20 +7,26 @@ mod culprits;
 mod erasure;
 mod flow;
 mod forecast;
+mod lowering;
 mod needs;
 mod probe;
 mod references;
 mod survey;
 mod verify;
 
-use std::cell::OnceCell;
+use std::borrow::Cow;
+use std::cell::{OnceCell, RefCell};
 use std::hash::BuildHasher;
 
+use rustc_hash::FxHashMap;
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::input::native;
 use crate::llvm::isolate::{self, Child, Death, Limits};
-use crate::llvm::{Copier, Global, Machine, MachineView, Module, OwnedModule, Processor, Triple};
+use crate::llvm::{
+    Copier, Function, Global, Id, Machine, MachineView, Module, OwnedModule, Processor, Triple, Type,
+};
 pub use cause::{Cause, Symptom};
 pub use culprits::Suspect;
 pub use erasure::Erasure;
@@ -76,6 +82,9 @@ pub struct Backend<'m> {
     processor: Processor<'m>,
     level: u32,
     host: Option<MachineView<'m>>,
+    passes_may_follow: bool,
+    legal_types: RefCell<FxHashMap<(Id, Type<'m>), bool>>,
+    takes_pieces: OnceCell<bool>,
     machine: OnceCell<Option<Machine>>,
 }
 
@@ -87,26 +96,71 @@ impl<'m> Backend<'m> {
         level: u32,
         host: Option<MachineView<'m>>,
     ) -> Self {
-        Self { module, triple, processor, level, host, machine: OnceCell::new() }
+        Self {
+            module,
+            triple,
+            processor,
+            level,
+            host,
+            passes_may_follow: false,
+            legal_types: RefCell::default(),
+            takes_pieces: OnceCell::new(),
+            machine: OnceCell::new(),
+        }
     }
 
+    /// Makes it judge the module as it will be once passes have lowered the intrinsics that are theirs.
+    pub fn after_passes(self, passes_may_follow: bool) -> Self {
+        Self { passes_may_follow, ..self }
+    }
+
+    fn never_sees(&self, callee: Function) -> bool {
+        self.passes_may_follow && lowering::awaits_lowering(callee)
+    }
+
+    /// Those of SPIR-V and DirectX need a whole module's metadata, so a piece would tell nothing.
+    fn takes_pieces(&self) -> bool {
+        *self
+            .takes_pieces
+            .get_or_init(|| !matches!(self.triple.family, "spv" | "dx") && self.triple.has_backend())
+    }
+
+    /// LLVM may abort on the settings of a machine, so only a child makes one.
     fn machine(&self) -> Option<&Machine> {
-        // These backends need a whole module's metadata, so a piece would tell nothing.
-        let takes_pieces = !matches!(self.triple.family, "spv" | "dx");
         let create = || {
             let Processor { cpu, features } = self.processor;
             let cpu = if cpu.is_empty() || self.triple.knows_cpu(cpu) { cpu } else { "" };
             Machine::new(&self.triple, Processor { cpu, features }, self.level, Some(self.module), self.host)
         };
-        self.machine.get_or_init(|| takes_pieces.then(create).flatten()).as_ref()
+        self.machine.get_or_init(create).as_ref()
     }
 
-    /// For questions about subtargets. The host's machine has them built already.
-    pub fn subtargets(&self) -> Option<MachineView<'_>> {
+    fn fitting_host(&self) -> Option<MachineView<'m>> {
+        self.host.filter(|host| host.fits(&self.triple))
+    }
+
+    /// The processor of functions that name none. Empty for the target's default.
+    pub fn default_cpu(&self) -> Cow<'m, str> {
+        match self.processor.cpu {
+            cpu if !cpu.is_empty() && self.triple.knows_cpu(cpu) => cpu.into(),
+            _ => self.fitting_host().map(MachineView::cpu).unwrap_or_default(),
+        }
+    }
+
+    /// Asks about subtargets, away from the host: LLVM aborts on a processor or features that it refuses.
+    fn ask_subtargets<T: Serialize + DeserializeOwned>(&self, ask: impl Fn(MachineView) -> T) -> Option<T> {
         let is_overridden = !(self.processor.cpu.is_empty() && self.processor.features.is_empty());
-        self.host
-            .filter(|host| !is_overridden && host.fits(&self.triple))
-            .or_else(|| Some(self.machine()?.view()))
+        // The host's machine has its subtargets built already.
+        let machine =
+            || self.fitting_host().filter(|_| !is_overridden).or_else(|| Some(self.machine()?.view()));
+        self.takes_pieces().then(|| isolate::away_from_host(30, || machine().map(&ask)))??
+    }
+
+    /// Whether the function's subtarget has registers for the type.
+    pub fn has_registers_for(&self, function: Function<'m>, ty: Type<'m>) -> bool {
+        *self.legal_types.borrow_mut().entry((function.function_attributes(), ty)).or_insert_with(|| {
+            self.ask_subtargets(|machine| machine.has_registers_for(function, ty)).unwrap_or(false)
+        })
     }
 
     pub fn compile_one(&self, piece: Piece<'m>) -> Outcome {
@@ -114,20 +168,16 @@ impl<'m> Backend<'m> {
     }
 
     pub fn compile(&self, pieces: &[Piece<'m>]) -> Vec<Outcome> {
-        let Some(machine) = (!pieces.is_empty()).then(|| self.machine()).flatten() else {
+        if pieces.is_empty() || !self.takes_pieces() {
             return vec![Outcome::Unknown; pieces.len()];
-        };
+        }
         let seconds = pieces.iter().map(|piece| self.patience(piece)).max().unwrap_or_default();
-        let outcomes = isolate::map(
-            pieces,
-            Limits { jobs: 1, seconds },
-            |child, piece| self.emit(child, machine, piece),
-            |_| (),
-        );
+        let outcomes =
+            isolate::map(pieces, Limits { jobs: 1, seconds }, |child, piece| self.emit(child, piece), |_| ());
         let judge = |result: Result<Outcome, isolate::Crash>| match result {
             Ok(outcome) => outcome,
-            // A crash before the backend began is ours.
-            Err(crash) if crash.farewell::<bool>().is_none() || crash.death == Death::OutOfResources => {
+            // A crash while the piece was being built is ours.
+            Err(crash) if crash.farewell() != Some(true) || crash.death == Death::OutOfResources => {
                 Outcome::Unknown
             }
             Err(crash) if crash.death == Death::OutOfTime => Outcome::Endless,
@@ -149,10 +199,14 @@ impl<'m> Backend<'m> {
         u32::try_from(30 + instructions / 100).unwrap_or(u32::MAX)
     }
 
-    fn emit(&self, child: &Child, machine: &Machine, piece: &Piece<'m>) -> Outcome {
+    fn emit(&self, child: &Child, piece: &Piece<'m>) -> Outcome {
         child.abort_on_errors(self.module);
+        child.leave(&true);
+        let Some(machine) = self.machine() else { return Outcome::Unknown };
+        child.leave(&false);
         let Some(mut module) = self.build(piece) else { return Outcome::Unknown };
         module.strip_debug_info();
+        module.erase_calls(|callee| self.never_sees(callee));
         let is_valid = module.verify().is_ok();
         if !is_valid && !matches!(piece, Piece::Module) {
             return Outcome::Unknown;

@@ -104,6 +104,9 @@ fn answer(arguments: &Arguments, matches: &clap::ArgMatches) -> Result<Answer, S
 fn lint(files: &[PathBuf], matches: &clap::ArgMatches) -> Result<Answer, String> {
     let mut options = Options::from_environment().map_err(|error| error.to_string())?;
     options.apply(matches);
+    if options.watch_only && options.pipeline.is_none() {
+        return Err("--watch-only: there is nothing to watch without --passes or -O".to_owned());
+    }
     llvm::initialize_targets();
     options.read_provides().map_err(|error| error.to_string())?;
     if let Some(triple) = options.triple.as_ref().filter(|triple| !llvm::Triple::new(triple).has_backend()) {

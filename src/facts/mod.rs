@@ -60,6 +60,10 @@ impl Platform {
 impl Facts {
     /// The module's facts, then those of any images embedded in it.
     pub fn gather(subject: &Subject, source: Source) -> Vec<Self> {
+        let allowances = Allowances::gather(subject.module);
+        if subject.setting.options.watch_only {
+            return vec![Self { source, allowances, ..Self::default() }];
+        }
         let is_device = subject.triple().is_gpu() || subject.module.flag("openmp-device").is_some();
         let embedded = offload::embedded_images(subject.module, &source);
         let own = Self {
@@ -70,7 +74,7 @@ impl Facts {
             libcalls: libcalls::Libcalls::gather(subject),
             offload: offload::Half::gather(subject, is_device),
             dropped_functions: dropped::gather(subject),
-            allowances: Allowances::gather(subject.module),
+            allowances,
             confirmed_symbols: subject.confirmation().map(|outcome| outcome.undefined().to_vec()),
         };
         std::iter::once(own).chain(embedded).collect()

@@ -27,6 +27,7 @@ use crate::facts::Program;
 use crate::options::Options;
 use crate::report::{Finding, Level};
 use crate::subject::Subject;
+use crate::watch::Watch;
 
 const FAMILIES: &[&[Lint]] = &[global::LINTS, offload::LINTS, libcall::LINTS, backend::LINTS, pass::LINTS];
 
@@ -38,6 +39,8 @@ pub struct Lint {
 }
 
 pub enum Check {
+    /// Runs on what the watch saw passes do. `--watch-only` runs no other kind.
+    History(fn(&Subject, &Watch, &mut Findings)),
     /// Runs while the module is loaded.
     Module(fn(&Subject, &mut Findings)),
     /// Runs on the facts of all modules.
@@ -106,7 +109,8 @@ pub fn run_checks(options: &Options, run: impl Fn(&Check, &mut Findings)) -> Vec
     let mut claimed = Vec::new();
     for lint in all().filter(|lint| options.level(lint) > Level::Allow) {
         let mut findings = Findings::default();
-        lint.checks.iter().for_each(|check| run(check, &mut findings));
+        let is_wanted = |check: &&Check| !options.watch_only || matches!(check, Check::History(_));
+        lint.checks.iter().filter(is_wanted).for_each(|check| run(check, &mut findings));
         claimed.extend(findings.0.into_iter().filter_map(|finding| lint.claim(finding, options)));
     }
     claimed

@@ -8,7 +8,7 @@ use super::{Id, Value};
 
 pub trait DeletionListener {
     /// `asserted` says that an asserting handle outlives the value. The answer says whether to
-    /// clear such handles, without which LLVM aborts. The listener may drop its handle here.
+    /// take such handles off it, without which LLVM aborts. The listener may drop its handle here.
     fn deleted(&self, value: Id, asserted: bool) -> bool;
 }
 

@@ -78,6 +78,17 @@ pub fn fail() -> ! {
     irlint_fail_host()
 }
 
+/// From now on a crash ends the host as [`fail`] does. For when its cause has been reported.
+pub fn fail_on_crash() {
+    extern "C" fn crashed(_: libc::c_int) {
+        fail()
+    }
+    for signal in [libc::SIGABRT, libc::SIGBUS, libc::SIGILL, libc::SIGSEGV, libc::SIGTRAP] {
+        // SAFETY: the handler does no more than LLVM's own, which it replaces, and does not return.
+        unsafe { libc::signal(signal, crashed as *const () as libc::sighandler_t) };
+    }
+}
+
 type Handler = Box<dyn FnOnce()>;
 
 thread_local! {

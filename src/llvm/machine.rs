@@ -26,6 +26,7 @@ unsafe extern "C" {
         level: u32,
     ) -> Option<MachineView<'static>>;
     safe fn irlint_machine_level(machine: MachineView) -> u32;
+    safe fn irlint_machine_triple<'m>(machine: MachineView<'m>) -> Bytes<'m>;
     safe fn irlint_machine_cpu<'m>(machine: MachineView<'m>) -> Bytes<'m>;
     safe fn irlint_machine_fits(machine: MachineView, triple: Bytes) -> bool;
     fn irlint_machine_adopt(machine: MachineView, module: Module, features: Bytes);
@@ -63,6 +64,10 @@ impl<'m> MachineView<'m> {
     /// From 0 to 3.
     pub fn level(self) -> u32 {
         irlint_machine_level(self)
+    }
+
+    pub fn triple(self) -> Cow<'m, str> {
+        irlint_machine_triple(self).text()
     }
 
     pub fn cpu(self) -> Cow<'m, str> {

@@ -11,7 +11,7 @@ use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, core};
 
 use super::text::{Bytes, Sink, collect, take_message};
-use super::{Context, Global, Module};
+use super::{Context, Function, Global, Module};
 
 type LayoutFor = extern "C" fn(*mut c_void, Bytes, Sink);
 
@@ -25,6 +25,7 @@ unsafe extern "C" {
         error: Sink,
     ) -> LLVMModuleRef;
     safe fn irlint_copy_module(source: Module) -> LLVMModuleRef;
+    fn irlint_erase_calls(callee: Function);
     fn irlint_undefine(global: Global);
     fn irlint_drop_unused_declarations(module: Module);
     fn irlint_set_flag(module: Module, name: Bytes, value: u32);
@@ -142,6 +143,14 @@ impl<'c> OwnedModule<'c> {
                     }
                 }
             }
+        }
+    }
+
+    /// Erases each call of the functions that `erases` picks. A result becomes a value of which nothing is known.
+    pub fn erase_calls(&mut self, erases: impl Fn(Function) -> bool) {
+        for callee in self.0.functions().filter(|&callee| erases(callee)) {
+            // SAFETY: no other view is in use, and the functions themselves stay.
+            unsafe { irlint_erase_calls(callee) }
         }
     }
 

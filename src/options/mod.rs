@@ -68,6 +68,9 @@ struct Layer {
     /// Also run the real backend, in a child process
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     confirm: Option<bool>,
+    /// Report only what passes are seen to do, in any pipeline, and forecast nothing
+    #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
+    watch_only: Option<bool>,
     /// Write a small lit test for each finding into this folder
     #[arg(long, value_name = "DIR")]
     reproducer: Option<PathBuf>,
@@ -90,6 +93,7 @@ pub struct Options {
     pub freestanding: bool,
     pub provides: Vec<PathBuf>,
     pub confirm: bool,
+    pub watch_only: bool,
     pub reproducer: Option<PathBuf>,
     pub format: Format,
     pub color: ColorChoice,
@@ -159,6 +163,7 @@ impl Options {
         self.provides.extend(layer.provides);
         self.provided = Rc::default();
         self.confirm = layer.confirm.unwrap_or(self.confirm);
+        self.watch_only = layer.watch_only.unwrap_or(self.watch_only);
         self.reproducer = layer.reproducer.or(self.reproducer.take());
         self.format = layer.format.unwrap_or(self.format);
         self.color = layer.color.unwrap_or(self.color);

@@ -38,6 +38,7 @@ pub fn tell_of_unread_bundles(module: Module, options: &Options) {
     let is_bundle = |container: &&[u8]| objects::file_kind(container) == FileKind::OffloadBundle;
     let is_wanted = |lint| options.level(lint) > Level::Allow && lints::family(lint.name) == "offload";
     if objects::has_bundle_reader()
+        || options.watch_only
         || !images::containers_in(module).iter().any(is_bundle)
         || !lints::all().any(is_wanted)
     {

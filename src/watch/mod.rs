@@ -29,8 +29,8 @@ pub struct Step {
 
 /// For those who must act while the pipeline runs.
 pub trait Listener {
-    /// A global has just been erased under an asserting handle. The answer says whether to clear
-    /// the handle, without which LLVM may abort.
+    /// A global has just been erased under an asserting handle. The answer says whether to take
+    /// the handle off it, without which LLVM may abort.
     fn dangling(&self, _watch: &Watch, _event: &Dangling) -> bool {
         true
     }
@@ -56,6 +56,8 @@ pub struct Watch {
     globals: RefCell<Globals>,
     calls: RefCell<Calls>,
     changes: Cell<usize>,
+    /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
+    has_dangled: Cell<bool>,
     process: u32,
 }
 
@@ -72,6 +74,7 @@ impl Watch {
             globals: RefCell::default(),
             calls: RefCell::default(),
             changes: Cell::default(),
+            has_dangled: Cell::default(),
             process: std::process::id(),
         });
         builder.observe(watch.clone());
@@ -173,7 +176,7 @@ impl Observer for Watch {
         if !unit_survives && step.unit.function().is_none() {
             step.unit = Unit::GONE;
         }
-        if changed && (step.unit.is_module() || !step.is_wrapper) {
+        if self.has_dangled.take() || (changed && (step.unit.is_module() || !step.is_wrapper)) {
             self.account_for(module, step);
         }
         let is_group = || {
@@ -209,6 +212,7 @@ impl DeletionListener for Watch {
         }
         let dangling = self.globals.borrow_mut().deleted(value, step, asserted);
         dangling.is_some_and(|event| {
+            self.has_dangled.set(true);
             self.listener.upgrade().is_none_or(|listener| listener.dangling(self, &event))
         })
     }

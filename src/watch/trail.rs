@@ -40,11 +40,8 @@ impl CodeTrail {
         let library = Library::new(&backend.triple);
         let calls = self.symptoms.iter().any(|symptom| matches!(symptom, Symptom::Calls(_)));
         let mut survey = Survey::new(&backend, &library, Depth { calls, lowering_follows: false });
-        let functions: Vec<_> = functions
-            .into_iter()
-            .filter(|function| !function.is_declaration())
-            .map(|function| (function, survey.probes(function)))
-            .collect();
+        let functions =
+            survey.probes(functions.into_iter().filter(|function| !function.is_declaration()).collect());
         let probes: Vec<_> = functions.iter().flat_map(|(_, probes)| probes.iter().copied()).collect();
         let symptoms = &self.symptoms;
         let interest = Interest {

@@ -86,7 +86,7 @@ impl<'m> Survey<'_, 'm> {
         if !callee.is_intrinsic() && !self.depth.calls {
             return Callee::Ordinary;
         }
-        let (library, depth, is_unusual_target) = (self.library, self.depth, self.is_unusual_target);
+        let Self { backend, library, depth, is_unusual_target, .. } = *self;
         *self.callees.entry(callee).or_insert_with(|| {
             let name = callee.name();
             let is_among = |prefixes: &[&str]| {
@@ -101,6 +101,7 @@ impl<'m> Survey<'_, 'm> {
                         Callee::Ordinary
                     }
                 }
+                () if backend.never_sees(callee) => Callee::Marker,
                 () if callee.is_target_intrinsic() => Callee::Unusual,
                 () if is_among(&MARKERS) => Callee::Marker,
                 () if is_among(&["type.", "public.type."]) && depth.lowering_follows => Callee::Marker,

@@ -2,6 +2,7 @@
 
 mod assembly;
 mod calls;
+mod native;
 mod rarity;
 mod traits;
 
@@ -10,6 +11,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::{Backend, Probe};
 use crate::llvm::{Function, Id, Instruction, Library, Opcode, Type, TypeKind};
 use calls::Callee;
+use native::NativeOperations;
 use rarity::Rarity;
 use traits::Traits;
 
@@ -40,7 +42,7 @@ pub struct Survey<'a, 'm> {
     forbidden: FxHashSet<Function<'m>>,
     traits: FxHashMap<Id, Traits>,
     known_processors: FxHashMap<String, bool>,
-    native_operations: FxHashMap<(Id, u32, Type<'m>), bool>,
+    native: NativeOperations<'m>,
     /// Every inline assembly call met so far.
     pub assembly: Vec<Instruction<'m>>,
 }
@@ -63,13 +65,24 @@ impl<'a, 'm> Survey<'a, 'm> {
                 .collect(),
             traits: FxHashMap::default(),
             known_processors: FxHashMap::default(),
-            native_operations: FxHashMap::default(),
+            native: NativeOperations::default(),
             assembly: Vec::new(),
         }
     }
 
-    pub fn probes(&mut self, function: Function<'m>) -> Vec<Probe<'m>> {
-        let is_thorough = self.depth.calls || self.is_unusual_target;
+    pub fn probes(&mut self, functions: Vec<Function<'m>>) -> Vec<(Function<'m>, Vec<Probe<'m>>)> {
+        if self.is_thorough() {
+            self.native = NativeOperations::among(self.backend, &functions);
+        }
+        functions.into_iter().map(|function| (function, self.probes_of(function))).collect()
+    }
+
+    fn is_thorough(&self) -> bool {
+        self.depth.calls || self.is_unusual_target
+    }
+
+    fn probes_of(&mut self, function: Function<'m>) -> Vec<Probe<'m>> {
+        let is_thorough = self.is_thorough();
         let traits = self.traits(function);
         // Passing a float is worth a probe if it may lack its registers, or needs MSVC's `_fltused`.
         let floats_matter =
@@ -100,7 +113,7 @@ impl<'a, 'm> Survey<'a, 'm> {
                 LLVMGetElementPtr => {
                     self.depth.calls
                         && !instruction.operands().skip(1).all(|index| index.is_constant())
-                        && !self.is_native(function, instruction)
+                        && !self.native.contains(function, instruction)
                 }
                 LLVMVAArg if instruction.ty().kind() == TypeKind::Aggregate => true,
                 LLVMAlloca if !is_thorough => false,
@@ -172,10 +185,10 @@ impl<'a, 'm> Survey<'a, 'm> {
         use Opcode::*;
         match opcode {
             LLVMMul | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem | LLVMShl | LLVMLShr | LLVMAShr => {
-                !self.is_native(function, instruction)
+                !self.native.contains(function, instruction)
             }
             LLVMFAdd | LLVMFSub | LLVMFMul | LLVMFDiv | LLVMFNeg => {
-                floats_matter || !self.is_native(function, instruction)
+                floats_matter || !self.native.contains(function, instruction)
             }
             LLVMFRem | LLVMFCmp | LLVMFPToSI | LLVMFPToUI | LLVMSIToFP | LLVMUIToFP | LLVMFPExt
             | LLVMFPTrunc | LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence | LLVMVAArg | LLVMAddrSpaceCast => {
@@ -193,14 +206,6 @@ impl<'a, 'm> Survey<'a, 'm> {
             }
             _ => false,
         }
-    }
-
-    fn is_native(&mut self, function: Function<'m>, instruction: Instruction<'m>) -> bool {
-        let (backend, key) =
-            (self.backend, (function.function_attributes(), instruction.opcode() as u32, instruction.ty()));
-        *self.native_operations.entry(key).or_insert_with(|| {
-            backend.subtargets().is_none_or(|machine| machine.has_instruction_for(instruction))
-        })
     }
 }
 

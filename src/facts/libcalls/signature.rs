@@ -87,10 +87,8 @@ impl Signature {
             ("__extendhfsf2" | "__truncsfhf2", LLVMFPExt | LLVMFPTrunc)
                 if (subject.triple().architecture, subject.triple().format) == ("x86_64", "elf") =>
             {
-                let has_registers = subject
-                    .backend
-                    .subtargets()?
-                    .has_registers_for(instruction.function()?, instruction.ty());
+                let has_registers =
+                    subject.backend.has_registers_for(instruction.function()?, instruction.ty());
                 own().filter(|own| {
                     has_registers
                         && own
@@ -114,8 +112,7 @@ impl Signature {
             (_, LLVMFRem | LLVMCall) if subject.library.knows_name(symbol) => {
                 // Without floating-point registers, integers of the same size do as well.
                 let float = instruction.inputs().next()?.ty();
-                let has_registers =
-                    subject.backend.subtargets()?.has_registers_for(instruction.function()?, float);
+                let has_registers = subject.backend.has_registers_for(instruction.function()?, float);
                 // Windows on i386 has no `fmodf`, and calls `fmod` for a float.
                 let is_promoted = float.kind() == (TypeKind::Float { bits: 32 }) && !symbol.ends_with('f');
                 own().filter(|_| {

@@ -79,8 +79,7 @@ fn help_for_unknown_processor(subject: &Subject, rejection: &Rejection) -> Optio
 /// The processor that the function is compiled for, or else the triple.
 fn processor(subject: &Subject, rejection: &Rejection) -> String {
     let own = rejection.function.string_attribute("target-cpu");
-    let cpu = own
-        .or_else(|| Some(subject.backend.subtargets()?.cpu()))
-        .filter(|cpu| !cpu.is_empty() && cpu != "generic");
+    let cpu =
+        own.or_else(|| Some(subject.backend.default_cpu())).filter(|cpu| !cpu.is_empty() && cpu != "generic");
     cpu.map_or_else(|| subject.triple().text.clone(), std::borrow::Cow::into_owned)
 }

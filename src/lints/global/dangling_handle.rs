@@ -10,6 +10,9 @@ lint! {
     /// assertions aborts when the global goes; any other is left with a dangling pointer. A handle
     /// that a callback releases in time is no fault.
     ///
+    /// The global may be a variable, a function, an alias or an ifunc, and the handle may be a key
+    /// in an analysis's map.
+    ///
     /// An erasure is reported at once. The forecast is made by `-passes=irlint`, and just before
     /// code generation in llc and clang; it runs the backend in a child process, and only if some
     /// global has such a handle.
@@ -35,7 +38,7 @@ lint! {
     ///
     /// Release the handle before the passes run, or hold a `WeakTrackingVH`, which follows a
     /// replacement and becomes null on an erasure.
-    "global-dangling-handle", Error, [Module(check)]
+    "global-dangling-handle", Error, [History(check_erasures), Module(check_forecast)]
 }
 
 const HELP: &str = "release the handle before this pass runs, or hold a `WeakTrackingVH` instead";
@@ -50,10 +53,11 @@ pub fn finding(watch: &Watch, event: &Dangling) -> Finding {
     .help(HELP)
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    if let Some(history) = subject.setting.history {
-        history.dangling().iter().for_each(|event| findings.add(finding(history, event)));
-    }
+fn check_erasures(_: &Subject, history: &Watch, findings: &mut Findings) {
+    history.dangling().iter().for_each(|event| findings.add(finding(history, event)));
+}
+
+fn check_forecast(subject: &Subject, findings: &mut Findings) {
     if !subject.setting.handles_are_final
         || !subject.module.globals().any(|global| global.has_asserting_handle())
     {

@@ -1,6 +1,7 @@
 use crate::lints::Findings;
 use crate::report::{Finding, Site, Trace, quoted};
 use crate::subject::Subject;
+use crate::watch::Watch;
 
 lint! {
     /// A pass added a call that the function's `no-builtins` or `no-builtin-X` forbids.
@@ -30,11 +31,10 @@ lint! {
     ///
     /// The pass must ask `isLibFuncEmittable` with the function's own `TargetLibraryInfo` before
     /// it changes anything. Until it does, `__attribute__((optnone))` keeps it off the function.
-    "libcall-forbidden", Error, [Module(check)]
+    "libcall-forbidden", Error, [History(check)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    let Some(history) = subject.setting.history else { return };
+fn check(subject: &Subject, history: &Watch, findings: &mut Findings) {
     for call in history.added_calls().iter() {
         let Some(attribute) = &call.forbidden_by else { continue };
         let pass = history.name(call.pass);

@@ -1,7 +1,8 @@
 // A value handle that reports the deletion of its value, and whether an asserting handle outlives it.
 #include "shim.h"
 
-#include "llvm/IR/Value.h"
+#include "llvm/IR/Function.h"
+#include "llvm/IR/GlobalVariable.h"
 #include "llvm/IR/ValueHandle.h"
 
 using namespace llvm;
@@ -18,8 +19,18 @@ template <typename Visit> void forAssertingHandles(Value *value, ValueHandleBase
   }
 }
 
+// What the asserting handles on an erased global point at from then on. Null would not do: a handle
+// may be a key in a map, and a map asserts that its keys differ. The handles may outlive their
+// module's context, so the stand-in has another, and neither is ever freed.
+Value *standInFor(Value *erased) {
+  thread_local LLVMContext *context = new LLVMContext;
+  if (isa<Function>(erased))
+    return Function::Create(FunctionType::get(Type::getVoidTy(*context), false), GlobalValue::ExternalLinkage, 0);
+  return new GlobalVariable(Type::getInt8Ty(*context), false, GlobalValue::ExternalLinkage);
+}
+
 struct DeletionHandle final : CallbackVH {
-  // Answers whether to clear the asserting handles, so that LLVM does not abort. May free this handle.
+  // Answers whether to take the asserting handles off the value, so that LLVM does not abort. May free this handle.
   using Notify = bool (*)(void *state, Value *, bool asserted);
   void *state;
   Notify notify;
@@ -44,9 +55,11 @@ struct DeletionHandle final : CallbackVH {
     // Stops here: the next handle is LLVM's own iterator, whose kind is Assert too.
     forAssertingHandles(value, this, [&](ValueHandleBase &handle) { asserting.push_back(&handle); });
     setValPtr(nullptr);
-    if (notify(state, value, !asserting.empty()))
-      for (ValueHandleBase *handle : asserting)
-        *handle = nullptr;
+    if (!notify(state, value, !asserting.empty()) || asserting.empty())
+      return;
+    Value *standIn = standInFor(value);
+    for (ValueHandleBase *handle : asserting)
+      *handle = standIn;
   }
 };
 

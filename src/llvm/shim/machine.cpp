@@ -122,6 +122,8 @@ unsigned irlint_machine_level(const TargetMachine *machine) {
   return static_cast<unsigned>(machine->getOptLevel());
 }
 
+Bytes irlint_machine_triple(const TargetMachine *machine) { return StringRef(machine->getTargetTriple().str()); }
+
 Bytes irlint_machine_cpu(const TargetMachine *machine) { return machine->getTargetCPU(); }
 
 bool irlint_machine_fits(const TargetMachine *machine, Bytes triple) {

@@ -5,6 +5,7 @@
 #include "llvm/Bitcode/BitcodeReader.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/Module.h"
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -48,6 +49,27 @@ Module *irlint_parse(LLVMContext *context, Bytes content, Bytes name, void *stat
                                   : problem.getMessage().str());
   }
   return module.release();
+}
+
+void irlint_erase_calls(Function *callee) {
+  while (!callee->use_empty()) {
+    auto *call = dyn_cast<CallBase>(callee->user_back());
+    if (!call)
+      return;
+    IRBuilder<> builder(call);
+    Type *type = call->getType();
+    if (type->isTokenTy()) {
+      call->replaceAllUsesWith(ConstantTokenNone::get(call->getContext()));
+    } else if (!call->use_empty()) {
+      Value *place = ConstantExpr::getIntToPtr(builder.getInt32(4096), builder.getPtrTy());
+      call->replaceAllUsesWith(builder.CreateLoad(type, place, true));
+    }
+    if (auto *invoke = dyn_cast<InvokeInst>(call)) {
+      builder.CreateBr(invoke->getNormalDest());
+      invoke->getUnwindDest()->removePredecessor(invoke->getParent());
+    }
+    call->eraseFromParent();
+  }
 }
 
 // Turns a definition into a declaration of the same name.
