@@ -2,7 +2,8 @@
 
 A case starts with a line `;--- TRIPLE[:CPU] [LINT NAME]...`. With no lint, llc must compile it and irlint must be
 silent. Otherwise llc must fail, and irlint must report exactly these pairs, where NAME is a finding's symbol; --confirm
-must then mark each finding and add none. `since-21` in the line skips the case on older versions of LLVM.
+must then mark each finding and add none. `since-21` in the line skips the case on older versions of LLVM. A case
+for a target that this LLVM lacks is skipped too.
 """
 
 import re
@@ -11,9 +12,9 @@ import tempfile
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "tools"))
-from llvm_tools import in_parallel, lint, must, run, tool  # noqa: E402
+from llvm_tools import ask, has_backend, in_parallel, lint, run, tool  # noqa: E402
 
-MAJOR = int(must([tool("llvm-config"), "--version"]).split(".")[0])
+MAJOR = int(ask("--version").split(".")[0])
 
 
 def disagreement(case):
@@ -39,5 +40,6 @@ def disagreement(case):
 
 
 cases = re.split(r"^;--- ", Path(sys.argv[1]).read_text(), flags=re.MULTILINE)[1:]
+cases = [case for case in cases if has_backend(case.split()[0].partition(":")[0])]
 faults = [fault for fault in in_parallel(disagreement, cases) if fault]
 sys.exit("\n".join(faults) if faults or not cases else 0)

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from llvm_tools import in_parallel, lint, run, tool, undefined_symbols
+from llvm_tools import has_backend, in_parallel, lint, run, tool, undefined_symbols
 
 # Name: triple, processor, features.
 TARGETS = {
@@ -180,7 +180,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="this many operations for each target, not all")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--targets", nargs="+", choices=TARGETS, default=list(TARGETS))
+    parser.add_argument("--targets", nargs="+", choices=TARGETS, default=[name for name in TARGETS if has_backend(TARGETS[name][0])])
     options = parser.parse_args()
     generator = random.Random(options.seed)
     operations = [*integer_operations(), *float_operations(), *memory_operations()]

@@ -21,9 +21,20 @@ Result = TypeVar("Result")
 
 
 @cache
+def ask(question: str) -> str:
+    return subprocess.check_output([os.environ.get("LLVM_CONFIG", "llvm-config-22"), question], text=True).strip()
+
+
+def targets() -> list[str]:
+    return ask("--targets-built").split()
+
+
+@cache
 def tool(name: str) -> Path:
-    llvm_config = os.environ.get("LLVM_CONFIG", "llvm-config-22")
-    return Path(subprocess.check_output([llvm_config, "--bindir"], text=True).strip()) / name
+    """From the LLVM in use. A tree need build only opt and llc: the rest may be Debian's of the same version."""
+    own = Path(ask("--bindir")) / name
+    packaged = Path(f"/usr/lib/llvm-{ask('--version').split('.')[0]}/bin") / name
+    return packaged if packaged.exists() and not own.exists() else own
 
 
 def run(command: Command, timeout: float | None = None, **environment: str) -> subprocess.CompletedProcess[str]:
@@ -32,6 +43,11 @@ def run(command: Command, timeout: float | None = None, **environment: str) -> s
     return subprocess.run(
         command, capture_output=True, text=True, errors="replace", timeout=timeout, env=variables, check=False
     )
+
+
+@cache
+def has_backend(triple: str) -> bool:
+    return run([tool("llc"), f"--mtriple={triple}", "/dev/null", "-o", "/dev/null"]).returncode == 0
 
 
 def must(command: Command, **environment: str) -> str:

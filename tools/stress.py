@@ -8,7 +8,7 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from llvm_tools import in_parallel, lint, must, run, tool
+from llvm_tools import has_backend, in_parallel, lint, must, run, tool
 
 TARGETS = {
     "x86_64-unknown-linux-gnu": "x86-64",
@@ -65,7 +65,7 @@ def main() -> int:
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         paths = in_parallel(lambda seed: generate(Path(folder), seed), range(1, options.seeds + 1))
-        total: Counter[str] = sum((compare(triple, paths) for triple in TARGETS), Counter())
+        total: Counter[str] = sum((compare(triple, paths) for triple in TARGETS if has_backend(triple)), Counter())
     print(f"{total['modules']} modules; llc fails on {total['failing']}; {total['static']} found without --confirm")
     print(f"{total['missed by --confirm']} missed by --confirm, {total['false alarm']} false alarms")
     return int(total["missed by --confirm"] + total["false alarm"] > 0 or total["failing"] == 0)

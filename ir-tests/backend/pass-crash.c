@@ -2,6 +2,8 @@
 // RUN: not --crash opt -load-pass-plugin %faulty -passes='function(crash<clear>)' -disable-output %t.bc
 // RUN: not %irlint --load-pass-plugin=%faulty --passes='function(crash<clear>)' %t.bc 2>&1 | FileCheck %s -DWHY='crashed with signal: 11'
 // RUN: not %irlint --load-pass-plugin=%faulty --passes='function(give-up<clear>)' %t.bc 2>&1 | FileCheck %s -DWHY='this pass gives up'
+// RUN: not %irlint --load-pass-plugin=%faulty --passes='function(assert<clear>)' %t.bc 2>&1 | FileCheck %s -DWHY="assertion failed: this pass can't take a body (faulty.cpp:"
+// RUN: not %irlint --load-pass-plugin=%faulty --passes='function(unreachable<clear>)' %t.bc 2>&1 | FileCheck %s -DWHY='UNREACHABLE executed: this pass lost its way (faulty.cpp:'
 // RUN: %irlint --load-pass-plugin=%faulty --passes='function(crash<absent>)' %t.bc | count 0
 
 // CHECK: pass-crash.c:[[@LINE+4]]: error: the pass `faulty` fails on `clear`: [[WHY]]{{.*}} [pass-crash]
@@ -20,7 +22,7 @@ void fill(char *bytes, unsigned long size) {
 
 // A host that crashes shows the same hazards with its dump.
 // RUN: not --crash %opt -passes='function(crash<clear>)' %t.bc 2>&1 | FileCheck %s --check-prefix=HOST
-// RUN: env FAULTY='function(crash<clear>)' not clang -fno-crash-diagnostics -g -O1 -fno-builtin -fpass-plugin=%plugin -fpass-plugin=%faulty -c %s -o %t.o 2>&1 \
-// RUN:   | FileCheck %s --check-prefix=HOST
+// RUN: %if clang-host %{ env FAULTY='function(crash<clear>)' not clang -fno-crash-diagnostics -g -O1 -fno-builtin -fpass-plugin=%plugin -fpass-plugin=%faulty -c %s -o %t.o 2>&1 \
+// RUN:   | FileCheck %s --check-prefix=HOST %}
 // HOST: irlint: the host crashed in the pass `faulty`, on `clear`
 // HOST: warning: an unguarded pass would turn a loop in `clear`

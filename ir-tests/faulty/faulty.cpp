@@ -4,9 +4,14 @@
 //   hold-guarded<G>     the same, after a callback that releases the handle when G is deleted
 //   hold-then-guard<G>  the same, with the callback registered second
 //   erase<G>            erases G
+//   index               caches an analysis whose map has an asserting handle on each global as a key
+//   sweep<HOW>          erases the unused local globals, and then grows that map. HOW is `tidy` to drop
+//                       their keys first, `quiet` to claim that nothing changed, `crash` to end in one
 //   add-call<F>         adds `F(first argument)` to each function, asking no questions
 //   contend<N>          has another thread, and holds LLVM's pass registry during the next N forks
 //   crash<F>            dereferences null on the function F
+//   assert<F>           fails an assertion on the function F
+//   unreachable<F>      reaches llvm_unreachable on the function F
 //   give-up<F>          reports a fatal error on the function F
 //
 // For hosts that take no pipeline, the variable FAULTY holds module passes to run first.
@@ -27,33 +32,69 @@
 
 using namespace llvm;
 
-namespace {
-
-// What AssertingVH is in an LLVM with assertions. This one registers in any build.
+#if LLVM_ENABLE_ABI_BREAKING_CHECKS
+using AssertingHandle = AssertingVH<Constant>;
+#else
+// Without those checks AssertingVH is a bare pointer. This is what it is with them.
 struct AssertingHandle : ValueHandleBase {
-  AssertingHandle() : ValueHandleBase(Assert) {}
-  void set(Value *value) { ValueHandleBase::operator=(value); }
+  AssertingHandle(Value *value = nullptr) : ValueHandleBase(Assert, value) {}
+  AssertingHandle(const AssertingHandle &other) : ValueHandleBase(Assert, other) {}
+  AssertingHandle &operator=(const AssertingHandle &) = default;
+  operator Value *() const { return getValPtr(); }
 };
 
-struct Guard final : CallbackVH {
-  AssertingHandle *handle;
+template <> struct llvm::DenseMapInfo<AssertingHandle> : DenseMapInfo<Value *> {};
+#endif
 
-  Guard(Value *value, AssertingHandle *handle) : CallbackVH(value), handle(handle) {}
+namespace {
+
+struct Guard final : CallbackVH {
+  std::weak_ptr<AssertingHandle> handle;
+
+  Guard(Value *value, std::weak_ptr<AssertingHandle> handle) : CallbackVH(value), handle(handle) {}
   void deleted() override {
-    handle->set(nullptr);
+    if (auto held = handle.lock())
+      *held = AssertingHandle();
     setValPtr(nullptr);
   }
 };
 
-// The handles outlive the pipeline, as a front end's do.
-void hold(Module &module, StringRef kind, StringRef name) {
+std::shared_ptr<AssertingHandle> hold(Module &module, StringRef kind, StringRef name) {
   GlobalValue *global = module.getNamedValue(name);
-  auto *handle = new AssertingHandle;
+  auto handle = std::make_shared<AssertingHandle>();
   if (kind == "hold-guarded")
     new Guard(global, handle);
-  handle->set(global);
+  *handle = AssertingHandle(global);
   if (kind == "hold-then-guard")
     new Guard(global, handle);
+  // In clang and llc the handle outlives the pipeline, as a front end's does.
+  if (getenv("FAULTY") || getenv("FAULTY_HOLD"))
+    new std::shared_ptr(handle);
+  return handle;
+}
+
+struct Index : AnalysisInfoMixin<Index> {
+  using Result = DenseMap<AssertingHandle, unsigned>;
+  static inline AnalysisKey Key;
+
+  Result run(Module &module, ModuleAnalysisManager &) {
+    Result numbers;
+    for (GlobalValue &global : module.global_values())
+      numbers.try_emplace(&global, numbers.size());
+    return numbers;
+  }
+};
+
+void sweep(Module &module, Index::Result &numbers, StringRef how) {
+  for (GlobalValue &global : make_early_inc_range(module.global_values()))
+    if (global.hasLocalLinkage() && global.use_empty()) {
+      if (how == "tidy")
+        numbers.erase(&global);
+      global.eraseFromParent();
+    }
+  numbers.reserve(1000);
+  if (how == "crash")
+    abort();
 }
 
 void addCall(Function &function, StringRef name) {
@@ -75,8 +116,9 @@ void contend(int forks) {
 
 struct FaultyPass : PassInfoMixin<FaultyPass> {
   std::string kind, argument;
+  std::shared_ptr<AssertingHandle> handle = nullptr;
 
-  PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
+  PreservedAnalyses run(Module &module, ModuleAnalysisManager &analyses) {
     if (kind == "erase")
       module.getNamedValue(argument)->eraseFromParent();
     else if (kind == "contend")
@@ -84,17 +126,27 @@ struct FaultyPass : PassInfoMixin<FaultyPass> {
     else if (kind == "add-call")
       for (Function &function : module)
         addCall(function, argument);
+    else if (kind == "index")
+      analyses.getResult<Index>(module);
+    else if (kind == "sweep")
+      sweep(module, analyses.getResult<Index>(module), argument);
     else
-      hold(module, kind, argument);
-    return PreservedAnalyses::none();
+      handle = hold(module, kind, argument);
+    return kind == "index" || argument == "quiet" ? PreservedAnalyses::all() : PreservedAnalyses::none();
   }
 
   PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
     if (kind == "add-call")
       addCall(function, argument);
-    else if (function.getName() == argument && kind == "give-up")
+    else if (function.getName() != argument)
+      return PreservedAnalyses::all();
+    else if (kind == "give-up")
       report_fatal_error("this pass gives up");
-    else if (function.getName() == argument)
+    else if (kind == "assert")
+      assert(function.isDeclaration() && "this pass can't take a body");
+    else if (kind == "unreachable")
+      llvm_unreachable("this pass lost its way");
+    else
       *static_cast<volatile int *>(nullptr) = 0;
     return PreservedAnalyses::none();
   }
@@ -107,18 +159,20 @@ template <typename Manager> bool parse(StringRef text, Manager &passes, ArrayRef
   auto [kind, rest] = text.split('<');
   if (!is_contained(kinds, kind))
     return false;
-  passes.addPass(FaultyPass{{}, kind.str(), rest.drop_back().str()});
+  passes.addPass(FaultyPass{{}, kind.str(), rest.rtrim('>').str()});
   return true;
 }
 
 void registerPasses(PassBuilder &builder) {
   using Elements = ArrayRef<PassBuilder::PipelineElement>;
   builder.registerPipelineParsingCallback([](StringRef text, ModulePassManager &passes, Elements) {
-    return parse(text, passes, {"hold", "hold-guarded", "hold-then-guard", "erase", "add-call", "contend"});
+    return parse(text, passes, {"hold", "hold-guarded", "hold-then-guard", "erase", "index", "sweep", "add-call", "contend"});
   });
   builder.registerPipelineParsingCallback([](StringRef text, FunctionPassManager &passes, Elements) {
-    return parse(text, passes, {"add-call", "crash", "give-up"});
+    return parse(text, passes, {"add-call", "crash", "assert", "unreachable", "give-up"});
   });
+  builder.registerAnalysisRegistrationCallback(
+      [](ModuleAnalysisManager &analyses) { analyses.registerPass([] { return Index(); }); });
   builder.registerPipelineStartEPCallback([&builder](ModulePassManager &passes, OptimizationLevel) {
     if (const char *pipeline = getenv("FAULTY"))
       cantFail(builder.parsePassPipeline(passes, pipeline));

@@ -1,7 +1,11 @@
 // The handles are real ones of the asserting kind, on what clang emits for a link variable.
-// REQUIRES: llvm-22
+// REQUIRES: nvptx-target
 // DEFINE: %{device} = clang -fopenmp --offload-arch=sm_75 --cuda-feature=+ptx70 -nogpulib -nogpuinc --offload-device-only -w
 // RUN: %{device} -c -emit-llvm %s -o %t.bc
+
+// Without irlint, an LLVM with assertions aborts.
+// RUN: %if asserts %{ not --crash opt -load-pass-plugin %faulty -passes='hold<grid_decl_tgt_ref_ptr>,generic-to-nvvm' -disable-output %t.bc 2>&1 \
+// RUN:   | grep 'An asserting value handle still pointed to this value' %}
 
 // A pass erases the global.
 // RUN: not %opt -passes='hold<grid_decl_tgt_ref_ptr>,generic-to-nvvm' %t.bc 2>&1 | FileCheck %s --check-prefixes=ERASED,ONCE
@@ -11,9 +15,9 @@
 
 // The backend is about to.
 // RUN: not %opt -passes='hold<grid_decl_tgt_ref_ptr>,irlint' %t.bc 2>&1 | FileCheck %s --check-prefixes=FORECAST,ONCE
-// RUN: env FAULTY_HOLD=grid_decl_tgt_ref_ptr not llc -load-pass-plugin %faulty -load-pass-plugin %plugin %t.bc -o %t.ptx 2>&1 | FileCheck %s --check-prefixes=FORECAST,ONCE
-// RUN: env FAULTY='hold<grid_decl_tgt_ref_ptr>' not clang --target=nvptx64-nvidia-cuda -march=sm_75 --cuda-feature=+ptx70 -nogpulib -w -S \
-// RUN:   -fpass-plugin=%faulty -fpass-plugin=%plugin %t.bc -o %t.ptx 2>&1 | FileCheck %s --check-prefixes=FORECAST,ONCE
+// RUN: %if since-llvm-22 %{ env FAULTY_HOLD=grid_decl_tgt_ref_ptr not llc -load-pass-plugin %faulty -load-pass-plugin %plugin %t.bc -o %t.ptx 2>&1 | FileCheck %s --check-prefixes=FORECAST,ONCE %}
+// RUN: %if since-llvm-22 && clang-host %{ env FAULTY='hold<grid_decl_tgt_ref_ptr>' not clang --target=nvptx64-nvidia-cuda -march=sm_75 --cuda-feature=+ptx70 -nogpulib -w -S \
+// RUN:   -fpass-plugin=%faulty -fpass-plugin=%plugin %t.bc -o %t.ptx 2>&1 | FileCheck %s --check-prefixes=FORECAST,ONCE %}
 // FORECAST: error: {{.*}}the backend will erase `grid_decl_tgt_ref_ptr`, and an asserting value handle points at it [global-dangling-handle]
 // ONCE: caused by the pass `generic-to-nvvm`
 // ONCE-NOT: global-dangling-handle
