@@ -3,7 +3,7 @@
 use crate::llvm::Function;
 
 /// LLVM does not record this anywhere. `ir-tests/backend/unlowered.test` holds the list to real passes.
-const PREFIXES: [&str; 15] = [
+const PREFIXES: [&str; 16] = [
     "alloc.token.",
     "allow.sanitize.",
     "bpf.btf.type.id",
@@ -12,6 +12,7 @@ const PREFIXES: [&str; 15] = [
     "experimental.gc.get.pointer.",
     "experimental.guard",
     "experimental.widenable.condition",
+    "icall.branch.funnel",
     "instrprof.",
     "matrix.",
     "objc.clang.arc.",
