@@ -8,69 +8,81 @@ import os
 import re
 import subprocess
 import sys
+from pathlib import Path
 
-Outcome = tuple[int, bytes, bytes, list[bytes]]
+OPT = os.environ["TWICE_OPT"]
+# With assertions, LLVM seeds its hashes from an address.
+FIXED_ADDRESSES = ["setarch", "--addr-no-randomize"]
 # What must differ between the two runs: heap addresses, a crash dump's frames, and the command line itself.
 NOISE = re.compile(
     rb"0x[5-7][0-9a-f]{11}\b|^ *#?\d+ +(\S+ +)?0x[0-9a-f]{16}\b.*\n|^(0\.\tProgram arguments|Args): .*", re.MULTILINE
 )
 
-
-def written_files() -> list[bytes]:
-    """The content of each temporary file that the command line names."""
-    paths = sorted({word.split("=")[-1] for word in sys.argv[1:] if os.environ["TWICE_SCRATCH"] in word})
-    contents = []
-    for path in filter(os.path.isfile, paths):
-        with open(path, "rb") as file:
-            contents.append(file.read())
-    return contents
+Files = dict[Path, bytes]
 
 
-def opt(extra: list[str], stdin: bytes) -> tuple[subprocess.CompletedProcess[bytes], Outcome]:
-    command = [os.environ["TWICE_OPT"], *extra, *sys.argv[1:]]
-    # Under `2>&1` the order of the two streams matters.
-    errors = subprocess.STDOUT if os.path.sameopenfile(1, 2) else subprocess.PIPE
-    result = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=errors, check=False)
-    result.stderr = result.stderr or b""
-    return result, (result.returncode, NOISE.sub(b"", result.stdout), NOISE.sub(b"", result.stderr), written_files())
+def temporary_files() -> Files:
+    """Those that the command line names."""
+    paths = [Path(word.split("=")[-1]) for word in sys.argv[1:] if os.environ["TWICE_SCRATCH"] in word]
+    return {path: path.read_bytes() for path in paths if os.path.isfile(path)}
 
 
-def by_chance(plain: Outcome, watched: Outcome, stdin: bytes) -> str:
-    """Some passes print in the order of addresses, and some print times."""
-    verdict = "different"
-    for _ in range(30):
-        _, again = opt([], stdin)
-        if again == watched:
-            return "same as a later run"
-        if again != plain:
-            verdict = "opt alone varies"
-    return verdict
+def restore(files: Files) -> None:
+    """Undoes the last run, since some commands append to a file."""
+    for path in temporary_files().keys() - files.keys():
+        path.unlink()
+    for path, content in files.items():
+        path.write_bytes(content)
 
 
-def command_line() -> str:
-    return f"opt {' '.join(sys.argv[1:])} < {os.readlink('/proc/self/fd/0')}"
+class Run:
+    def __init__(self, command: list[str], stdin: bytes, files: Files) -> None:
+        restore(files)
+        # Under `2>&1` the order of the two streams matters.
+        errors = subprocess.STDOUT if os.path.sameopenfile(1, 2) else subprocess.PIPE
+        result = subprocess.run(command, input=stdin, stdout=subprocess.PIPE, stderr=errors, check=False)
+        self.status, self.stdout, self.stderr = result.returncode, result.stdout, result.stderr or b""
+        self.files = temporary_files()
+        self.outcome = (self.status, NOISE.sub(b"", self.stdout), NOISE.sub(b"", self.stderr), self.files)
+
+    def hand_to_test(self) -> None:
+        restore(self.files)
+        sys.stdout.buffer.write(self.stdout)
+        sys.stderr.buffer.write(self.stderr)
+        sys.stdout.flush()
+        sys.stderr.flush()
+        if self.status < 0:
+            os.kill(os.getpid(), -self.status)
+        sys.exit(self.status)
+
+
+def log(verdict: str, findings: list[str]) -> None:
+    command = f"opt {' '.join(sys.argv[1:])} < {os.readlink('/proc/self/fd/0')}"
+    with open(os.environ["TWICE_LOG"], "a") as file:
+        file.write(json.dumps({"verdict": verdict, "command": command, "findings": findings}) + "\n")
 
 
 def main() -> None:
-    stdin = sys.stdin.buffer.read()
-    _, plain = opt([], stdin)
-    result, watched = opt(["-load-pass-plugin", os.environ["TWICE_PLUGIN"]], stdin)
-    findings = [line.decode() for line in re.findall(rb'\{"lint".*', result.stdout + result.stderr)]
-    if plain == watched:
-        verdict = "same"
-    elif findings:
-        verdict = "finding"
-    else:
-        verdict = by_chance(plain, watched, stdin)
-    with open(os.environ["TWICE_LOG"], "a") as log:
-        log.write(json.dumps({"verdict": verdict, "command": command_line(), "findings": findings}) + "\n")
-    sys.stdout.buffer.write(result.stdout)
-    sys.stderr.buffer.write(result.stderr)
-    sys.stdout.flush()
-    sys.stderr.flush()
-    if result.returncode < 0:
-        os.kill(os.getpid(), -result.returncode)
-    sys.exit(result.returncode)
+    arguments = sys.argv[1:]
+    if arguments[:2] != ["-load-pass-plugin", os.environ["TWICE_PLUGIN"]]:
+        log("no pipeline to watch", [])
+        os.execv(OPT, [OPT, *arguments])
+    stdin, files = sys.stdin.buffer.read(), temporary_files()
+    plain = Run([*FIXED_ADDRESSES, OPT, *arguments[2:]], stdin, files)
+    watched = Run([*FIXED_ADDRESSES, OPT, *arguments], stdin, files)
+    findings = [line.decode() for line in re.findall(rb'\{"lint".*', watched.stdout + watched.stderr)]
+    verdict = "same" if plain.outcome == watched.outcome else "finding" if findings else "different"
+    if verdict == "different" and plain.status == watched.status:
+        # Some passes work in the order of addresses, and some print times.
+        for _ in range(30):
+            again = Run([OPT, *arguments[2:]], stdin, files)
+            if again.outcome == watched.outcome:
+                verdict = "same as a later run"
+                break
+            if again.outcome != plain.outcome:
+                verdict = "opt alone varies"
+    log(verdict, findings)
+    watched.hand_to_test()
 
 
 if __name__ == "__main__":

@@ -25,7 +25,15 @@ config.targets, config.targets_to_build = set({targets!r}), " ".join({targets!r}
 config.available_features.update({features!r})
 config.environment.update({environment!r})
 config.substitutions.append(("%python", {python!r}))
+plugin = {plugin!r}
+{recipe}
+config.environment["IRLINT_OPTS"] += " --format=json"
 """
+
+
+def recipe() -> str:
+    """The manual's lines for a lit suite, so that it is they that are tried."""
+    return (ROOT / "docs/recipes.md").read_text().split("```python")[1].split("```")[0]
 
 
 def configure(tests: Path, work: Path) -> None:
@@ -37,7 +45,6 @@ def configure(tests: Path, work: Path) -> None:
     folders = [work / "bin", tool("opt").parent, tool("FileCheck").parent, os.environ["PATH"]]
     environment = {
         "PATH": os.pathsep.join(map(str, folders)),
-        "IRLINT_OPTS": "--watch-only --format=json",
         "LLVM_DISABLE_SYMBOLIZATION": "1",
         "TWICE_OPT": str(tool("opt")),
         "TWICE_PLUGIN": str(PLUGIN),
@@ -48,7 +55,8 @@ def configure(tests: Path, work: Path) -> None:
     features += ["asserts"] * (ask("--assertion-mode") == "ON")
     features += ["x86_64-linux"] * ("X86" in targets() and ask("--host-target").startswith("x86_64"))
     values = {"targets": targets(), "features": features, "environment": environment, "python": sys.executable}
-    (work / "lit.cfg").write_text(CONFIG.format(tests=str(tests), scratch=str(work), **values))
+    paths = {"tests": str(tests), "scratch": str(work), "plugin": str(PLUGIN)}
+    (work / "lit.cfg").write_text(CONFIG.format(recipe=recipe(), **paths, **values))
 
 
 def main() -> int:
@@ -61,7 +69,7 @@ def main() -> int:
     subprocess.run([sys.executable, source / "utils/lit/lit.py", "--succinct", *for_lit, work], check=False)
     runs = [json.loads(line) for line in (work / "log").read_text().splitlines()]
     for run in runs:
-        if not run["verdict"].startswith("same"):
+        if run["verdict"] in ("finding", "different", "opt alone varies"):
             print(f"{run['verdict']}: {run['command']}", *run["findings"], sep="\n  ")
     counts = Counter(run["verdict"] for run in runs)
     print(f"{len(runs)} opt commands:", dict(counts))
