@@ -85,7 +85,7 @@ def rust() -> Result:
 
 def cpp() -> Result:
     """The shim and the test plugin, which instantiate much of LLVM's headers."""
-    sources = [*sorted((ROOT / "src/llvm/shim").glob("*.cpp")), ROOT / "ir-tests/faulty/faulty.cpp"]
+    sources = [*sorted((ROOT / "src/llvm/shim").rglob("*.cpp")), ROOT / "ir-tests/faulty/faulty.cpp"]
     flags = must([tool("llvm-config"), "--cxxflags"]).split()
     return watched_in_clang(sources, ["-O0", "-O2"], *flags, "-fexceptions", "-fno-access-control")
 
