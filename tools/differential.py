@@ -180,7 +180,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sample", type=int, help="this many operations for each target, not all")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--targets", nargs="+", choices=TARGETS, default=[name for name in TARGETS if has_backend(TARGETS[name][0])])
+    parser.add_argument(
+        "--targets", nargs="+", choices=TARGETS, default=[name for name in TARGETS if has_backend(TARGETS[name][0])]
+    )
     options = parser.parse_args()
     generator = random.Random(options.seed)
     operations = [*integer_operations(), *float_operations(), *memory_operations()]
