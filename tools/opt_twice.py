@@ -67,6 +67,10 @@ def main() -> None:
     if arguments[:2] != ["-load-pass-plugin", os.environ["TWICE_PLUGIN"]]:
         log("no pipeline to watch", [])
         os.execv(OPT, [OPT, *arguments])
+    if any("-interactive-channel-base=" in word for word in arguments):
+        # The test talks to opt over named pipes, and a second run would wait for it forever.
+        log("judged by its test alone", [])
+        os.execv(OPT, [OPT, *arguments])
     stdin, files = sys.stdin.buffer.read(), temporary_files()
     plain = Run([*FIXED_ADDRESSES, OPT, *arguments[2:]], stdin, files)
     watched = Run([*FIXED_ADDRESSES, OPT, *arguments], stdin, files)
