@@ -45,7 +45,10 @@ fn compiler(llvm: &LlvmConfig) -> cc::Build {
         .debug(false)
         .opt_level(2)
         .flag("-fno-rtti")
-        // LLVM keeps the handle list and the PassBuilder's target machine private.
+        // So that a `std::bad_alloc` stops at the shim's `noexcept` functions, and never reaches Rust.
+        .flag("-fexceptions")
+        // The shim reads private members: of value handles, attribute sets, instructions,
+        // diagnostics and the PassBuilder.
         .flag("-fno-access-control")
         .warnings(true)
         .extra_warnings(true)

@@ -12,6 +12,7 @@
 //   crash<F>            dereferences null on the function F
 //   assert<F>           fails an assertion on the function F
 //   unreachable<F>      reaches llvm_unreachable on the function F
+//   spin<F>             never ends on the function F
 //   give-up<F>          reports a fatal error on the function F
 //
 // For hosts that take no pipeline, the variable FAULTY holds module passes to run first.
@@ -142,6 +143,9 @@ struct FaultyPass : PassInfoMixin<FaultyPass> {
       return PreservedAnalyses::all();
     else if (kind == "give-up")
       report_fatal_error("this pass gives up");
+    else if (kind == "spin")
+      for (volatile bool spins = true; spins;) {
+      }
     else if (kind == "assert")
       assert(function.isDeclaration() && "this pass can't take a body");
     else if (kind == "unreachable")
@@ -169,7 +173,7 @@ void registerPasses(PassBuilder &builder) {
     return parse(text, passes, {"hold", "hold-guarded", "hold-then-guard", "erase", "index", "sweep", "add-call", "contend"});
   });
   builder.registerPipelineParsingCallback([](StringRef text, FunctionPassManager &passes, Elements) {
-    return parse(text, passes, {"add-call", "crash", "assert", "unreachable", "give-up"});
+    return parse(text, passes, {"add-call", "crash", "spin", "assert", "unreachable", "give-up"});
   });
   builder.registerAnalysisRegistrationCallback(
       [](ModuleAnalysisManager &analyses) { analyses.registerPass([] { return Index(); }); });

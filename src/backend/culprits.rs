@@ -1,9 +1,8 @@
-//! Finds the definitions that make the backend fail, by compiling halves.
+//! Finds the definitions that make the backend fail, by bisection.
 
-use rustc_hash::FxHashSet;
-
-use super::{Backend, Outcome, Piece};
-use crate::llvm::{Global, Opcode, Value};
+use super::{Backend, Extract, Verdict};
+use crate::analysis::walk;
+use crate::llvm::{Diagnostic, Global, Opcode, Topic, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Suspect<'m> {
@@ -13,132 +12,132 @@ pub enum Suspect<'m> {
 
 pub struct Culprit<'m> {
     pub suspect: Suspect<'m>,
-    /// [`Outcome::Rejected`] or [`Outcome::Endless`].
-    pub outcome: Outcome,
+    pub diagnostic: Diagnostic,
 }
 
-fn fails(outcome: &Outcome) -> bool {
-    matches!(outcome, Outcome::Rejected(_) | Outcome::Endless)
-}
-
-impl<'m> Backend<'m> {
+impl<'m> Backend<'_, 'm> {
     /// Of suspects that fail only together, the last one is the culprit.
-    pub fn culprits(&self, suspects: &[Suspect<'m>]) -> Vec<Culprit<'m>> {
+    pub fn culprits(self, suspects: &[Suspect<'m>]) -> Vec<Culprit<'m>> {
         // Inline assembly may use the macros and the labels of the module's.
-        let with_assembly = suspects.contains(&Suspect::ModuleAssembly);
-        let alone = with_assembly
-            .then(|| self.compile_one(Piece::Definitions { globals: Vec::new(), with_assembly }));
-        let broken_assembly = alone.filter(|outcome| fails(outcome) && !is_about_the_rest(outcome));
-        let search = Search { backend: self, with_assembly: with_assembly && broken_assembly.is_none() };
-        let mut found: Vec<_> = broken_assembly
-            .map(|outcome| Culprit { suspect: Suspect::ModuleAssembly, outcome })
-            .into_iter()
-            .collect();
+        let mut bisection = Bisection {
+            backend: self,
+            with_assembly: suspects.contains(&Suspect::ModuleAssembly),
+            found: Vec::new(),
+        };
+        if bisection.with_assembly
+            && let Some(diagnostic) = bisection.compile(Vec::new())
+            && !bisection.may_need_the_rest(&diagnostic)
+        {
+            bisection.found.push(Culprit { suspect: Suspect::ModuleAssembly, diagnostic });
+            bisection.with_assembly = false;
+        }
         let globals = suspects.iter().filter_map(|suspect| {
             if let Suspect::Definition(global) = suspect { Some(*global) } else { None }
         });
-        search.split(&globals.collect::<Vec<_>>(), &mut found);
-        found
+        bisection.split(&globals.collect::<Vec<_>>());
+        bisection.found
     }
 }
 
-/// Whether a piece may have failed only for want of a label that another piece defines.
-fn is_about_the_rest(outcome: &Outcome) -> bool {
-    outcome.rejection().is_some_and(|reason| reason.contains("Undefined temporary symbol"))
-}
-
-struct Search<'a, 'm> {
-    backend: &'a Backend<'m>,
+struct Bisection<'c, 'm> {
+    backend: Backend<'c, 'm>,
     with_assembly: bool,
+    found: Vec<Culprit<'m>>,
 }
 
-impl<'m> Search<'_, 'm> {
-    fn compile(&self, globals: &[Global<'m>]) -> Outcome {
-        self.backend.compile_one(Piece::Definitions {
-            globals: with_companions(globals),
-            with_assembly: self.with_assembly,
-        })
+impl<'m> Bisection<'_, 'm> {
+    fn compile(&self, globals: Vec<Global<'m>>) -> Option<Diagnostic> {
+        let verdict =
+            self.backend.compile_one(Extract::Definitions { globals, with_assembly: self.with_assembly });
+        if let Verdict::Rejected(diagnostic) = verdict? { Some(diagnostic) } else { None }
+    }
+
+    fn rejection_of(&self, globals: &[Global<'m>]) -> Option<Diagnostic> {
+        (!globals.is_empty()).then(|| self.compile(with_companions(globals)))?
+    }
+
+    /// Whether an extract may have failed only for want of a label that the rest of the module
+    /// defines. Only the whole module can tell.
+    fn may_need_the_rest(&self, diagnostic: &Diagnostic) -> bool {
+        let lacks_label = diagnostic.mentions(Topic::UndefinedLabel);
+        if lacks_label {
+            self.backend.suspect_module(diagnostic);
+        }
+        lacks_label
     }
 
     /// Returns the globals that are not at fault.
-    fn split(&self, globals: &[Global<'m>], found: &mut Vec<Culprit<'m>>) -> Vec<Global<'m>> {
-        let outcome = if globals.is_empty() { Outcome::Unknown } else { self.compile(globals) };
-        if !fails(&outcome) || (is_about_the_rest(&outcome) && globals.len() == 1 && self.with_assembly) {
-            return globals.to_vec();
-        }
+    fn split(&mut self, globals: &[Global<'m>]) -> Vec<Global<'m>> {
+        let Some(diagnostic) = self.rejection_of(globals) else { return globals.to_vec() };
         if let [global] = globals {
+            if self.with_assembly && self.may_need_the_rest(&diagnostic) {
+                return globals.to_vec();
+            }
             // It may only have drawn in a companion that is at fault.
-            let mut companions = with_companions(globals);
-            companions.remove(0);
-            let piece = Piece::Definitions { globals: companions.clone(), with_assembly: self.with_assembly };
-            if companions.is_empty() || !fails(&self.backend.compile_one(piece)) {
-                found.push(Culprit { suspect: Suspect::Definition(*global), outcome });
+            let companions = with_companions(globals).split_off(1);
+            if companions.is_empty() || self.compile(companions).is_none() {
+                self.found.push(Culprit { suspect: Suspect::Definition(*global), diagnostic });
+            } else {
+                self.backend.suspect_module(diagnostic);
             }
             return Vec::new();
         }
         let (left, right) = globals.split_at(globals.len() / 2);
-        let mut innocent = self.split(left, found);
+        let mut innocent = self.split(left);
         let settled = innocent.len();
-        innocent.extend(self.split(right, found));
-        let mut outcome = if innocent.len() == globals.len() { outcome } else { self.compile(&innocent) };
-        while fails(&outcome) && settled > 0 && innocent.len() > settled && !is_about_the_rest(&outcome) {
+        innocent.extend(self.split(right));
+        let mut together =
+            if innocent.len() == globals.len() { Some(diagnostic) } else { self.rejection_of(&innocent) };
+        while let Some(diagnostic) = together
+            && settled > 0
+            && innocent.len() > settled
+            && !self.may_need_the_rest(&diagnostic)
+        {
             let lengths: Vec<_> = (settled + 1..innocent.len()).collect();
             let last =
-                settled + lengths.partition_point(|&length| !fails(&self.compile(&innocent[..length])));
-            let shortest = self.compile(&innocent[..=last]);
-            found.push(Culprit {
-                suspect: Suspect::Definition(innocent.remove(last)),
-                outcome: if fails(&shortest) { shortest } else { outcome },
-            });
-            outcome = self.compile(&innocent);
+                settled + lengths.partition_point(|&length| self.rejection_of(&innocent[..length]).is_none());
+            let diagnostic = self.rejection_of(&innocent[..=last]).unwrap_or(diagnostic);
+            self.found.push(Culprit { suspect: Suspect::Definition(innocent.remove(last)), diagnostic });
+            together = self.rejection_of(&innocent);
         }
         innocent
     }
 }
 
-/// The globals, then the definitions without which they would mean something else: an aliasee, a
-/// comdat's leader, the ends of a difference, the function that a block address points into.
+/// The globals, then the definitions without which they would mean something else.
 fn with_companions<'m>(globals: &[Global<'m>]) -> Vec<Global<'m>> {
-    let mut all = globals.to_vec();
-    let mut seen: FxHashSet<Value> = all.iter().map(|global| **global).collect();
-    let mut next = 0;
-    while let Some(&global) = all.get(next) {
-        next += 1;
-        let leader = global
-            .comdat()
-            .filter(|_| global.module().triple().contains("windows"))
-            .and_then(|comdat| comdat.leader(global.module()));
-        let mut pending: Vec<_> = leader.map(|leader| (*leader, true)).into_iter().collect();
-        match global.as_function() {
-            Some(function) => pending.extend(
-                function
-                    .instructions()
-                    .filter(|call| call.is_must_tail())
-                    .filter_map(|call| Some((call.called()?, true))),
-            ),
-            None => pending.extend(global.operands().map(|operand| (operand, !global.is_variable()))),
-        }
-        let mut walked = FxHashSet::default();
-        while let Some((value, is_needed)) = pending.pop() {
-            match value
-                .block_address_function()
-                .map(|function| (*function, true))
-                .or(value.as_global().map(|other| (other, is_needed)))
-            {
-                Some((other, true)) if !other.is_declaration() && seen.insert(*other) => all.push(other),
-                Some(_) => {}
-                None if value.is_constant() && walked.insert((value, is_needed)) => {
-                    let is_needed = is_needed || value.expression() == Some(Opcode::LLVMSub);
-                    pending.extend(
-                        value
-                            .operands()
-                            .filter(|operand| !operand.is_plain_data())
-                            .map(|operand| (operand, is_needed)),
-                    );
-                }
-                None => {}
-            }
-        }
+    walk(globals.iter().copied(), companions).collect()
+}
+
+/// An aliasee, a comdat's leader, the callee of a tail call, the ends of a difference, and the
+/// function that a block address points into.
+fn companions(global: Global<'_>) -> Vec<Global<'_>> {
+    let module = global.module();
+    let leader = global
+        .comdat()
+        .filter(|_| module.triple().contains("windows"))
+        .and_then(|comdat| comdat.leader(module));
+    // Each value goes with whether a global in it is needed.
+    let mut roots: Vec<(Value, bool)> = leader.map(|leader| (*leader, true)).into_iter().collect();
+    match global.as_function() {
+        Some(function) => roots.extend(
+            function
+                .instructions()
+                .filter(|call| call.is_must_tail())
+                .filter_map(|call| Some((call.called()?, true))),
+        ),
+        None => roots.extend(global.operands().map(|operand| (operand, !global.is_variable()))),
     }
-    all
+    let parts = |(value, is_needed)| {
+        let is_compound = Value::is_constant(value)
+            && value.as_global().is_none()
+            && value.block_address_function().is_none();
+        let is_needed = is_needed || value.expression() == Some(Opcode::LLVMSub);
+        let operands = is_compound.then(|| value.operands()).into_iter().flatten();
+        operands.filter(|operand| !operand.is_constant_data()).map(move |operand| (operand, is_needed))
+    };
+    let needed = walk(roots, parts).filter_map(|(value, is_needed)| {
+        value.block_address_function().map(|function| *function).or(value.as_global().filter(|_| is_needed))
+    });
+    needed.filter(|other| !other.is_declaration()).collect()
 }

@@ -5,33 +5,14 @@
 
 use rustc_hash::FxHashSet;
 
-use super::references::{LINKER_SYMBOLS, is_named_in_ir, is_own_reference};
+use super::probe::{ProbeResult, is_needed_from_library};
+use super::references::{is_named_in_ir, is_own_reference};
+use super::supply::CallInterest;
 use super::verify::{Candidate, verify};
-use super::{Backend, Cause, Outcome, Probe, Prober, Survey, selected_blocks};
-use crate::llvm::{Function, Instruction};
-
-/// Which calls are worth telling of.
-pub struct Interest<'a> {
-    pub wanted: &'a dyn Fn(&str) -> bool,
-    /// Whether this function's call of this symbol must be borne out, whatever that costs.
-    pub must_verify: &'a dyn Fn(Function, &str) -> bool,
-}
-
-pub struct Rejection<'m> {
-    pub function: Function<'m>,
-    pub instruction: Option<Instruction<'m>>,
-    pub cause: Cause,
-    /// In LLVM's words.
-    pub reason: String,
-}
-
-impl Rejection<'_> {
-    /// The function that is called, if a call is at fault; else the one that holds the fault.
-    pub fn subject_name(&self) -> String {
-        let callee = self.instruction.and_then(Instruction::callee).filter(|callee| !callee.is_intrinsic());
-        callee.unwrap_or(self.function).name().into_owned()
-    }
-}
+use super::{Backend, Depth, Probe, ProbeCache, Rejection, Survey, Verdict};
+use crate::analysis::{Analysis, ModuleContext, Stage};
+use crate::llvm::{Function, Instruction, Topic};
+use crate::model::Gap;
 
 pub struct EmittedCall<'m> {
     pub function: Function<'m>,
@@ -48,77 +29,98 @@ pub struct EmittedCall<'m> {
 pub struct Forecast<'m> {
     pub rejections: Vec<Rejection<'m>>,
     pub calls: Vec<EmittedCall<'m>>,
-    /// None if the code was not surveyed.
-    pub inline_assembly: Option<Vec<Instruction<'m>>>,
 }
 
-impl Interest<'_> {
-    /// The rule for a [`Prober`]: a probe's own names, and the linker's, are of no interest.
-    pub fn in_probes(&self) -> impl Fn(&str) -> bool {
-        |symbol| !LINKER_SYMBOLS.contains(&symbol) && !symbol.contains("irlint_") && (self.wanted)(symbol)
+/// The forecast with the calls that matter to the program.
+pub struct CallForecast;
+
+impl Analysis for CallForecast {
+    type Output<'m> = Forecast<'m>;
+
+    fn run<'m>(cx: &ModuleContext<'m>) -> Forecast<'m> {
+        let interest = CallInterest::of(cx);
+        // A backend with no runtime to call can only reject, and that is for the link to tell.
+        if !cx.is_final() && (interest.is_none() || cx.triple().lacks_runtime()) {
+            return Forecast::default();
+        }
+        Forecast::new(cx, interest.as_ref())
     }
 }
 
+/// The cheaper forecast, for when no lint is about calls.
+struct RejectionForecast;
+
+impl Analysis for RejectionForecast {
+    type Output<'m> = Forecast<'m>;
+
+    fn run<'m>(cx: &ModuleContext<'m>) -> Forecast<'m> {
+        Forecast::new(cx, None)
+    }
+}
+
+pub fn rejections<'c, 'm>(cx: &'c ModuleContext<'m>) -> &'c [Rejection<'m>] {
+    &cx.cached::<CallForecast>().unwrap_or_else(|| cx.get::<RejectionForecast>()).rejections
+}
+
 impl<'m> Forecast<'m> {
-    pub fn new(
-        backend: &Backend<'m>,
-        mut survey: Survey<'_, 'm>,
-        is_live: &dyn Fn(Function<'m>) -> bool,
-        interest: &Interest,
-    ) -> Self {
-        let emitted = backend.module.functions().filter(|function| function.is_emitted());
-        let mut by_function = survey.probes(emitted.collect());
+    fn new(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
+        let backend = Backend::of(cx);
+        let depth =
+            Depth { calls: interest.is_some(), lowering_follows: cx.compilation.stage != Stage::Final };
+        let emitted = cx.module.functions().filter(|function| function.is_emitted());
+        let mut by_function = Survey::new(cx, depth).probes(emitted.collect());
         by_function.retain(|(_, probes)| !probes.is_empty());
         let probes: Vec<_> = by_function.iter().flat_map(|(_, probes)| probes.iter().copied()).collect();
-        let (mut prober, wanted) = (Prober::default(), interest.in_probes());
-        let mut outcomes = prober.run(backend, &probes, &wanted).into_iter();
-        let mut candidates = Vec::new();
-        for (function, probes) in by_function {
-            let evidence = gather_evidence(function, probes.into_iter().zip(outcomes.by_ref()));
-            if !evidence.is_empty() && is_live(function) {
-                candidates.push(Candidate {
-                    function,
-                    size: function.instructions().count(),
-                    evidence,
-                    verdict: None,
-                });
-            }
-        }
+        let wanted = |symbol: &str| {
+            is_needed_from_library(symbol) && interest.is_some_and(|interest| interest.wants(symbol))
+        };
+        let mut cache = ProbeCache::default();
+        let mut results = cache.run(backend, &probes, &wanted).into_iter();
+        let candidate = |(function, probes): (_, Vec<_>)| {
+            candidate(cx, function, probes.into_iter().zip(results.by_ref()))
+        };
+        let mut candidates: Vec<_> = by_function.into_iter().filter_map(candidate).collect();
         let confirmed = verify(backend, &mut candidates, interest);
-        let mut forecast = Self { inline_assembly: Some(survey.assembly), ..Self::default() };
+        let mut forecast = Self::default();
         for candidate in &candidates {
-            forecast.add_rejections(backend, candidate);
+            forecast.add_rejections(cx, candidate);
             forecast.add_calls(candidate, &confirmed, &wanted);
         }
         forecast
     }
 
-    fn add_rejections(&mut self, backend: &Backend, candidate: &Candidate<'m>) {
-        let Some(verdict) = candidate.verdict.as_ref().and_then(Outcome::rejection) else { return };
-        let wording = |reason: &str| reason.replace(|c: char| c.is_ascii_digit(), "");
-        let has_plain_cause = candidate
-            .evidence
-            .iter()
-            .any(|(probe, outcome)| !matches!(probe, Probe::InContext(_)) && outcome.rejection().is_some());
-        let mut causes = FxHashSet::default();
-        for (probe, reason) in
-            candidate.evidence.iter().filter_map(|(probe, outcome)| Some((*probe, outcome.rejection()?)))
-        {
-            let cause = Cause::of(probe, reason, &backend.triple);
-            let (is_borne_out, reason) = match probe {
-                // The probe's frame is rounded up, so the function must fail in the same words.
-                Probe::Frame(..) => (wording(verdict) == wording(reason), verdict),
+    fn add_rejections(&mut self, cx: &ModuleContext<'m>, candidate: &Candidate<'m>) {
+        let Some(of_function) = candidate.verdict.as_ref().and_then(Verdict::rejection) else { return };
+        let rejected =
+            || candidate.evidence.iter().filter_map(|(probe, verdict)| Some((*probe, verdict.rejection()?)));
+        let has_plain_cause = rejected().any(|(probe, _)| !matches!(probe, Probe::InContext(_)));
+        let count = self.rejections.len();
+        for (probe, of_probe) in rejected() {
+            let (is_borne_out, diagnostic) = match probe {
+                // The probe's frame is rounded up, so the function must fail in the same way.
+                Probe::Frame(..) => (of_function.is_like(of_probe), of_function),
                 // The function may have failed on any of its other instructions.
                 Probe::InContext(at) if at.is_must_tail() => {
-                    (cause == Cause::TailCall && verdict == reason, reason)
+                    (of_probe.mentions(Topic::TailCall) && of_function == of_probe, of_probe)
                 }
-                Probe::InContext(_) => (!has_plain_cause && verdict == reason, reason),
-                _ => (true, reason),
+                Probe::InContext(_) => (!has_plain_cause && of_function == of_probe, of_probe),
+                _ => (true, of_probe),
             };
-            if is_borne_out && causes.insert(cause.clone()) {
-                let (function, instruction) = (candidate.function, probe.instruction());
-                self.rejections.push(Rejection { function, instruction, cause, reason: reason.to_owned() });
+            if is_borne_out {
+                self.rejections.push(Rejection {
+                    function: candidate.function,
+                    probe,
+                    diagnostic: diagnostic.clone(),
+                });
             }
+        }
+        if self.rejections.len() == count {
+            Backend::of(cx).suspect_module(of_function);
+        }
+        if candidate.symbols().next().is_some() {
+            let gap =
+                Gap::input("which calls the backend adds to a function", "the backend rejects that function");
+            cx.gap(gap.cure("fix the rejection first").at(cx.site_of(*candidate.function)));
         }
     }
 
@@ -128,7 +130,7 @@ impl<'m> Forecast<'m> {
         confirmed: &FxHashSet<String>,
         wanted: &dyn Fn(&str) -> bool,
     ) {
-        let Candidate { function, evidence, verdict, .. } = candidate;
+        let Candidate { function, evidence, verdict, is_compiled, .. } = candidate;
         let (mut told, mut mispredicted) = (FxHashSet::default(), None);
         let mut tell = |symbol: &String, instruction, is_whole_operation| {
             if told.insert(symbol.clone()) {
@@ -147,11 +149,11 @@ impl<'m> Forecast<'m> {
                 .iter()
                 .any(|(probe, _)| matches!(*probe, Probe::Pair(first, second) if first == at || second == at))
         };
-        for (probe, outcome) in evidence {
-            for symbol in outcome.undefined() {
+        for (probe, of_probe) in evidence {
+            for symbol in of_probe.undefined() {
                 let is_real = match (verdict, *probe) {
                     (Some(verdict), _) => verdict.undefined().contains(symbol),
-                    (None, Probe::Operation(at)) => {
+                    (None, Probe::Operation(at)) if !is_compiled => {
                         confirmed.contains(symbol) && !is_merged(at) && !may_be_expanded(at)
                     }
                     (None, _) => false,
@@ -160,7 +162,7 @@ impl<'m> Forecast<'m> {
                     tell(
                         symbol,
                         probe.instruction(),
-                        matches!(probe, Probe::Operation(_)) && outcome.undefined().len() == 1,
+                        matches!(probe, Probe::Operation(_)) && of_probe.undefined().len() == 1,
                     );
                 } else {
                     mispredicted = mispredicted.or(probe.instruction());
@@ -170,7 +172,7 @@ impl<'m> Forecast<'m> {
         // Context can turn one call into another, such as a narrower division.
         for symbol in verdict
             .iter()
-            .flat_map(Outcome::undefined)
+            .flat_map(Verdict::undefined)
             .filter(|symbol| wanted(symbol) && !is_named_in_ir(*function, symbol))
         {
             tell(symbol, mispredicted, false);
@@ -182,29 +184,39 @@ impl<'m> Forecast<'m> {
 /// known length, or arithmetic.
 fn may_be_expanded(instruction: Instruction) -> bool {
     instruction.callee().is_some_and(|callee| !callee.is_intrinsic())
-        && instruction.inputs().any(|input| input.is_plain_data() || input.ty().kind().is_float())
+        && instruction.inputs().any(|input| input.is_constant_data() || input.ty().kind().is_float())
 }
 
-/// The probes that showed something, of code that will be selected.
-fn gather_evidence<'m, 'o>(
+/// The function, if it will be emitted, and a probe of code that will be selected showed something.
+fn candidate<'m, 'r>(
+    cx: &ModuleContext<'m>,
     function: Function<'m>,
-    results: impl Iterator<Item = (Probe<'m>, &'o Outcome)>,
-) -> Vec<(Probe<'m>, Outcome)> {
-    let (mut evidence, mut selected) = (Vec::new(), None);
-    for (probe, outcome) in
-        results.filter(|(_, outcome)| outcome.rejection().is_some() || !outcome.undefined().is_empty())
-    {
-        let is_selected = probe.instruction().is_none_or(|at| {
-            let blocks = selected.get_or_insert_with(|| selected_blocks(function));
-            !at.is_unused() && at.block().is_some_and(|block| blocks.contains(&block))
-        });
-        let mut outcome = outcome.clone();
-        if let Outcome::Emitted { undefined, .. } = &mut outcome {
-            undefined.retain(|symbol| !is_own_reference(function, probe, symbol));
-        }
-        if is_selected && (outcome.rejection().is_some() || !outcome.undefined().is_empty()) {
-            evidence.push((probe, outcome));
+    results: impl Iterator<Item = (Probe<'m>, &'r ProbeResult)>,
+) -> Option<Candidate<'m>> {
+    let shows_something =
+        |verdict: &Verdict| verdict.rejection().is_some() || !verdict.undefined().is_empty();
+    let is_selected =
+        |probe: Probe<'m>| probe.instruction().is_none_or(|at| !at.is_unused() && cx.is_reachable(at));
+    let (mut evidence, mut needs_context) = (Vec::new(), false);
+    for (probe, result) in results {
+        match result {
+            ProbeResult::Judged(verdict) if shows_something(verdict) && is_selected(probe) => {
+                let mut verdict = verdict.clone();
+                if let Verdict::Emitted(object) = &mut verdict {
+                    object.undefined.retain(|symbol| !is_own_reference(function, probe, symbol));
+                }
+                evidence.extend(shows_something(&verdict).then_some((probe, verdict)));
+            }
+            ProbeResult::NeedsContext => needs_context |= is_selected(probe),
+            ProbeResult::Judged(_) | ProbeResult::Unchecked => {}
         }
     }
-    evidence
+    ((needs_context || !evidence.is_empty()) && cx.is_live(*function)).then(|| Candidate {
+        function,
+        size: function.instructions().count(),
+        evidence,
+        needs_context,
+        is_compiled: false,
+        verdict: None,
+    })
 }

@@ -5,8 +5,11 @@ use std::sync::LazyLock;
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{Backend, Outcome, Piece};
+use super::compile::Unanswered;
+use super::references::LINKER_SYMBOLS;
+use super::{Backend, Extract, Verdict};
 use crate::llvm::{AttributeKinds, Copier, Function, Id, Instruction};
+use crate::sys::log;
 
 #[derive(Clone, Copy)]
 pub enum Probe<'m> {
@@ -25,7 +28,7 @@ pub enum Probe<'m> {
 }
 
 /// What only the optimiser reads. Ignoring these lets one probe stand for many more.
-static PROMISES: LazyLock<AttributeKinds> = LazyLock::new(|| {
+static OPTIMIZER_ONLY_ATTRIBUTES: LazyLock<AttributeKinds> = LazyLock::new(|| {
     let of_functions =
         "memory mustprogress nocallback nofree norecurse nosync willreturn inlinehint noinline";
     let of_values = "captures dereferenceable dereferenceable_or_null initializes noalias nocapture nonnull noundef readonly writeonly";
@@ -51,8 +54,8 @@ impl Shape {
         // By name, since a replay may see one declaration take the address of another.
         let called = FxBuildHasher.hash_one((&callee, &assembly, is_direct));
         self.numbers.extend([instruction.opcode() as u64, instruction.settings(), called]);
-        self.numbers.push(function.hash_function_attributes(&PROMISES));
-        self.numbers.push(instruction.hash_parameter_attributes(&PROMISES));
+        self.numbers.push(function.hash_function_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
+        self.numbers.push(instruction.hash_parameter_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
         // Whether a call touches memory decides whether it may become an instruction.
         self.parts.extend([instruction.function_attributes(), instruction.ty().id()]);
         for (index, input) in (0..).zip(instruction.inputs()) {
@@ -85,12 +88,12 @@ impl<'m> Probe<'m> {
         }
     }
 
-    fn piece(self) -> Piece<'m> {
+    fn extract(self) -> Extract<'m> {
         match self {
             Self::InContext(instruction) if let Some(function) = instruction.function() => {
-                Piece::Body(*function)
+                Extract::Body(*function)
             }
-            probe => Piece::Probes(vec![probe]),
+            probe => Extract::Probes(vec![probe]),
         }
     }
 
@@ -112,12 +115,12 @@ impl<'m> Probe<'m> {
             }
             Self::Signature(function) => {
                 shape.parts.push(function.value_type().id());
-                shape.numbers.push(function.hash_function_attributes(&PROMISES));
-                shape.numbers.push(function.hash_parameter_attributes(&PROMISES));
+                shape.numbers.push(function.hash_function_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
+                shape.numbers.push(function.hash_parameter_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
                 (3, function.calling_convention().into())
             }
             Self::Frame(function, bytes) => {
-                shape.numbers.push(function.hash_function_attributes(&PROMISES));
+                shape.numbers.push(function.hash_function_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
                 shape.numbers.push(function.calling_convention().into());
                 (4, bytes)
             }
@@ -131,22 +134,38 @@ impl<'m> Probe<'m> {
     }
 }
 
-/// Remembers outcomes, for as long as the module's context lives.
-#[derive(Default)]
-pub struct Prober {
-    index: FxHashMap<Shape, usize>,
-    outcomes: Vec<Outcome>,
+/// What the backend made of a probe.
+#[derive(Clone)]
+pub enum ProbeResult {
+    Judged(Verdict),
+    /// The operation makes no valid probe, so its function must be compiled.
+    NeedsContext,
+    /// The gap has been recorded.
+    Unchecked,
 }
 
-impl Prober {
-    /// The outcome of each probe. Only symbols that are `wanted` are told, and a prober must be
-    /// given the same rule each time.
+impl ProbeResult {
+    pub fn verdict(&self) -> Option<&Verdict> {
+        if let Self::Judged(verdict) = self { Some(verdict) } else { None }
+    }
+}
+
+/// Remembers results, for as long as the module's context lives.
+#[derive(Default)]
+pub struct ProbeCache {
+    index: FxHashMap<Shape, usize>,
+    results: Vec<ProbeResult>,
+}
+
+impl ProbeCache {
+    /// The result of each probe. Only symbols that are `wanted` are told, and a cache must be given
+    /// the same rule each time.
     pub fn run<'m>(
         &mut self,
-        backend: &Backend<'m>,
+        backend: Backend<'_, 'm>,
         probes: &[Probe<'m>],
         wanted: &dyn Fn(&str) -> bool,
-    ) -> Vec<&Outcome> {
+    ) -> Vec<&ProbeResult> {
         let mut fresh = Vec::new();
         let mut index_of = |&probe: &Probe<'m>| {
             let next = self.index.len();
@@ -156,54 +175,87 @@ impl Prober {
             })
         };
         let indices: Vec<_> = probes.iter().map(&mut index_of).collect();
-        self.outcomes.extend(compile_in_groups(backend, &fresh, wanted));
-        indices.into_iter().map(|index| &self.outcomes[index]).collect()
+        self.results.extend(compile_in_groups(backend, &fresh, wanted));
+        indices.into_iter().map(|index| &self.results[index]).collect()
     }
 }
 
+/// False for the names of the probes themselves, and for those that the linker defines.
+pub(super) fn is_needed_from_library(symbol: &str) -> bool {
+    !LINKER_SYMBOLS.contains(&symbol) && !symbol.contains("irlint_")
+}
+
 /// Setting a backend up costs more than a probe, so probes are compiled together. A group is split
-/// only if it fails, or needs a symbol that cannot be traced to one of them.
+/// only if it is rejected, or needs a symbol that cannot be traced to one of them.
 fn compile_in_groups<'m>(
-    backend: &Backend<'m>,
+    backend: Backend<'_, 'm>,
     probes: &[Probe<'m>],
     wanted: &dyn Fn(&str) -> bool,
-) -> Vec<Outcome> {
+) -> Vec<ProbeResult> {
     const SMALLEST_GROUP: usize = 6;
-    let mut outcomes = vec![Outcome::Unknown; probes.len()];
+    let mut results = vec![ProbeResult::Unchecked; probes.len()];
     let (alone, together): (Vec<_>, Vec<_>) =
         (0..probes.len()).partition(|&index| matches!(probes[index], Probe::InContext(_)));
-    let mut groups: Vec<_> = alone.into_iter().map(|index| vec![index]).collect();
-    groups.extend((!together.is_empty()).then_some(together));
+    let mut groups: Vec<_> = (!together.is_empty()).then_some(together).into_iter().collect();
+    groups.extend(alone.into_iter().map(|index| vec![index]));
     while !groups.is_empty() {
-        let piece = |group: &Vec<usize>| match group[..] {
-            [only] => probes[only].piece(),
-            _ => Piece::Probes(group.iter().map(|&index| probes[index]).collect()),
+        let extract = |group: &Vec<usize>| match group[..] {
+            [only] => probes[only].extract(),
+            _ => Extract::Probes(group.iter().map(|&index| probes[index]).collect()),
         };
-        let results = backend.compile(&groups.iter().map(piece).collect::<Vec<_>>());
-        for (group, mut outcome) in std::mem::take(&mut groups).into_iter().zip(results) {
-            let mut shares = None;
-            if let Outcome::Emitted { undefined, needs, .. } = &mut outcome {
-                undefined.retain(|symbol| wanted(symbol));
-                shares = std::mem::take(needs).share_out(undefined, group.len());
-            }
-            if let [only] = group[..] {
-                outcomes[only] = outcome;
-            } else if let Some(shares) = shares {
-                for (index, share) in group.into_iter().zip(shares) {
-                    outcomes[index] = outcome.clone();
-                    if let Outcome::Emitted { undefined, .. } = &mut outcomes[index] {
-                        *undefined = share;
-                    }
+        let extracts: Vec<_> = groups.iter().map(extract).collect();
+        let answers = extracts.iter().zip(backend.try_compile(&extracts));
+        for (group, (extract, answer)) in std::mem::take(&mut groups).into_iter().zip(answers) {
+            let shares = match answer {
+                Err(why) if !why.is_about_copy() => {
+                    backend.record_gap(extract, &why);
+                    continue;
                 }
-            } else {
-                let size = if group.len() < 2 * SMALLEST_GROUP {
-                    1
-                } else {
-                    group.len().div_ceil(4).max(SMALLEST_GROUP)
-                };
-                groups.extend(group.chunks(size).map(<[usize]>::to_vec));
+                answer => share_out(answer, group.len(), wanted),
+            };
+            match shares {
+                Some(shares) => {
+                    group.into_iter().zip(shares).for_each(|(index, share)| results[index] = share)
+                }
+                None => {
+                    let size = if group.len() < 2 * SMALLEST_GROUP {
+                        1
+                    } else {
+                        group.len().div_ceil(4).max(SMALLEST_GROUP)
+                    };
+                    groups.extend(group.chunks(size).map(<[usize]>::to_vec));
+                }
             }
         }
     }
-    outcomes
+    results
+}
+
+/// The result of each of `count` probes that were compiled together, if the answer shows it.
+fn share_out(
+    answer: Result<Verdict, Unanswered>,
+    count: usize,
+    wanted: &dyn Fn(&str) -> bool,
+) -> Option<Vec<ProbeResult>> {
+    match answer {
+        Ok(Verdict::Emitted(mut object)) => {
+            let mut undefined = std::mem::take(&mut object.undefined);
+            undefined.retain(|symbol| is_needed_from_library(symbol) && wanted(symbol));
+            let references = std::mem::take(&mut object.references);
+            let shares =
+                if count == 1 { vec![undefined] } else { references.share_out(&undefined, count)? };
+            let result = |share| {
+                let mut own = object.clone();
+                own.undefined = share;
+                ProbeResult::Judged(Verdict::Emitted(own))
+            };
+            Some(shares.into_iter().map(result).collect())
+        }
+        _ if count > 1 => None,
+        Ok(rejected) => Some(vec![ProbeResult::Judged(rejected)]),
+        Err(_) => {
+            log!("an operation makes no valid probe");
+            Some(vec![ProbeResult::NeedsContext])
+        }
+    }
 }

@@ -1,7 +1,7 @@
 //! Tells the symbols that a backend adds from those that the code names, or the linker makes.
 
 use super::Probe;
-use crate::llvm::Function;
+use crate::llvm::{Function, Instruction, is_runtime_name};
 
 /// Symbols that the linker or the loader itself defines, or removes the need for.
 pub const LINKER_SYMBOLS: [&str; 14] = [
@@ -49,8 +49,15 @@ fn is_named_in_module(function: Function, symbol: &str) -> bool {
     symbol.starts_with("__unnamed_") || forms.iter().any(|name| module.global(name).is_some())
 }
 
-/// Inline assembly may name anything.
+/// Whether the function's own code may be what refers to the symbol.
 pub fn is_named_in_ir(function: Function, symbol: &str) -> bool {
+    // Assembly can build a name from an operand or a macro, but hardly that of a runtime function.
+    let may_name = |text: &str| {
+        !is_runtime_name(symbol) || text.contains(symbol) || function.module().assembly().contains(symbol)
+    };
     is_named_in_module(function, symbol)
-        || function.instructions().any(|instruction| instruction.inline_assembly().is_some())
+        || function
+            .instructions()
+            .filter_map(Instruction::inline_assembly)
+            .any(|assembly| may_name(&assembly.template))
 }

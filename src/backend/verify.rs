@@ -1,30 +1,35 @@
 //! Checks what probes suggest, by compiling the functions that they came from.
 
-use super::Interest;
-use super::{Backend, Outcome, Piece, Probe};
-use crate::llvm::Function;
 use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::supply::CallInterest;
+use super::{Backend, Extract, Probe, Verdict};
+use crate::llvm::Function;
 
 /// A function of which some probe showed something.
 pub struct Candidate<'m> {
     pub function: Function<'m>,
     pub size: usize,
-    pub evidence: Vec<(Probe<'m>, Outcome)>,
-    pub verdict: Option<Outcome>,
+    pub evidence: Vec<(Probe<'m>, Verdict)>,
+    /// Whether it has an operation that makes no valid probe.
+    pub needs_context: bool,
+    pub is_compiled: bool,
+    /// None if it was not compiled, or if that left a gap.
+    pub verdict: Option<Verdict>,
 }
 
 impl Candidate<'_> {
-    fn symbols(&self) -> impl Iterator<Item = &String> {
-        self.evidence.iter().flat_map(|(_, outcome)| outcome.undefined())
+    pub fn symbols(&self) -> impl Iterator<Item = &String> {
+        self.evidence.iter().flat_map(|(_, verdict)| verdict.undefined())
     }
 }
 
 /// Compiles candidates alone, and returns the symbols that one of them really needs. Past a
 /// budget, it stops at the first function that bears each symbol out.
 pub fn verify<'m>(
-    backend: &Backend<'m>,
+    backend: Backend<'_, 'm>,
     candidates: &mut [Candidate<'m>],
-    interest: &Interest,
+    interest: Option<&CallInterest<'_, 'm>>,
 ) -> FxHashSet<String> {
     const BUDGET: usize = 600;
     let mut order: Vec<_> = (0..candidates.len()).collect();
@@ -33,15 +38,18 @@ pub fn verify<'m>(
     loop {
         let mut tries: FxHashMap<&str, usize> = FxHashMap::default();
         let mut batch = Vec::new();
-        for &index in order.iter().filter(|&&index| candidates[index].verdict.is_none()) {
+        for &index in order.iter().filter(|&&index| !candidates[index].is_compiled) {
             let candidate = &candidates[index];
-            let is_required = candidate.evidence.iter().any(|(_, outcome)| outcome.rejection().is_some())
-                || candidate.symbols().any(|symbol| (interest.must_verify)(candidate.function, symbol));
+            let is_required = candidate.needs_context
+                || candidate.evidence.iter().any(|(_, verdict)| verdict.rejection().is_some())
+                || candidate.symbols().any(|symbol| {
+                    interest.is_some_and(|interest| interest.must_verify(candidate.function, symbol))
+                });
             let is_witness = candidate.symbols().any(|symbol| {
                 !confirmed.contains(symbol)
                     && tries.get(symbol.as_str()).is_none_or(|&tried| tried < attempts)
             });
-            // Setting the backend up costs about as much as this many instructions.
+            // Compilation the backend up costs about as much as this many instructions.
             let cost = candidate.size + 30;
             if is_required || is_witness || cost <= budget {
                 budget = budget.saturating_sub(cost);
@@ -56,12 +64,13 @@ pub fn verify<'m>(
         if batch.is_empty() {
             return confirmed;
         }
-        let pieces: Vec<_> = batch.iter().map(|&index| Piece::Body(*candidates[index].function)).collect();
-        for (index, verdict) in batch.into_iter().zip(backend.compile(&pieces)) {
-            confirmed.extend(
-                candidates[index].symbols().filter(|symbol| verdict.undefined().contains(symbol)).cloned(),
-            );
-            candidates[index].verdict = Some(verdict);
+        let extracts: Vec<_> =
+            batch.iter().map(|&index| Extract::Body(*candidates[index].function)).collect();
+        for (index, verdict) in batch.into_iter().zip(backend.compile(&extracts)) {
+            let candidate = &mut candidates[index];
+            let undefined = verdict.as_ref().map_or(&[][..], Verdict::undefined);
+            confirmed.extend(candidate.symbols().filter(|symbol| undefined.contains(symbol)).cloned());
+            (candidate.is_compiled, candidate.verdict) = (true, verdict);
         }
         attempts *= 2;
     }

@@ -6,11 +6,12 @@ use std::rc::{Rc, Weak};
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::llvm::passes::Pipeline;
-use crate::llvm::{Context, Machine, Module, OwnedModule, Processor, Triple};
-use crate::options::Options;
-use crate::subject::Stage;
-use crate::watch::{Listener, Watch};
+use crate::analysis::Stage;
+use crate::analysis::watch::{Listener, Watch};
+use crate::driver::Options;
+use crate::llvm::{Context, Machine, Module, OwnedModule, PassBuilder, Pipeline, Processor, Triple};
+use crate::object::time_to_read;
+use crate::sys::Child;
 
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
 pub enum Unusable {
@@ -30,8 +31,8 @@ pub enum Unusable {
     Pipeline(String),
 }
 
-pub struct Loader<'a> {
-    options: &'a Options,
+pub struct Loader {
+    options: Rc<Options>,
     /// For each triple, what its target knows of the options.
     targets: RefCell<FxHashMap<String, Option<Rc<Target>>>>,
 }
@@ -41,12 +42,12 @@ pub struct Target {
     pub cpu: String,
     pub features: String,
     /// The words of `--mcpu` and `--mattr` that it does not know. They may be meant for the other
-    /// half of an offload program.
+    /// side of an offload program.
     pub unknown: Vec<String>,
 }
 
-impl<'a> Loader<'a> {
-    pub fn new(options: &'a Options) -> Self {
+impl Loader {
+    pub fn new(options: Rc<Options>) -> Self {
         Self { options, targets: RefCell::default() }
     }
 
@@ -70,12 +71,12 @@ impl<'a> Loader<'a> {
     }
 
     fn triple(&self, own: &str) -> Triple {
-        Triple::new(self.options.triple.as_deref().unwrap_or(own))
+        Triple::new(self.options.build.triple.as_deref().unwrap_or(own))
     }
 
-    fn target(&self, triple: &Triple) -> Option<Rc<Target>> {
+    fn target(&self, child: &Child, triple: &Triple) -> Option<Rc<Target>> {
         let create = || {
-            let Processor { cpu, features } = self.options.processor();
+            let Processor { cpu, features } = self.options.build.processor();
             let features = features.split(',').filter(|feature| !feature.is_empty());
             let (known, unknown): (Vec<_>, Vec<_>) =
                 features.partition(|feature| triple.knows_feature(feature.trim_start_matches(['+', '-'])));
@@ -88,8 +89,14 @@ impl<'a> Loader<'a> {
             });
             let (cpu, features) =
                 (if is_known_cpu { cpu } else { "" }.to_owned(), signed.collect::<Vec<_>>().join(","));
-            let machine =
-                Machine::new(triple, Processor { cpu: &cpu, features: &features }, self.level(), None, None)?;
+            let machine = Machine::new(
+                child,
+                triple,
+                Processor { cpu: &cpu, features: &features },
+                self.level(),
+                None,
+                None,
+            )?;
             Some(Rc::new(Target { machine, cpu, features, unknown }))
         };
         self.targets.borrow_mut().entry(triple.text.clone()).or_insert_with(create).clone()
@@ -97,6 +104,7 @@ impl<'a> Loader<'a> {
 
     pub fn load<'c>(
         &self,
+        child: &Child,
         context: &'c Context,
         content: &[u8],
         is_bitcode: bool,
@@ -104,19 +112,22 @@ impl<'a> Loader<'a> {
         if content.is_empty() {
             return Err(Unusable::Empty);
         }
-        let layout_for = |triple: &str| Some(self.target(&self.triple(triple))?.machine.data_layout());
+        child.set_time_limit(time_to_read(content.len() as u64));
+        let layout_for = |triple: &str| Some(self.target(child, &self.triple(triple))?.machine.data_layout());
         let unparsable = if is_bitcode { Unusable::BadBitcode } else { Unusable::NotIr };
         let mut module = OwnedModule::parse(context, content, "input", layout_for).map_err(unparsable)?;
         let triple = self.triple(&module.view().triple());
-        let target = self.target(&triple).ok_or(Unusable::UnknownTriple(triple.text))?;
+        let target = self.target(child, &triple).ok_or(Unusable::UnknownTriple(triple.text))?;
         target.machine.adopt(&mut module);
         module.verify().map_err(|problems| Unusable::Invalid(first_complaint(&problems)))?;
+        child.set_time_limit(time_to_process(content));
         Ok((module, target))
     }
 
     /// Runs the pipeline, if there is one, then `finish`, while the watch's history is still good.
     pub fn optimise<T>(
         &self,
+        child: &Child,
         module: &mut OwnedModule,
         target: &Target,
         listener: Weak<dyn Listener>,
@@ -127,6 +138,7 @@ impl<'a> Loader<'a> {
         // The module may name an ABI, which the shared machine knows nothing of.
         let processor = Processor { cpu: &target.cpu, features: &target.features };
         let machine = Machine::new(
+            child,
             &Triple::new(&module.view().triple()),
             processor,
             self.level(),
@@ -134,15 +146,18 @@ impl<'a> Loader<'a> {
             None,
         );
         let pipeline = Pipeline { text, plugins: &self.options.pass_plugins };
-        let install = |builder: crate::llvm::passes::PassBuilder| {
-            Watch::install(builder, listener.clone()).inspect(&started)
-        };
+        let install = |builder: PassBuilder| Watch::install(builder, listener.clone()).inspect(&started);
         pipeline
             .run(module, machine.as_ref().map(Machine::view), install, |module, watch| {
                 finish(module, watch.as_deref())
             })
             .map_err(Unusable::Pipeline)
     }
+}
+
+/// The seconds of processor time for a pipeline and the lints: roughly 10 ms for each instruction.
+pub fn time_to_process(content: &[u8]) -> u32 {
+    u32::try_from(60 + content.len() / 1000).unwrap_or(u32::MAX)
 }
 
 /// The Verifier's first message, with the line of IR that it is about.

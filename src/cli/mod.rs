@@ -1,8 +1,9 @@
-//! The front door for the command line.
+//! The front door for the command line. It knows files, workers and exit statuses, but nothing about
+//! any lint.
 
 mod blame;
 mod catalogue;
-mod death;
+mod failure;
 mod load;
 mod reproducer;
 mod run;
@@ -15,15 +16,17 @@ use std::process::ExitCode;
 use anstream::AutoStream;
 use clap::{CommandFactory, FromArgMatches, Parser};
 
-use crate::options::Options;
-use crate::report::{self, text};
-use crate::{input, llvm};
+use crate::driver::{self, Options};
+use crate::model::render::{Format, summarise};
+use crate::model::{GapKind, escape};
+use crate::{llvm, object, sys};
 
 /// Lints for LLVM IR that verifies but will not compile, link or load
 #[derive(Parser)]
 #[command(name = "irlint", version = version(), after_help = "\
 Options are also read from the nearest irlint.toml, then from IRLINT_OPTS.
-Exit status: 0 for no error, 1 for an error-level finding, 2 if an input or option could not be used.")]
+Exit status: 0 for no error, 1 for an error-level finding, 2 if an input or option could not be used, \
+or a check could not be run.")]
 struct Arguments {
     /// Text IR, bitcode, an object or archive that holds bitcode, a folder of them, or `-`
     #[arg(value_name = "FILE", required_unless_present = "query")]
@@ -46,8 +49,7 @@ struct Arguments {
 }
 
 fn version() -> String {
-    let (major, minor, patch) = inkwell::support::get_llvm_version();
-    format!("{} (LLVM {major}.{minor}.{patch})", env!("CARGO_PKG_VERSION"))
+    format!("{} (LLVM {})", env!("CARGO_PKG_VERSION"), llvm::version())
 }
 
 fn command() -> clap::Command {
@@ -59,8 +61,10 @@ fn command() -> clap::Command {
 struct Answer {
     output: Vec<u8>,
     has_error: bool,
-    /// Inputs and options that could not be used.
+    /// Inputs and options that could not be used, and checks that failed.
     problems: Vec<String>,
+    /// What was passed over by design.
+    notes: Vec<String>,
     colour: anstream::ColorChoice,
 }
 
@@ -76,8 +80,10 @@ pub fn main() -> ExitCode {
     {
         answer.problems.push(format!("cannot write the findings: {error}"));
     }
-    for problem in &answer.problems {
-        writeln!(io::stderr(), "irlint: error: {}", text::escape(problem)).ok();
+    for (label, lines) in [("note", &answer.notes), ("error", &answer.problems)] {
+        for line in lines {
+            writeln!(io::stderr(), "irlint: {label}: {}", escape(line)).ok();
+        }
     }
     ExitCode::from(if answer.problems.is_empty() { answer.has_error.into() } else { 2 })
 }
@@ -108,49 +114,38 @@ fn lint(files: &[PathBuf], matches: &clap::ArgMatches) -> Result<Answer, String>
         return Err("--watch-only: there is nothing to watch without --passes or -O".to_owned());
     }
     llvm::initialize_targets();
-    options.read_provides().map_err(|error| error.to_string())?;
-    if let Some(triple) = options.triple.as_ref().filter(|triple| !llvm::Triple::new(triple).has_backend()) {
+    sys::signals::receive_child_statuses();
+    options.read_provides()?;
+    if let Some(triple) =
+        options.build.triple.as_ref().filter(|triple| !llvm::Triple::new(triple).has_backend())
+    {
         return Err(format!("--mtriple: this LLVM has no backend for '{triple}'"));
     }
-    let (mut inputs, mut problems, mut unreadable) = (Vec::new(), Vec::new(), Vec::new());
-    for (argument, path) in files.iter().enumerate() {
-        for input in input::expand(argument, path) {
-            match input {
-                Ok(input) => inputs.push(input),
-                Err((name, error)) => {
-                    problems.push(format!("{name}: {error}"));
-                    unreadable.push(argument);
-                }
-            }
-        }
-    }
-    let run = run::Run::new(&inputs, &options, true);
-    problems.extend(run.problems());
-    let fruitful = run.fruitful_arguments();
-    for (_, path) in files
-        .iter()
-        .enumerate()
-        .filter(|(argument, _)| !fruitful.contains(argument) && !unreadable.contains(argument))
-    {
+    let inputs: Vec<_> =
+        files.iter().enumerate().flat_map(|(argument, path)| object::expand(argument, path)).collect();
+    let run = run::lint(&inputs, &options, true);
+    let (mut problems, fruitful) = (run.problems(), run.fruitful_arguments());
+    for (_, path) in files.iter().enumerate().filter(|(argument, _)| !fruitful.contains(argument)) {
         let why = if path.is_dir() {
             "no LLVM IR in this folder"
         } else {
             "machine code with no LLVM IR in it; compile with -flto or -emit-llvm, or give it to --provides"
         };
-        problems.push(format!("{}: nothing to lint: {why}", path.display()));
+        problems.push(format!("{}: nothing to lint: {why}", object::display_name(path)));
     }
     if let Some(folder) = &options.reproducer {
         problems.extend(reproducer::write_all(folder, &run).err());
     }
     let mut output = Vec::new();
-    report::write(&mut output, options.format, &run.findings).map_err(|error| error.to_string())?;
+    driver::renderer()
+        .write(&mut output, options.format, &run.report, &problems)
+        .map_err(|error| error.to_string())?;
     // Only text has colours to strip.
-    let colour = if options.format == report::Format::Text {
-        options.color_choice()
-    } else {
-        anstream::ColorChoice::Always
-    };
-    Ok(Answer { output, has_error: report::has_error(&run.findings), problems, colour })
+    let colour =
+        if options.format == Format::Text { options.color_choice() } else { anstream::ColorChoice::Always };
+    problems.extend(summarise(run.report.gaps_of(GapKind::Failure)));
+    let notes = summarise(run.report.gaps_of(GapKind::Input));
+    Ok(Answer { output, has_error: run.report.has_error(), problems, notes, colour })
 }
 
 /// Beside the command in a build folder, or where `scripts/install` puts it.

@@ -2,32 +2,35 @@
 
 use std::fs;
 use std::path::Path;
+use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
 use super::load::Loader;
-use super::run::Run;
-use crate::input::{Input, Payload};
-use crate::llvm::isolate::{self, Child};
-use crate::llvm::{Global, Module, OwnedModule};
-use crate::options::Options;
-use crate::report::{Finding, Level, text};
+use super::run::{self, LintRun};
+use crate::analysis::{globals_in, walk};
+use crate::driver::Options;
+use crate::llvm::{Context, Global, Module, OwnedModule, isolate};
+use crate::model::{Finding, Level, escape};
+use crate::object::Input;
+use crate::sys::{Child, Task};
 
 /// How many smaller versions are tried for one finding.
 const ATTEMPTS: usize = 80;
 
-pub fn write_all(folder: &Path, run: &Run) -> Result<(), String> {
+pub fn write_all(folder: &Path, run: &LintRun) -> Result<(), String> {
     let failed = |error| format!("--reproducer: {}: {error}", folder.display());
     fs::create_dir_all(folder).map_err(failed)?;
     let (programs, mut taken) = (run.programs(), FxHashSet::default());
-    for finding in &run.findings {
-        let mut options = run.options.only(&[&finding.lint]);
+    for finding in run.report.findings.iter().filter(|finding| finding.gap.is_none()) {
+        let mut options = run.worker.options.only(&[&finding.lint]);
         options.each = false;
+        options.build.tracked_symbols = Rc::default();
         let mut shrinker = Shrinker { finding, options: &options, attempts: ATTEMPTS };
         let program =
-            programs.iter().find(|program| program.contains(&finding.unit)).cloned().unwrap_or_default();
-        let companions = program.filter(|&unit| unit != finding.unit);
-        match shrinker.shrink(content_of(run, finding.unit), || {
+            programs.iter().find(|program| program.contains(&finding.module)).cloned().unwrap_or_default();
+        let companions = program.filter(|&unit| unit != finding.module);
+        match shrinker.shrink(content_of(run, finding.module), || {
             companions.filter_map(|unit| content_of(run, unit)).collect()
         }) {
             Some(modules) => {
@@ -35,21 +38,20 @@ pub fn write_all(folder: &Path, run: &Run) -> Result<(), String> {
                     .map_err(failed)?
             }
             None => eprintln!(
-                "irlint: note: no reproducer for {}: the IR alone does not show it",
-                text::escape(&finding.message)
+                "irlint: note: no reproducer for {}: the IR alone did not show it again",
+                escape(&finding.message)
             ),
         }
     }
     Ok(())
 }
 
-fn content_of(run: &Run, unit: usize) -> Option<Vec<u8>> {
+fn content_of(run: &LintRun, unit: usize) -> Option<Vec<u8>> {
     let job = run.modules[unit].0;
-    let read = |_: &Child| match &run.worker.parts(job.input).ok()?[job.part.unwrap_or(0)].payload {
-        Payload::Bitcode(content) | Payload::Text(content) => Some(content.clone()),
-        _ => None,
+    let read = |child: &Child| {
+        Some(run.worker.parts(child, job.input).get(job.part.unwrap_or(0))?.payload.ir()?.to_vec())
     };
-    isolate::run(0, read).ok()?
+    isolate::run(Task::new("read a module for a reproducer", 600), read).ok()?
 }
 
 struct Shrinker<'a> {
@@ -133,11 +135,12 @@ impl Shrinker<'_> {
         ask: impl Fn(&mut OwnedModule) -> T,
     ) -> Option<T> {
         let work = |child: &Child| {
-            let context = child.context();
-            let (mut module, _) = Loader::new(self.options).load(&context, content, false).ok()?;
+            let context = Context::new(child);
+            let (mut module, _) =
+                Loader::new(Rc::new(self.options.clone())).load(child, &context, content, false).ok()?;
             Some(ask(&mut module))
         };
-        isolate::run(0, work).ok()?
+        isolate::run(Task::new("shrink a reproducer", 600), work).ok()?
     }
 
     fn edit(&self, content: &[u8], change: impl Fn(&mut OwnedModule)) -> Option<Vec<u8>> {
@@ -148,46 +151,39 @@ impl Shrinker<'_> {
     }
 
     fn shows(&self, modules: &[Vec<u8>]) -> bool {
-        let input = |(argument, content): (usize, &Vec<u8>)| Input {
-            name: argument.to_string(),
-            path: "-".into(),
-            content: Some(content.clone()),
-            argument,
-            is_incidental: false,
+        let input = |(argument, content): (usize, &Vec<u8>)| {
+            Input::from_bytes(argument.to_string(), argument, content.clone())
         };
         let inputs: Vec<_> = modules.iter().enumerate().map(input).collect();
-        let run = Run::new(&inputs, self.options, false);
+        let run = run::lint(&inputs, self.options, false);
         let is_same = |found: &Finding| {
             found.is_like(self.finding)
                 && (&found.pass, found.level) == (&self.finding.pass, self.finding.level)
         };
-        run.problems().is_empty() && run.findings.iter().any(is_same)
+        run.problems().is_empty() && run.report.findings.iter().any(is_same)
     }
 }
 
 /// Sets of definitions, by position, that may be enough: those that the finding names, those
 /// and all that they refer to, and everything.
-fn guesses(module: Module, finding: &Finding) -> [Vec<usize>; 3] {
+fn guesses<'m>(module: Module<'m>, finding: &Finding) -> [Vec<usize>; 3] {
     let definitions: Vec<_> = module.globals().filter(|global| !global.is_declaration()).collect();
     let named: Vec<Global> = [&finding.symbol, &finding.site.function]
         .into_iter()
         .flatten()
         .filter_map(|name| module.global(name))
         .collect();
-    let (mut pending, mut reached): (Vec<_>, _) =
-        (named.iter().map(|global| **global).collect(), FxHashSet::default());
-    while let Some(value) = pending.pop() {
-        if value.is_constant() && reached.insert(value) {
-            let body = value.as_function().into_iter().flat_map(|function| function.instructions());
-            pending.extend(body.flat_map(|instruction| instruction.operands()).chain(value.operands()));
-        }
-    }
-    let positions = |keeps: &dyn Fn(Global) -> bool| {
+    let used = |global: Global<'m>| {
+        let body = global.as_function().into_iter().flat_map(|function| function.instructions());
+        globals_in(body.flat_map(|instruction| instruction.operands()).chain(global.operands()))
+    };
+    let reached: FxHashSet<_> = walk(named.iter().copied(), used).collect();
+    let positions = |keeps: &dyn Fn(Global<'m>) -> bool| {
         (0..definitions.len()).filter(|&position| keeps(definitions[position])).collect()
     };
     [
         positions(&|global| named.contains(&global)),
-        positions(&|global| reached.contains(&*global)),
+        positions(&|global| reached.contains(&global)),
         positions(&|_| true),
     ]
 }
@@ -214,11 +210,11 @@ fn lit_test(finding: &Finding, options: &Options, modules: &[Vec<u8>]) -> Vec<u8
     words.extend(options.pass_plugins.iter().filter_map(|path| {
         Some(format!("--load-pass-plugin={}", std::path::absolute(path).ok()?.display()))
     }));
-    words.extend((!options.cpu.is_empty()).then(|| format!("--mcpu={}", options.cpu)));
-    words.extend((!options.features.is_empty()).then(|| format!("--mattr={}", options.features)));
-    words.extend(options.freestanding.then(|| "--freestanding".to_owned()));
-    words.extend(options.confirm.then(|| "--confirm".to_owned()));
-    let words: Vec<_> = words.iter().map(|word| text::escape(word).replace('%', "%%")).collect();
+    words.extend((!options.build.cpu.is_empty()).then(|| format!("--mcpu={}", options.build.cpu)));
+    words.extend((!options.build.features.is_empty()).then(|| format!("--mattr={}", options.build.features)));
+    words.extend(options.build.freestanding.then(|| "--freestanding".to_owned()));
+    words.extend(options.build.confirm.then(|| "--confirm".to_owned()));
+    let words: Vec<_> = words.iter().map(|word| escape(word).replace('%', "%%")).collect();
     let flags = shlex::try_join(words.iter().map(String::as_str)).expect("control characters are escaped");
     let (split, files) =
         if modules.len() > 1 { ("; RUN: rm -rf %t && split-file %s %t\n", "%t") } else { ("", "%s") };
@@ -228,7 +224,7 @@ fn lit_test(finding: &Finding, options: &Options, modules: &[Vec<u8>]) -> Vec<u8
     let mut test = format!(
         "{split}; RUN: {expected}irlint {flags} {files} | FileCheck %s --check-prefix=IRLINT-FINDING\n; END.\n\
          ; {}\n; IRLINT-FINDING{{LITERAL}}: \"symbol\":{},\"function\":{},\"pass\":{}\n",
-        text::escape(&finding.message),
+        escape(&finding.message),
         json(&finding.symbol),
         json(&finding.site.function),
         json(&finding.pass),

@@ -1,91 +1,122 @@
 //! Lints a set of inputs: hands their modules to workers, then draws the conclusions.
 
+use std::collections::BTreeMap;
 use std::num::NonZero;
+use std::ops::Range;
 use std::rc::Rc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::load::Unusable;
-use super::worker::{Examined, Job, Report, Worker};
-use crate::analysis;
-use crate::facts::libcalls::Demand;
-use crate::input::Input;
-use crate::llvm::isolate::{self, Limits};
-use crate::options::Options;
-use crate::report::{Finding, Trace};
+use super::worker::{CheckedModule, Job, JobResult, Worker};
+use crate::driver::Options;
+use crate::facts::{Facts, Source};
+use crate::link::symbols_to_track;
+use crate::llvm::isolate;
+use crate::model::{BlameMethod, Finding, Gap, Report};
+use crate::object::Input;
+use crate::sys::{Task, log};
 
-pub struct Run<'a> {
-    pub inputs: &'a [Input],
-    pub options: &'a Options,
+pub struct LintRun<'a> {
     pub worker: Worker<'a>,
-    /// In the order of the inputs. A finding's `unit` is an index into this.
-    pub modules: Vec<(Job, Rc<Examined>)>,
-    pub findings: Vec<Finding>,
-    failures: Vec<(Job, Option<String>, Unusable)>,
+    /// In the order of the inputs. A finding's `module` is an index into this.
+    pub modules: Vec<(Job, Rc<CheckedModule>)>,
+    pub report: Report,
+    unusable: Vec<(Job, Source, Unusable)>,
+    passed_over: Vec<(Source, Gap)>,
     progress: Option<ProgressBar>,
 }
 
-fn limits() -> Limits {
-    Limits { jobs: std::thread::available_parallelism().map_or(1, NonZero::get), seconds: 0 }
+/// A worker sets its own time limit for each step, once it knows the size of its input.
+fn on_all_cores(purpose: &str) -> Task<'_> {
+    Task {
+        parallelism: std::thread::available_parallelism().map_or(1, NonZero::get),
+        ..Task::new(purpose, 600)
+    }
 }
 
-impl<'a> Run<'a> {
-    pub fn new(inputs: &'a [Input], options: &'a Options, show_progress: bool) -> Self {
-        let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} modules, {eta} left")
-            .expect("the template is valid");
-        let progress = show_progress
-            .then(|| ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style));
-        let worker = Worker::new(inputs, options);
-        let mut run = Self {
-            inputs,
-            options,
-            worker,
-            modules: Vec::new(),
-            findings: Vec::new(),
-            failures: Vec::new(),
-            progress,
-        };
-        let mut demand = Rc::default();
-        run.examine((0..inputs.len()).map(|input| Job { input, part: None }).collect(), &demand);
-        let wanted =
-            run.programs().into_iter().flat_map(|program| Demand::of(&run.facts_of(program)).symbols);
-        demand = Rc::new(Demand { symbols: wanted.collect() });
-        if !demand.symbols.is_empty() {
-            let jobs = std::mem::take(&mut run.modules).into_iter().map(|(job, _)| job).collect();
-            run.examine(jobs, &demand);
-        }
-        if run.unknown_words().is_empty() {
-            run.conclude();
-            run.blame(&demand);
-        }
-        run.progress.iter().for_each(ProgressBar::finish_and_clear);
-        run
+pub fn lint<'a>(inputs: &'a [Input], options: &Options, show_progress: bool) -> LintRun<'a> {
+    let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} modules, {eta} left")
+        .expect("the template is valid");
+    let mut run = LintRun {
+        worker: Worker::new(inputs, options.clone()),
+        modules: Vec::new(),
+        report: Report::default(),
+        unusable: Vec::new(),
+        passed_over: Vec::new(),
+        progress: show_progress
+            .then(|| ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style)),
+    };
+    run.examine((0..inputs.len()).map(|input| Job { input, part: None }).collect());
+    run.examine_again_for_calls();
+    if run.unknown_words().is_empty() {
+        run.conclude();
+        run.blame();
     }
+    if let Some(bar) = &run.progress {
+        bar.finish_and_clear();
+    }
+    run
+}
 
-    fn examine(&mut self, mut jobs: Vec<Job>, demand: &Rc<Demand>) {
+impl LintRun<'_> {
+    fn examine(&mut self, mut jobs: Vec<Job>) {
         while !jobs.is_empty() {
-            self.progress.iter().for_each(|bar| bar.inc_length(jobs.len() as u64));
+            self.expect(jobs.len());
+            let task = on_all_cores("read and check inputs");
             let results = isolate::map(
+                task,
                 &jobs,
-                limits(),
-                |child, &job| self.worker.examine(child, job, demand),
+                |child, &job| self.worker.examine(child, job),
                 |done| self.advance(done),
             );
             for (job, result) in std::mem::take(&mut jobs).into_iter().zip(results) {
-                match result.unwrap_or_else(|crash| self.worker.report_death(job, &crash)) {
-                    Report::Parts(count) => {
+                match result.unwrap_or_else(|failure| self.worker.explain_failure(job, &failure)) {
+                    JobResult::Parts(count) => {
                         jobs.extend((0..count).map(|part| Job { part: Some(part), ..job }))
                     }
-                    Report::Examined(examined) => self.modules.push((job, Rc::new(examined))),
-                    Report::Ignored => {}
-                    Report::Unusable(member, problem) => self.failures.push((job, member, problem)),
+                    JobResult::Checked(checked) => self.modules.push((job, Rc::new(checked))),
+                    JobResult::PassedOver(source, gap) => {
+                        log!("passing over {}: {}", source.origin(), gap.cause);
+                        self.passed_over.push((source, gap));
+                    }
+                    JobResult::Unusable(source, problem) => self.unusable.push((job, source, problem)),
+                    JobResult::Failed(source, gap) => {
+                        let result = self.worker.driver().without_module(source, Vec::new(), vec![gap]);
+                        self.modules
+                            .push((job, Rc::new(CheckedModule { result, steps: 0, unknown_words: None })));
+                    }
                 }
             }
         }
         self.modules.sort_by_key(|(job, _)| (job.input, job.part));
-        self.failures.sort_by_key(|(job, ..)| (job.input, job.part));
+        self.unusable.sort_by_key(|(job, ..)| (job.input, job.part));
+    }
+
+    /// For when one module defines a library function that calls from another could break.
+    fn examine_again_for_calls(&mut self) {
+        let needs = self.worker.driver().needs().to_vec();
+        let tracked: FxHashSet<_> = self
+            .programs()
+            .into_iter()
+            .flat_map(|program| symbols_to_track(&self.facts_of(program), &needs))
+            .collect();
+        if !tracked.is_empty() {
+            log!("checking all modules again, for their calls of {} library functions", tracked.len());
+            let mut options = Options::clone(&self.worker.options);
+            options.build.tracked_symbols = Rc::new(tracked);
+            self.worker = Worker::new(self.worker.inputs, options);
+            let jobs = std::mem::take(&mut self.modules).into_iter().map(|(job, _)| job).collect();
+            self.examine(jobs);
+        }
+    }
+
+    fn expect(&self, count: usize) {
+        if let Some(bar) = &self.progress {
+            bar.inc_length(count as u64);
+        }
     }
 
     fn advance(&self, done: usize) {
@@ -97,80 +128,99 @@ impl<'a> Run<'a> {
     }
 
     /// The ranges of modules that belong together.
-    pub fn programs(&self) -> Vec<std::ops::Range<usize>> {
-        let groups =
-            self.modules.chunk_by(|(left, _), (right, _)| !self.options.each || left.input == right.input);
+    pub fn programs(&self) -> Vec<Range<usize>> {
+        let groups = self
+            .modules
+            .chunk_by(|(left, _), (right, _)| !self.worker.options.each || left.input == right.input);
         groups.scan(0, |start, group| Some(std::mem::replace(start, *start + group.len())..*start)).collect()
     }
 
-    fn facts_of(&self, program: std::ops::Range<usize>) -> Vec<&crate::facts::Facts> {
-        self.modules[program].iter().flat_map(|(_, examined)| &examined.examination.facts).collect()
+    fn facts_of(&self, program: Range<usize>) -> Vec<&Facts> {
+        self.modules[program].iter().flat_map(|(_, checked)| &checked.result.facts).collect()
     }
 
     fn conclude(&mut self) {
+        let driver = self.worker.driver();
         for program in self.programs() {
-            let examinations: Vec<_> =
-                self.modules[program.clone()].iter().map(|(_, examined)| &examined.examination).collect();
-            let findings = analysis::conclude(&examinations, self.options).into_iter();
-            self.findings
-                .extend(findings.map(|finding| Finding { unit: program.start + finding.unit, ..finding }));
+            let results: Vec<_> =
+                self.modules[program.clone()].iter().map(|(_, checked)| &checked.result).collect();
+            let Report { findings, gaps } = driver.conclude(&results);
+            self.report.findings.extend(
+                findings
+                    .into_iter()
+                    .map(|finding| Finding { module: program.start + finding.module, ..finding }),
+            );
+            self.report.gaps.extend(gaps);
+        }
+        for (source, gap) in &self.passed_over {
+            driver.add_gap(&mut self.report, source, gap);
         }
     }
 
     /// Replays the pipeline on each module that has a finding with no certain culprit.
-    fn blame(&mut self, demand: &Rc<Demand>) {
-        let mut by_unit: FxHashMap<usize, Vec<usize>> = FxHashMap::default();
-        for (index, finding) in self.findings.iter().enumerate() {
-            let is_open = matches!(finding.trace, Trace::Code(_))
-                || (finding.pass.is_none() && finding.trace != Trace::Settled);
-            if is_open && self.modules[finding.unit].1.steps > 0 {
-                by_unit.entry(finding.unit).or_default().push(index);
+    fn blame(&mut self) {
+        const WHAT: &str = "which pass is to blame";
+        let mut by_module: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+        for (index, finding) in self.report.findings.iter().enumerate() {
+            let is_open = match finding.blame_method {
+                BlameMethod::FollowCode(_) => true,
+                BlameMethod::Relint | BlameMethod::Recompile => finding.pass.is_none(),
+                BlameMethod::Known => false,
+            };
+            if is_open && self.modules[finding.module].1.steps > 0 {
+                by_module.entry(finding.module).or_default().push(index);
             }
         }
-        let (units, programs): (Vec<_>, _) = (by_unit.into_iter().collect(), self.programs());
-        self.progress.iter().for_each(|bar| bar.inc_length(units.len() as u64));
-        let replay = |child: &_, (unit, indices): &(usize, Vec<usize>)| {
-            let program = &programs[programs.partition_point(|program| program.end <= *unit)];
+        let (modules, programs) = (Vec::from_iter(by_module), self.programs());
+        self.expect(modules.len());
+        let replay = |child: &_, (module, indices): &(usize, Vec<usize>)| {
+            let program = &programs[programs.partition_point(|program| program.end <= *module)];
             let companions: Vec<_> =
-                self.modules[program.clone()].iter().map(|(_, examined)| examined.clone()).collect();
-            let findings: Vec<_> = indices.iter().map(|&index| self.findings[index].clone()).collect();
-            self.worker.blame(
-                child,
-                self.modules[*unit].0,
-                &companions,
-                unit - program.start,
-                demand,
-                &findings,
-            )
+                self.modules[program.clone()].iter().map(|(_, checked)| checked.clone()).collect();
+            let findings: Vec<_> = indices.iter().map(|&index| self.report.findings[index].clone()).collect();
+            self.worker.blame(child, self.modules[*module].0, &companions, module - program.start, &findings)
         };
-        let verdicts = isolate::map(&units, limits(), replay, |done| self.advance(done));
-        for ((_, indices), passes) in units.into_iter().zip(verdicts) {
-            for (index, pass) in indices.into_iter().zip(passes.ok().flatten().unwrap_or_default()) {
-                self.findings[index].pass = pass;
-            }
+        let results = isolate::map(
+            on_all_cores("replay a pipeline, and find the pass to blame"),
+            &modules,
+            replay,
+            |done| self.advance(done),
+        );
+        for ((module, indices), result) in modules.into_iter().zip(results) {
+            let gap = match result {
+                Ok(Ok(passes)) => {
+                    for (index, pass) in indices.into_iter().zip(passes) {
+                        let finding = &mut self.report.findings[index];
+                        finding.pass = pass.or(finding.pass.take());
+                    }
+                    continue;
+                }
+                Ok(Err(cause)) => Gap::failure(WHAT, cause),
+                Err(failure) => failure.gap(WHAT),
+            };
+            self.worker.driver().add_gap(
+                &mut self.report,
+                &self.modules[module].1.result.facts[0].source,
+                &gap,
+            );
         }
     }
 
     /// The words of `--mcpu` and `--mattr` that no module's target knows.
     fn unknown_words(&self) -> Vec<String> {
-        let mut lists = self.modules.iter().filter_map(|(_, examined)| examined.unknown_words.clone());
+        let mut lists = self.modules.iter().filter_map(|(_, checked)| checked.unknown_words.clone());
         let first = lists.next().unwrap_or_default();
         lists.fold(first, |common, list| common.into_iter().filter(|word| list.contains(word)).collect())
     }
 
     /// Why some inputs or options could not be used.
     pub fn problems(&self) -> Vec<String> {
-        let mut problems: Vec<_> =
-            self.unknown_words().into_iter().map(|word| format!("{word} of the inputs' target")).collect();
-        for (job, member, problem) in &self.failures {
-            let member = member.as_ref().map(|member| format!("({member})")).unwrap_or_default();
-            let is_about_input = !matches!(problem, Unusable::Pipeline(_));
-            problems.push(if is_about_input {
-                format!("{}{member}: {problem}", self.inputs[job.input].name)
-            } else {
-                problem.to_string()
-            });
-        }
+        let of_words = self.unknown_words().into_iter().map(|word| format!("{word} of the inputs' target"));
+        let of_input = |(_, source, problem): &(Job, Source, Unusable)| match problem {
+            Unusable::Pipeline(_) => problem.to_string(),
+            _ => format!("{}: {problem}", source.origin()),
+        };
+        let mut problems: Vec<_> = of_words.chain(self.unusable.iter().map(of_input)).collect();
         problems.dedup();
         problems
     }
@@ -178,12 +228,14 @@ impl<'a> Run<'a> {
     /// The command-line arguments that gave something to lint, or a complaint.
     pub fn fruitful_arguments(&self) -> FxHashSet<usize> {
         // The objects of an offload program are machine code, and the plain ones among them count too.
-        let offloads = self.facts_of(0..self.modules.len()).iter().any(|facts| facts.offload.is_present());
-        let linted = self.modules.iter().filter(|(_, examined)| offloads || examined.unknown_words.is_some());
+        let offloads = self.facts_of(0..self.modules.len()).into_iter().any(Facts::offloads);
+        let counts = |checked: &CheckedModule| {
+            offloads || checked.unknown_words.is_some() || checked.result.facts[0].is_incomplete
+        };
+        let linted = self.modules.iter().filter(|(_, checked)| counts(checked)).map(|(job, _)| job);
         linted
-            .map(|(job, _)| job)
-            .chain(self.failures.iter().map(|(job, ..)| job))
-            .map(|job| self.inputs[job.input].argument)
+            .chain(self.unusable.iter().map(|(job, ..)| job))
+            .map(|job| self.worker.inputs[job.input].argument)
             .collect()
     }
 }

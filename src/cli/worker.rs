@@ -3,19 +3,19 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use bstr::ByteSlice;
 use serde::{Deserialize, Serialize};
 
-use super::death::{Progress, leave_wreck_on_crash};
+use super::failure::{Progress, checkpoint_on_crash};
 use super::load::{Loader, Target, Unusable};
-use crate::analysis::{self, Examination};
-use crate::facts::libcalls::Demand;
+use crate::analysis::watch::{Listener, NoListener, Watch};
+use crate::analysis::{Compilation, ModuleContext};
+use crate::driver::{Driver, ModuleResult, Options, Scope};
 use crate::facts::{Facts, Source};
-use crate::input::{Input, Part, Payload};
-use crate::llvm::Module;
-use crate::llvm::isolate::Child;
-use crate::options::Options;
-use crate::subject::{Setting, Subject};
-use crate::watch::{Afterwards, Listener, Watch};
+use crate::llvm::{Context, Module, isolate};
+use crate::model::Gap;
+use crate::object::{Input, Part, Payload, stray_file};
+use crate::sys::{Child, log, panics};
 
 /// An input, or one of the several parts of it.
 #[derive(Clone, Copy)]
@@ -25,18 +25,20 @@ pub struct Job {
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum Report {
+pub enum JobResult {
     /// The input has this many parts, each of which needs a job of its own.
     Parts(usize),
-    Examined(Examined),
-    /// A file of some other kind, found in a folder.
-    Ignored,
-    Unusable(Option<String>, Unusable),
+    Checked(CheckedModule),
+    PassedOver(Source, Gap),
+    /// The input is at fault.
+    Unusable(Source, Unusable),
+    /// The system or irlint is.
+    Failed(Source, Gap),
 }
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Examined {
-    pub examination: Examination,
+#[derive(Serialize, Deserialize)]
+pub struct CheckedModule {
+    pub result: ModuleResult,
     /// How many passes changed the IR.
     pub steps: usize,
     /// See [`Target::unknown`]. None for machine code.
@@ -45,88 +47,139 @@ pub struct Examined {
 
 pub struct Worker<'a> {
     pub inputs: &'a [Input],
-    pub options: &'a Options,
-    pub loader: Loader<'a>,
+    pub options: Rc<Options>,
+    pub loader: Loader,
     /// The parts of the last input, since its next part is likely to be the next job.
     parts: RefCell<Option<(usize, Rc<[Part]>)>>,
 }
 
 impl<'a> Worker<'a> {
-    pub fn new(inputs: &'a [Input], options: &'a Options) -> Self {
-        Self { inputs, options, loader: Loader::new(options), parts: RefCell::default() }
+    pub fn new(inputs: &'a [Input], options: Options) -> Self {
+        let options = Rc::new(options);
+        Self { inputs, loader: Loader::new(options.clone()), options, parts: RefCell::default() }
     }
 
-    pub fn parts(&self, input: usize) -> Result<Rc<[Part]>, String> {
+    pub fn driver(&self) -> Driver<'_> {
+        Driver::new(&self.options, Scope::All)
+    }
+
+    pub fn parts(&self, child: &Child, input: usize) -> Rc<[Part]> {
         let mut last = self.parts.borrow_mut();
         match &*last {
-            Some((index, parts)) if *index == input => Ok(parts.clone()),
-            _ => Ok(last.insert((input, self.inputs[input].parts()?.into())).1.clone()),
+            Some((index, parts)) if *index == input => parts.clone(),
+            _ => last.insert((input, self.inputs[input].parts(child).into())).1.clone(),
         }
     }
 
-    pub fn examine(&self, child: &Child, job: Job, demand: &Rc<Demand>) -> Report {
-        let parts = match self.parts(job.input) {
-            Ok(parts) if job.part.is_none() && parts.len() != 1 => return Report::Parts(parts.len()),
-            Ok(parts) => parts,
-            Err(problem) => return Report::Unusable(None, Unusable::Unreadable(problem)),
+    pub fn examine(&self, child: &Child, job: Job) -> JobResult {
+        let parts = self.parts(child, job.input);
+        if job.part.is_none() && parts.len() != 1 {
+            return JobResult::Parts(parts.len());
+        }
+        let part = &parts[job.part.unwrap_or(0)];
+        let source = Source {
+            input: self.inputs[job.input].name.clone(),
+            member: part.member.clone(),
+            packing: part.packing.clone(),
         };
-        let (input, part) = (&self.inputs[job.input], &parts[job.part.unwrap_or(0)]);
-        let source =
-            Source { input: input.name.clone(), member: part.member.clone(), packing: part.packing.clone() };
-        child.leave(&(&source.member, Progress::Reading));
-        let examined = match &part.payload {
-            Payload::Native(content) => examine_native(content, source),
-            Payload::Bitcode(content) => self.examine_module(child, content, true, source, demand),
-            Payload::Text(content) => self.examine_module(child, content, false, source, demand),
+        child.checkpoint(&(&source.member, Progress::Reading));
+        let checked = match &part.payload {
+            Payload::PassedOver(gap) => return JobResult::PassedOver(source, gap.clone()),
+            Payload::Unreadable(problem) => {
+                return JobResult::Unusable(source, Unusable::Unreadable(problem.clone()));
+            }
+            Payload::Native(content) => self.examine_native(content, &source),
+            Payload::Bitcode(content) | Payload::Text(content) => {
+                self.examine_module(child, part, content, &source)
+            }
         };
-        let is_stray = input.is_incidental
-            && input.path.extension().is_none_or(|extension| extension != "ll" && extension != "bc");
-        match examined {
-            Err(Unusable::NotIr(_) | Unusable::Empty) if is_stray => Report::Ignored,
-            Err(problem) => Report::Unusable(part.member.clone(), problem),
-            Ok(examined) => Report::Examined(examined),
+        match (checked, &part.payload) {
+            (Ok(checked), _) => JobResult::Checked(checked),
+            (Err(Unusable::NotIr(problem)), Payload::Text(text))
+                if part.may_be_stray && looks_like_ir(text) =>
+            {
+                JobResult::PassedOver(source, Gap::input("text that looks like IR", problem))
+            }
+            (Err(Unusable::NotIr(_) | Unusable::Empty), Payload::Text(_)) | (Err(_), Payload::Native(_))
+                if part.may_be_stray =>
+            {
+                JobResult::PassedOver(source, stray_file())
+            }
+            (Err(problem), _) => JobResult::Unusable(source, problem),
         }
     }
 
     fn examine_module(
         &self,
         child: &Child,
+        part: &Part,
         content: &[u8],
-        is_bitcode: bool,
-        source: Source,
-        demand: &Rc<Demand>,
-    ) -> Result<Examined, Unusable> {
-        let context = child.context();
-        let (mut module, target) = self.loader.load(&context, content, is_bitcode)?;
-        let options = Rc::new(options_for(self.options, &target));
-        let listener: Rc<dyn Listener> = Rc::new(Afterwards);
-        let started = |watch: &Rc<Watch>| leave_wreck_on_crash(child, watch, &options, &source);
+        source: &Source,
+    ) -> Result<CheckedModule, Unusable> {
+        let (context, is_bitcode) = (Context::new(child), matches!(part.payload, Payload::Bitcode(_)));
+        let (mut module, target) = self.loader.load(child, &context, content, is_bitcode)?;
+        // White space and comments are a valid module.
+        if part.may_be_stray
+            && !is_bitcode
+            && module.view().globals().next().is_none()
+            && !looks_like_ir(content)
+        {
+            return Err(Unusable::Empty);
+        }
+        let warnings = isolate::take_warnings(child);
+        child.checkpoint(&(&source.member, Progress::Optimising));
+        let options = Rc::new(options_for(&self.options, &target));
+        let listener: Rc<dyn Listener> = Rc::new(NoListener);
+        let started = |watch: &Rc<Watch>| checkpoint_on_crash(child, watch, &options, source);
         let finish = |module: Module, history: Option<&Watch>| {
-            child.leave(&(&source.member, Progress::Linting));
-            let (stage, level) = (self.loader.stage(module), self.loader.level());
-            let setting =
-                Setting { stage, level, history, handles_are_final: true, ..Setting::new(&options, demand) };
-            let examination = analysis::examine(&Subject::new(module, setting), source.clone());
-            Examined {
-                examination,
+            child.checkpoint(&(&source.member, Progress::Linting));
+            panics::inject("module");
+            let compilation = Compilation {
+                opt_level: self.loader.level(),
+                history,
+                ..Compilation::at(self.loader.stage(module))
+            };
+            let cx = ModuleContext::new(module, &options.build, compilation);
+            for warning in warnings {
+                cx.gap(Gap::input("all of the file", format!("LLVM's reader warns: {warning}")));
+            }
+            CheckedModule {
+                result: Driver::new(&options, Scope::All).examine(&cx, source.clone()),
                 steps: history.map_or(0, Watch::changes),
                 unknown_words: Some(target.unknown.clone()),
             }
         };
-        self.loader.optimise(&mut module, &target, Rc::downgrade(&listener), started, finish)
+        self.loader.optimise(child, &mut module, &target, Rc::downgrade(&listener), started, finish)
+    }
+
+    fn examine_native(&self, content: &[u8], source: &Source) -> Result<CheckedModule, Unusable> {
+        log!("reading the symbols of {}", source.origin());
+        let (facts, mut gaps) = Facts::of_machine_code(content, source.clone(), self.driver().needs())
+            .map_err(Unusable::Unreadable)?;
+        if !facts.offloads() {
+            gaps.push(
+                Gap::input("machine code", "it holds no IR, so it only supplies symbols")
+                    .cure("compile with -flto or -emit-llvm"),
+            );
+        }
+        Ok(CheckedModule {
+            result: ModuleResult { facts: vec![facts], findings: Vec::new(), gaps },
+            steps: 0,
+            unknown_words: None,
+        })
     }
 }
 
-fn examine_native(content: &[u8], source: Source) -> Result<Examined, Unusable> {
-    let facts = Facts::of_machine_code(content, source).map_err(Unusable::Unreadable)?;
-    let examination = Examination { facts: vec![facts], findings: Vec::new() };
-    Ok(Examined { examination, ..Examined::default() })
+fn looks_like_ir(text: &[u8]) -> bool {
+    text.lines().any(|line| {
+        ["define ", "declare ", "target triple", "module asm"].iter().any(|start| line.starts_with_str(start))
+    })
 }
 
 /// The options with only the processor and the features that the target knows.
 pub fn options_for(options: &Options, target: &Target) -> Options {
     let mut options = options.clone();
-    options.cpu.clone_from(&target.cpu);
-    options.features.clone_from(&target.features);
+    options.build.cpu.clone_from(&target.cpu);
+    options.build.features.clone_from(&target.features);
     options
 }

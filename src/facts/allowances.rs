@@ -4,17 +4,18 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::llvm::{Module, Value};
-use crate::options::selects;
-use crate::report::Finding;
+use super::Fact;
+use crate::analysis::ModuleContext;
+use crate::llvm::Value;
+use crate::model::Finding;
 
 /// The selectors for each global's name.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Allowances(FxHashMap<String, Vec<String>>);
 
-impl Allowances {
-    pub fn gather(module: Module) -> Self {
-        let mut allowances = Self::default();
+impl Fact for Allowances {
+    fn gather(cx: &ModuleContext) -> Self {
+        let (module, mut allowances) = (cx.module, Self::default());
         for function in module.functions() {
             if let Some(list) = function.string_attribute("irlint-allow") {
                 allowances.add(**function, &list);
@@ -32,7 +33,9 @@ impl Allowances {
         }
         allowances
     }
+}
 
+impl Allowances {
     fn add(&mut self, global: Value, list: &str) {
         self.0
             .entry(global.name().into_owned())
@@ -40,8 +43,13 @@ impl Allowances {
             .extend(list.split(',').map(|selector| selector.trim().to_owned()));
     }
 
-    pub fn cover(&self, finding: &Finding) -> bool {
+    pub fn selectors(&self) -> impl Iterator<Item = &str> {
+        self.0.values().flatten().map(String::as_str)
+    }
+
+    /// Those on the finding's function and on its symbol.
+    pub fn selectors_at(&self, finding: &Finding) -> Vec<&str> {
         let names = [&finding.site.function, &finding.symbol].into_iter().flatten();
-        names.filter_map(|name| self.0.get(name)).flatten().any(|selector| selects(selector, &finding.lint))
+        names.filter_map(|name| self.0.get(name)).flatten().map(String::as_str).collect()
     }
 }

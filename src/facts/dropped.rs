@@ -3,12 +3,20 @@
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
-use crate::backend::{Outcome, Piece, Probe};
+use super::Fact;
+use crate::analysis::ModuleContext;
+use crate::backend::{Backend, Extract, Probe};
 use crate::llvm::{Function, Opcode};
-use crate::report::Site;
-use crate::subject::Subject;
+use crate::model::Site;
 
-const KERNEL_CONVENTION: u32 = 91;
+#[derive(Default, Serialize, Deserialize)]
+pub struct DroppedFunctions(pub Vec<DroppedFunction>);
+
+impl Fact for DroppedFunctions {
+    fn gather(cx: &ModuleContext) -> Self {
+        Self(gather(cx))
+    }
+}
 
 #[derive(Serialize, Deserialize)]
 pub struct DroppedFunction {
@@ -22,52 +30,45 @@ pub struct DroppedFunction {
     pub user: Option<Site>,
 }
 
-pub fn gather(subject: &Subject) -> Vec<DroppedFunction> {
-    if subject.triple().family != "amdgcn" || !subject.is_final() {
+fn gather<'m>(cx: &ModuleContext<'m>) -> Vec<DroppedFunction> {
+    if cx.triple().intrinsic_prefix != "amdgcn" || !cx.is_final() {
         return Vec::new();
     }
     let has_features =
         |function: &Function| function.is_emitted() && function.string_attribute("target-features").is_some();
-    let functions: Vec<_> = subject.module.functions().filter(has_features).collect();
+    let functions: Vec<_> = cx.module.functions().filter(has_features).collect();
     let subtarget = |function: Function| {
         ["target-cpu", "target-features"]
             .map(|key| function.string_attribute(key).unwrap_or_default().into_owned())
     };
     let models: FxHashMap<_, _> = functions.iter().map(|&function| (subtarget(function), function)).collect();
-    let pieces: Vec<_> = models.values().map(|&model| Piece::Probes(vec![Probe::Frame(model, 0)])).collect();
-    let vanishes = subject
-        .backend
-        .compile(&pieces)
-        .into_iter()
-        .map(|outcome| matches!(outcome, Outcome::Emitted { defines_probe: false, .. }));
+    let extracts: Vec<_> =
+        models.values().map(|&model| Extract::Probes(vec![Probe::Frame(model, 0)])).collect();
+    let objects = Backend::of(cx).objects(&extracts, "which functions the backend drops");
+    let vanishes = objects.into_iter().map(|object| object.is_some_and(|object| !object.defines_probe));
     let vanishing: FxHashMap<_, _> = models.keys().zip(vanishes).collect();
     let is_dropped = |function: Function| vanishing.get(&subtarget(function)) == Some(&true);
-    let describe = |function: Function<'_>, user| DroppedFunction {
+    let describe = |function: Function<'m>, user| DroppedFunction {
         name: function.name().into_owned(),
-        site: Site {
-            position: function.position(),
-            function: Some(function.name().into_owned()),
-            instruction: None,
-        },
+        site: cx.site_of(*function),
         features: function.string_attribute("target-features").unwrap_or_default().into_owned(),
-        is_kernel: function.calling_convention() == KERNEL_CONVENTION,
+        is_kernel: function.is_kernel(),
         is_exported: function.linkage() == crate::llvm::Linkage::External,
         user,
     };
-    let dropped =
-        functions.into_iter().filter(|&function| is_dropped(function) && subject.is_live(*function));
+    let dropped = functions.into_iter().filter(|&function| is_dropped(function) && cx.is_live(*function));
     dropped
         .map(|function| {
             let mut users = function.users().filter_map(|user| user.as_instruction());
             let user = users.find(|user| {
-                let runs = |holder: Function| {
-                    user.block().is_some_and(|block| crate::backend::selected_blocks(holder).contains(&block))
-                };
                 user.function().is_some_and(|holder| {
-                    !is_dropped(holder) && subject.is_live(*holder) && !checks_gpu(holder) && runs(holder)
+                    !is_dropped(holder)
+                        && cx.is_live(*holder)
+                        && !checks_gpu(holder)
+                        && cx.is_reachable(*user)
                 })
             });
-            describe(function, user.map(|user| subject.site(user)))
+            describe(function, user.map(|user| cx.site(user)))
         })
         .collect()
 }

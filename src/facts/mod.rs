@@ -1,21 +1,28 @@
-//! Plain data drawn from a module. Lints about a whole program read only this, so that modules can
-//! be loaded in parallel and dropped at once.
+//! Plain data drawn from one module or one piece of machine code, so that modules can be loaded in
+//! parallel and dropped at once. It knows no other module, and no wording of a finding.
 
 mod allowances;
-pub mod dropped;
+mod dropped;
 pub mod libcalls;
 pub mod offload;
-mod program;
+mod store;
 mod symbols;
 
 use serde::{Deserialize, Serialize};
 
-use crate::input::{Packing, native};
+use crate::analysis::{ModuleContext, Stage};
 use crate::llvm::Triple;
-use crate::subject::{Stage, Subject};
-use allowances::Allowances;
-pub use program::{Link, Program};
-pub use symbols::Symbols;
+use crate::model::{Gap, origin};
+use crate::object::{Packing, native};
+use crate::sys::panics;
+pub use allowances::Allowances;
+pub use dropped::DroppedFunctions;
+pub use libcalls::Libcalls;
+pub use native::Symbols;
+pub use offload::Side;
+use store::FactStore;
+pub use store::{Fact, Need};
+pub use symbols::ConfirmedSymbols;
 
 /// Where a module came from.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -25,68 +32,112 @@ pub struct Source {
     pub packing: Packing,
 }
 
+impl Source {
+    pub fn origin(&self) -> String {
+        origin(&self.input, self.member.as_deref())
+    }
+}
+
 /// Modules of one platform are linked with each other.
 #[derive(Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Platform {
     pub triple: String,
-    pub family: String,
+    pub intrinsic_prefix: String,
     pub is_device: bool,
     pub lacks_runtime: bool,
 }
 
-#[derive(Default, Serialize, Deserialize)]
+impl Platform {
+    fn new(triple: &Triple, is_device: bool) -> Self {
+        let (text, intrinsic_prefix) = (triple.text.clone(), triple.intrinsic_prefix.to_owned());
+        Self { triple: text, intrinsic_prefix, is_device, lacks_runtime: triple.lacks_runtime() }
+    }
+}
+
+/// All that is kept of one module, device image or piece of machine code.
+#[derive(Serialize, Deserialize)]
 pub struct Facts {
     pub source: Source,
     /// None for machine code of no known target, which only supplies symbols.
     pub platform: Option<Platform>,
     /// See [`Stage::Provisional`].
     pub is_provisional: bool,
-    pub symbols: Symbols,
-    pub libcalls: libcalls::Libcalls,
-    pub offload: offload::Half,
-    pub dropped_functions: Vec<dropped::DroppedFunction>,
-    pub allowances: Allowances,
-    /// What the module's object file leaves undefined, if `--confirm` compiled it.
-    pub confirmed_symbols: Option<Vec<String>>,
-}
-
-impl Platform {
-    fn new(triple: &Triple, is_device: bool) -> Self {
-        let (text, family) = (triple.text.clone(), triple.family.to_owned());
-        Self { triple: text, family, is_device, lacks_runtime: triple.lacks_runtime() }
-    }
+    /// Set if some facts are missing because a check failed.
+    pub is_incomplete: bool,
+    store: FactStore,
 }
 
 impl Facts {
-    /// The module's facts, then those of any images embedded in it.
-    pub fn gather(subject: &Subject, source: Source) -> Vec<Self> {
-        let allowances = Allowances::gather(subject.module);
-        if subject.setting.options.watch_only {
-            return vec![Self { source, allowances, ..Self::default() }];
-        }
-        let is_device = subject.triple().is_gpu() || subject.module.flag("openmp-device").is_some();
-        let embedded = offload::embedded_images(subject.module, &source);
-        let own = Self {
+    /// With each fact at its default.
+    pub fn empty(source: Source, needs: &[Need]) -> Self {
+        Self {
             source,
-            platform: Some(Platform::new(subject.triple(), is_device)),
-            is_provisional: subject.setting.stage == Stage::Provisional,
-            symbols: Symbols::gather(subject),
-            libcalls: libcalls::Libcalls::gather(subject),
-            offload: offload::Half::gather(subject, is_device),
-            dropped_functions: dropped::gather(subject),
-            allowances,
-            confirmed_symbols: subject.confirmation().map(|outcome| outcome.undefined().to_vec()),
+            platform: None,
+            is_provisional: false,
+            is_incomplete: false,
+            store: FactStore::with_defaults(needs),
+        }
+    }
+
+    /// The module's facts, then those of any images embedded in it.
+    pub fn gather(cx: &ModuleContext, source: Source, needs: &[Need]) -> Vec<Self> {
+        let mut own = Self {
+            platform: Some(Platform::new(cx.triple(), offload::is_device(cx))),
+            is_provisional: cx.compilation.stage == Stage::Provisional,
+            ..Self::empty(source, needs)
         };
+        let mut embedded = Vec::new();
+        for need in needs {
+            let gather = || {
+                panics::inject("facts");
+                need.gather(cx, &mut own.store);
+                if *need == Need::of::<Side>() {
+                    embedded = offload::embedded_images(cx, &own.source, needs);
+                }
+            };
+            if let Err(panic) = panics::catch(gather) {
+                cx.gap(panic.gap("this module together with the others"));
+                own.is_incomplete = true;
+            }
+        }
         std::iter::once(own).chain(embedded).collect()
     }
 
-    /// An image in a container may be of a kind that cannot be read, such as PTX.
-    pub fn of_machine_code(content: &[u8], source: Source) -> Result<Self, String> {
-        let label = source.packing.label.as_ref();
-        let symbols =
-            native::symbols(content).or_else(|problem| label.map(|_| Symbols::default()).ok_or(problem))?;
-        let platform = label.map(|label| Platform::new(&Triple::new(&label.triple), true));
-        let offload = offload::of_machine_code(content, label);
-        Ok(Self { source, platform, symbols, offload, ..Self::default() })
+    /// Machine code has only symbols and an offload side. Both are always read, as they tell whether
+    /// it is damaged, and whether it is anything to lint.
+    pub fn of_machine_code(
+        content: &[u8],
+        source: Source,
+        needs: &[Need],
+    ) -> Result<(Self, Vec<Gap>), String> {
+        panics::inject("object");
+        let (label, mut gaps) = (source.packing.label.clone(), Vec::new());
+        let symbols = match native::symbols(content) {
+            Ok(symbols) => symbols,
+            // An image in a container may be of a kind that cannot be read, such as PTX.
+            Err(_) if label.is_some() => Symbols::default(),
+            Err(problem) => return Err(problem),
+        };
+        let platform = label.as_ref().map(|label| Platform::new(&Triple::new(&label.triple), true));
+        let mut facts = Self { platform, ..Self::empty(source, needs) };
+        facts.store.insert(symbols);
+        facts.store.insert(offload::of_machine_code(content, label.as_ref(), &mut gaps));
+        if !needs.contains(&Need::of::<Side>()) {
+            gaps.clear();
+        }
+        Ok((facts, gaps))
+    }
+
+    /// # Panics
+    /// If no lint that is on has declared that it needs `F`.
+    pub fn get<F: Fact>(&self) -> &F {
+        self.store
+            .get()
+            .unwrap_or_else(|| panic!("no lint declares that it needs {}", std::any::type_name::<F>()))
+    }
+
+    /// Whether it is known to be device code, or to register any.
+    pub fn offloads(&self) -> bool {
+        self.store.get().is_some_and(Side::is_present)
     }
 }

@@ -2,22 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Fact, Symbols};
+use crate::analysis::{ModuleAssembly, ModuleContext};
+use crate::backend::WholeModule;
 use crate::llvm::Linkage;
-use crate::subject::Subject;
 
-#[derive(Default, Serialize, Deserialize)]
-pub struct Symbols {
-    pub defined: Vec<String>,
-    /// Those that the link must supply: weak references are left out.
-    pub undefined: Vec<String>,
-    /// Whether they are those of a shared library or an executable.
-    pub is_shared: bool,
-}
-
-impl Symbols {
-    pub fn gather(subject: &Subject) -> Self {
+impl Fact for Symbols {
+    fn gather(cx: &ModuleContext) -> Self {
         let mut symbols = Self::default();
-        for global in subject.module.globals().filter(|global| !global.is_local() && !global.is_reserved()) {
+        for global in cx.module.globals().filter(|global| !global.is_local() && !global.is_reserved()) {
             if global.is_emitted() {
                 symbols.defined.push(global.link_name());
             } else if global.linkage() != Linkage::ExternalWeak && global.users().next().is_some() {
@@ -25,9 +18,20 @@ impl Symbols {
             }
         }
         // Parsing assembly takes a process, and only a missing library function can depend on it.
-        if subject.setting.options.freestanding || subject.triple().lacks_runtime() {
-            symbols.defined.extend_from_slice(&subject.assembly_symbols().exported);
+        if cx.build.freestanding || cx.triple().lacks_runtime() {
+            symbols.defined.extend_from_slice(&cx.get::<ModuleAssembly>().exported);
         }
         symbols
+    }
+}
+
+/// What the module's object file leaves undefined. Empty unless `--confirm` compiled it.
+#[derive(Default, Serialize, Deserialize)]
+pub struct ConfirmedSymbols(pub Vec<String>);
+
+impl Fact for ConfirmedSymbols {
+    fn gather(cx: &ModuleContext) -> Self {
+        let verdict = (cx.build.confirm && cx.is_final()).then(|| cx.get::<WholeModule>().as_ref()).flatten();
+        Self(verdict.map(|verdict| verdict.undefined().to_vec()).unwrap_or_default())
     }
 }

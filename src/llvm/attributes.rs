@@ -3,17 +3,9 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use super::text::Bytes;
+use super::ffi::{self, Bytes};
 use super::{Id, Value};
-
-unsafe extern "C" {
-    fn irlint_attribute_hash(value: Value, of_function: bool, ignored: *const bool, kinds: usize) -> u64;
-    safe fn irlint_function_attributes(value: Value) -> Id;
-    safe fn irlint_has_attribute(value: Value, kind: u32) -> bool;
-    safe fn irlint_has_attribute_anywhere(value: Value, kind: u32) -> bool;
-    safe fn irlint_string_attribute<'m>(value: Value<'m>, key: Bytes, text: &mut Bytes<'m>) -> bool;
-    safe fn irlint_has_attribute_like(value: Value, prefix: Bytes) -> bool;
-}
+use crate::model::to_text;
 
 #[derive(Clone, Copy)]
 pub enum Attribute {
@@ -69,30 +61,32 @@ impl<'m> Value<'m> {
 
     fn hash_attributes(self, of_function: bool, ignored: &AttributeKinds) -> u64 {
         // SAFETY: the length is the vector's own.
-        unsafe { irlint_attribute_hash(self, of_function, ignored.0.as_ptr(), ignored.0.len()) }
+        unsafe { ffi::irlint_attribute_hash(self.raw(), of_function, ignored.0.as_ptr(), ignored.0.len()) }
     }
 
     /// Equal for functions or calls whose function attributes are equal.
     pub fn function_attributes(self) -> Id {
-        irlint_function_attributes(self)
+        Id(query!(irlint_function_attributes(self)).addr())
     }
 
     /// Looks at this function or call alone, not at its callee.
     pub fn has(self, attribute: Attribute) -> bool {
-        irlint_has_attribute(self, attribute.kind())
+        query!(irlint_has_attribute(self, attribute.kind()))
     }
 
     pub fn has_on_parameter(self, attribute: Attribute) -> bool {
-        irlint_has_attribute_anywhere(self, attribute.kind())
+        query!(irlint_has_attribute_anywhere(self, attribute.kind()))
     }
 
     pub fn string_attribute(self, key: &str) -> Option<Cow<'m, str>> {
-        let mut text = Bytes::default();
-        irlint_string_attribute(self, Bytes::of(key), &mut text).then(|| text.text())
+        let mut text = Bytes::EMPTY;
+        let is_present = query!(irlint_string_attribute(self, key, &mut text));
+        // SAFETY: the context owns the text of an attribute.
+        is_present.then(|| to_text(unsafe { text.get() }))
     }
 
     /// Whether a function attribute that is a string starts like this.
     pub fn has_attribute_like(self, prefix: &str) -> bool {
-        irlint_has_attribute_like(self, Bytes::of(prefix))
+        query!(irlint_has_attribute_like(self, prefix))
     }
 }

@@ -1,47 +1,29 @@
 //! Builds a small module out of parts of a large one: whole definitions, or probes.
 
-use std::ffi::c_void;
+use inkwell::llvm_sys::LLVMValue;
 
-use inkwell::llvm_sys::prelude::LLVMModuleRef;
+use super::{Function, Global, Instruction, Module, OwnedModule, ffi};
+use crate::sys::Child;
 
-use super::{Function, Global, Instruction, Module, OwnedModule};
-
-view!(Shim(c_void));
-
-type Keeps = extern "C" fn(Instruction, u32) -> bool;
-
-unsafe extern "C" {
-    safe fn irlint_module_like(source: Module, with_assembly: bool) -> LLVMModuleRef;
-    safe fn irlint_copier_new(target: Module) -> Shim<'static>;
-    fn irlint_copier_free(copier: Shim);
-    fn irlint_copy_definitions(copier: Shim, first: *const Global, count: usize);
-    fn irlint_probe_operations(
-        copier: Shim,
-        first: *const Instruction,
-        count: usize,
-        keeps: Keeps,
-        anonymous: bool,
-    );
-    safe fn irlint_probe_signature(copier: Shim, model: Function);
-    safe fn irlint_probe_frame(copier: Shim, model: Function, bytes: u64);
-    safe fn irlint_probe_call(copier: Shim, model: Function, convention: u32);
-}
+view!(CopierState(ffi::classes::Copier));
 
 /// What a copied part refers to, and was not copied with it, becomes a declaration.
 pub struct Copier<'m> {
-    shim: Shim<'static>,
+    shim: CopierState<'m>,
     target: Option<OwnedModule<'m>>,
 }
 
 impl<'m> Copier<'m> {
     /// Starts with the definitions that are to be copied whole. They must be distinct.
-    pub fn new(source: Module<'m>, with_assembly: bool, definitions: &[Global<'m>]) -> Self {
+    /// Copying adds to the source's context and use lists, so only a child may do it.
+    pub fn new(_: &Child, source: Module<'m>, with_assembly: bool, definitions: &[Global<'m>]) -> Self {
         assert!(definitions.iter().all(|global| !global.is_declaration()));
         // SAFETY: the new module is ours, in the source's context; the slice holds definitions.
         unsafe {
-            let target = OwnedModule::from_raw(irlint_module_like(source, with_assembly));
-            let shim = irlint_copier_new(target.view());
-            irlint_copy_definitions(shim, definitions.as_ptr(), definitions.len());
+            let target = OwnedModule::from_raw(ffi::irlint_module_like(source.raw(), with_assembly));
+            let shim = ffi::irlint_copier_new(target.view().raw());
+            ffi::irlint_copy_definitions(shim, definitions.as_ptr().cast(), definitions.len());
+            let shim = CopierState::from_raw(shim).expect("`new` gives no null pointer");
             Self { shim, target: Some(target) }
         }
     }
@@ -50,27 +32,37 @@ impl<'m> Copier<'m> {
     /// operands that [`Instruction::keeps_operand`] picks stay as they are. An
     /// anonymous call goes to a stand-in, and anonymous inline assembly has no text.
     pub fn probe_operations(&mut self, operations: &[Instruction<'m>], anonymous: bool) {
-        extern "C" fn keeps(instruction: Instruction, index: u32) -> bool {
-            instruction.keeps_operand(index)
+        unsafe extern "C" fn keeps(instruction: *const LLVMValue, index: u32) -> bool {
+            // SAFETY: the shim passes one of the operations.
+            unsafe { Instruction::from_raw(instruction) }
+                .is_some_and(|instruction| instruction.keeps_operand(index))
         }
         assert!(operations.first().is_some_and(|first| first.function().is_some()));
         // SAFETY: the slice is not empty, and its first instruction is in a function.
-        unsafe { irlint_probe_operations(self.shim, operations.as_ptr(), operations.len(), keeps, anonymous) }
+        unsafe {
+            ffi::irlint_probe_operations(
+                self.shim.raw(),
+                operations.as_ptr().cast(),
+                operations.len(),
+                Some(keeps),
+                anonymous,
+            )
+        }
     }
 
     /// Adds a function with the model's signature that uses each parameter.
     pub fn probe_signature(&mut self, model: Function<'m>) {
-        irlint_probe_signature(self.shim, model);
+        query!(irlint_probe_signature(self.shim, model));
     }
 
     /// Adds a function with the model's attributes, and a buffer on its stack.
     pub fn probe_frame(&mut self, model: Function<'m>, bytes: u64) {
-        irlint_probe_frame(self.shim, model, bytes);
+        query!(irlint_probe_frame(self.shim, model, bytes));
     }
 
     /// Adds a call of the model's type in the given calling convention.
     pub fn probe_call(&mut self, model: Function<'m>, convention: u32) {
-        irlint_probe_call(self.shim, model, convention);
+        query!(irlint_probe_call(self.shim, model, convention));
     }
 
     pub fn finish(mut self) -> OwnedModule<'m> {
@@ -81,7 +73,7 @@ impl<'m> Copier<'m> {
 impl Drop for Copier<'_> {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it, and nothing else frees it.
-        unsafe { irlint_copier_free(self.shim) }
+        unsafe { ffi::irlint_copier_free(self.shim.raw()) }
     }
 }
 
@@ -93,8 +85,8 @@ impl Instruction<'_> {
         self.operand(index).is_some_and(|operand| match operand.ty().kind() {
             Abstract => true,
             Pointer { .. } => operand.as_global().is_some_and(Global::is_thread_local),
-            Vector => operand.is_constant() && operand.operands().all(super::Value::is_plain_data),
-            _ => operand.is_plain_data(),
+            Vector => operand.is_constant() && operand.operands().all(super::Value::is_constant_data),
+            _ => operand.is_constant_data(),
         })
     }
 }

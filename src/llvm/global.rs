@@ -1,30 +1,20 @@
 //! Globals: variables, functions, aliases and ifuncs.
 
 use std::borrow::Cow;
-use std::ffi::c_void;
+
 use std::iter::successors;
 
 use inkwell::llvm_sys::comdat::{LLVMComdatSelectionKind, LLVMGetComdatSelectionKind};
-use inkwell::llvm_sys::{LLVMLinkage, LLVMValue};
+use inkwell::llvm_sys::{LLVMComdat, LLVMLinkage, LLVMValue};
 
+use super::ffi::collect;
 use super::metadata::Metadata;
-use super::text::{Bytes, Sink, collect};
-use super::{Block, Id, Instruction, Module, Type, TypeKind, Value};
+use super::{Block, Instruction, Module, Type, TypeKind, Value};
+use crate::model::to_text;
 
 view!(Global(LLVMValue));
 view!(Function(LLVMValue));
-view!(Comdat(c_void));
-
-unsafe extern "C" {
-    safe fn irlint_symbol_name(global: Global, out: Sink);
-    safe fn irlint_section<'m>(global: Global<'m>) -> Bytes<'m>;
-    safe fn irlint_comdat<'m>(global: Global<'m>) -> Option<Comdat<'m>>;
-    safe fn irlint_comdat_name<'m>(comdat: Comdat<'m>) -> Bytes<'m>;
-    safe fn irlint_aliasee_object<'m>(global: Global<'m>) -> Option<Global<'m>>;
-    safe fn irlint_association<'m>(global: Global<'m>) -> Option<Metadata<'m>>;
-    safe fn irlint_is_intrinsic(function: Function) -> bool;
-    safe fn irlint_is_target_intrinsic(function: Function) -> bool;
-}
+view!(Comdat(LLVMComdat));
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum Linkage {
@@ -42,7 +32,7 @@ pub enum Linkage {
 
 impl<'m> Global<'m> {
     pub fn module(self) -> Module<'m> {
-        Module::new(read!(LLVMGetGlobalParent(self.raw()))).expect("a global is in a module")
+        read!(Module <- LLVMGetGlobalParent(self.raw())).expect("a global is in a module")
     }
 
     pub fn linkage(self) -> Linkage {
@@ -74,7 +64,7 @@ impl<'m> Global<'m> {
 
     /// Whether it has a name that LLVM reserves: an intrinsic, `llvm.used` and the like.
     pub fn is_reserved(self) -> bool {
-        self.name_bytes().get().starts_with(b"llvm.")
+        self.name_bytes().starts_with(b"llvm.")
     }
 
     pub fn is_variable(self) -> bool {
@@ -94,16 +84,16 @@ impl<'m> Global<'m> {
     }
 
     pub fn initializer(self) -> Option<Value<'m>> {
-        self.is_variable().then(|| Value::new(read!(LLVMGetInitializer(self.raw()))))?
+        self.is_variable().then(|| read!(Value <- LLVMGetInitializer(self.raw())))?
     }
 
     /// The function or variable behind any aliases; itself, if it is one.
     pub fn object(self) -> Option<Global<'m>> {
-        irlint_aliasee_object(self)
+        query!(Global <- irlint_aliasee_object(self))
     }
 
     pub fn value_type(self) -> Type<'m> {
-        Type::new(read!(LLVMGlobalGetValueType(self.raw()))).expect("every global has a type")
+        read!(Type <- LLVMGlobalGetValueType(self.raw())).expect("every global has a type")
     }
 
     pub fn address_space(self) -> u32 {
@@ -114,16 +104,16 @@ impl<'m> Global<'m> {
     }
 
     pub fn section(self) -> Cow<'m, str> {
-        irlint_section(self).text()
+        to_text(query!(bytes <- irlint_section(self)))
     }
 
     pub fn comdat(self) -> Option<Comdat<'m>> {
-        irlint_comdat(self)
+        query!(Comdat <- irlint_comdat(self))
     }
 
     /// The node of `!associated`.
     pub fn association(self) -> Option<Metadata<'m>> {
-        irlint_association(self)
+        query!(Metadata <- irlint_association(self))
     }
 
     /// The name that other modules know it by: without the mark of an assembly label.
@@ -135,40 +125,40 @@ impl<'m> Global<'m> {
 
     /// The name in the object file. An unnamed global has none yet.
     pub fn symbol_name(self) -> String {
-        collect(|out| irlint_symbol_name(self, out)).1
-    }
-
-    /// Changes when a use is added, since new uses go to the front of the list.
-    pub fn newest_use(self) -> Id {
-        Id(read!(LLVMGetFirstUse(self.raw())).addr())
+        collect(|out| query!(irlint_symbol_name(self, out))).1
     }
 }
 
 impl<'m> Comdat<'m> {
     pub fn name(self) -> Cow<'m, str> {
-        irlint_comdat_name(self).text()
+        to_text(query!(bytes <- irlint_comdat_name(self)))
     }
 
     /// The global that has the comdat's name.
     pub fn leader(self, module: Module<'m>) -> Option<Global<'m>> {
-        module.global_named(irlint_comdat_name(self))
+        module.global_named(query!(bytes <- irlint_comdat_name(self)))
     }
 
     /// Whether the linker may keep any one copy.
     pub fn selects_any(self) -> bool {
         // SAFETY: the view points at a live comdat.
-        let kind = unsafe { LLVMGetComdatSelectionKind(self.raw().cast()) };
+        let kind = unsafe { LLVMGetComdatSelectionKind(self.raw()) };
         kind == LLVMComdatSelectionKind::LLVMAnyComdatSelectionKind
     }
 }
 
 impl<'m> Function<'m> {
     pub fn is_intrinsic(self) -> bool {
-        irlint_is_intrinsic(self)
+        query!(irlint_is_intrinsic(self))
     }
 
     pub fn is_target_intrinsic(self) -> bool {
-        irlint_is_target_intrinsic(self)
+        query!(irlint_is_target_intrinsic(self))
+    }
+
+    /// Whether its calling convention is that of a GPU's kernels.
+    pub fn is_kernel(self) -> bool {
+        query!(irlint_is_kernel(self))
     }
 
     pub fn calling_convention(self) -> u32 {
@@ -176,8 +166,8 @@ impl<'m> Function<'m> {
     }
 
     pub fn blocks(self) -> impl Iterator<Item = Block<'m>> {
-        let first = Block::new(read!(LLVMGetFirstBasicBlock(self.raw())));
-        successors(first, |block| Block::new(read!(LLVMGetNextBasicBlock(block.raw()))))
+        let first = read!(Block <- LLVMGetFirstBasicBlock(self.raw()));
+        successors(first, |block| read!(Block <- LLVMGetNextBasicBlock(block.raw())))
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
@@ -185,6 +175,6 @@ impl<'m> Function<'m> {
     }
 
     pub(super) fn next(self) -> Option<Function<'m>> {
-        Function::new(read!(LLVMGetNextFunction(self.raw())))
+        read!(Function <- LLVMGetNextFunction(self.raw()))
     }
 }

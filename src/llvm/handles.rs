@@ -1,58 +1,114 @@
-//! Value handles, which tell of a value's deletion.
+//! Value handles: the only way to keep hold of IR while passes change it.
 
 use std::ffi::c_void;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::mem::ManuallyDrop;
 use std::rc::Weak;
 
-use super::{Id, Value};
+use inkwell::llvm_sys::LLVMValue;
+
+use super::{Id, Module, Value, ffi};
+
+view!(HandleBase(ffi::classes::llvm_ValueHandleBase));
+
+impl HandleBase<'static> {
+    fn get<'m>(self, module: Module<'m>) -> Option<Value<'m>> {
+        let is_in_module = query!(irlint_handle_module(self)) == module.raw();
+        is_in_module.then(|| query!(Value <- irlint_handle_value(self)))?
+    }
+}
+
+/// LLVM's `WeakVH`, on a global or an instruction.
+pub struct WeakHandle(HandleBase<'static>);
+
+impl WeakHandle {
+    pub fn new(value: Value) -> Self {
+        Self(query!(HandleBase <- irlint_weak_handle_new(value)).expect("`new` gives no null pointer"))
+    }
+
+    /// The value, if it is still in this module.
+    pub fn get<'m>(&self, module: Module<'m>) -> Option<Value<'m>> {
+        self.0.get(module)
+    }
+
+    /// Changes when a use is added, since new uses go to the front of the list.
+    pub fn newest_use(&self) -> Id {
+        Id(query!(irlint_handle_first_use(self.0)).addr())
+    }
+}
+
+impl Drop for WeakHandle {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it, and nothing else frees it.
+        unsafe { ffi::irlint_weak_handle_free(self.0.raw()) }
+    }
+}
+
+/// Knows a module by one of its globals. An address would not do: the next module may get it too.
+pub struct ModuleHandle(Option<WeakHandle>);
+
+impl ModuleHandle {
+    pub fn new(module: Module) -> Self {
+        // Passes seldom erase a definition that other modules can see.
+        let lasting = module
+            .globals()
+            .find(|global| global.is_emitted() && global.linkage() == super::Linkage::External);
+        Self(lasting.or_else(|| module.globals().next()).map(|global| WeakHandle::new(*global)))
+    }
+
+    pub fn is(&self, module: Module) -> bool {
+        self.0.as_ref().is_some_and(|handle| handle.get(module).is_some())
+    }
+
+    /// None if the module has been freed, or has lost that global.
+    pub fn with<T>(&self, look: impl FnOnce(Module) -> T) -> Option<T> {
+        query!(Module <- irlint_handle_module(self.0.as_ref()?.0)).map(look)
+    }
+}
 
 pub trait DeletionListener {
     /// `asserted` says that an asserting handle outlives the value. The answer says whether to
     /// take such handles off it, without which LLVM aborts. The listener may drop its handle here.
+    /// A panic aborts the process.
     fn deleted(&self, value: Id, asserted: bool) -> bool;
-}
-
-type Notify = extern "C" fn(*const c_void, Id, bool) -> bool;
-
-unsafe extern "C" {
-    fn irlint_handle_new(value: Value, state: *const c_void, notify: Notify) -> *mut c_void;
-    fn irlint_handle_value<'m>(handle: *mut c_void) -> Option<Value<'m>>;
-    fn irlint_handle_free(handle: *mut c_void);
 }
 
 /// Calls its listener when its value is deleted, after every other handle has had its turn.
 pub struct DeletionHandle<L> {
-    handle: *mut c_void,
+    handle: HandleBase<'static>,
     /// Keeps the address that the shim holds from being reused.
     _listener: Weak<L>,
 }
 
 impl<L: DeletionListener> DeletionHandle<L> {
     pub fn new(value: Value, listener: &Weak<L>) -> Self {
-        extern "C" fn notify<L: DeletionListener>(state: *const c_void, value: Id, asserted: bool) -> bool {
+        unsafe extern "C" fn notify<L: DeletionListener>(
+            state: *mut c_void,
+            value: *mut LLVMValue,
+            asserted: bool,
+        ) -> bool {
             // SAFETY: `state` comes from the `Weak` in the handle that is being notified.
-            let listener = std::mem::ManuallyDrop::new(unsafe { Weak::from_raw(state.cast::<L>()) });
-            listener.upgrade().is_some_and(|listener| {
-                catch_unwind(AssertUnwindSafe(|| listener.deleted(value, asserted))).unwrap_or(false)
-            })
+            let listener = ManuallyDrop::new(unsafe { Weak::from_raw(state.cast::<L>()) });
+            listener.upgrade().is_some_and(|listener| listener.deleted(Id(value.addr()), asserted))
         }
-        // SAFETY: the handle is freed before the `Weak` whose address it holds.
-        let handle = unsafe { irlint_handle_new(value, listener.as_ptr().cast(), notify::<L>) };
-        Self { handle, _listener: listener.clone() }
+        let state = listener.as_ptr().cast_mut().cast();
+        // SAFETY: the handle is ours until `drop`, which frees it before the `Weak` whose address it holds.
+        let handle = unsafe {
+            HandleBase::from_raw(ffi::irlint_deletion_handle_new(value.raw(), state, Some(notify::<L>)))
+        };
+        Self { handle: handle.expect("`new` gives no null pointer"), _listener: listener.clone() }
     }
 }
 
 impl<L> DeletionHandle<L> {
-    /// The value, unless it has been deleted.
-    pub fn get<'m>(&self, _module: super::Module<'m>) -> Option<Value<'m>> {
-        // SAFETY: the handle is alive, and LLVM clears it when the value dies.
-        unsafe { irlint_handle_value(self.handle) }
+    /// The value, if it is still in this module.
+    pub fn get<'m>(&self, module: Module<'m>) -> Option<Value<'m>> {
+        self.handle.get(module)
     }
 }
 
 impl<L> Drop for DeletionHandle<L> {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it, and nothing else frees it.
-        unsafe { irlint_handle_free(self.handle) }
+        unsafe { ffi::irlint_deletion_handle_free(self.handle.raw()) }
     }
 }

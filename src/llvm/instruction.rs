@@ -2,52 +2,40 @@
 
 use std::borrow::Cow;
 use std::cell::Cell;
-use std::ffi::c_void;
+
 use std::iter::successors;
 
 use inkwell::llvm_sys::{LLVMBasicBlock, LLVMValue};
 
-use super::text::{Bytes, Sink, collect};
+use super::ffi::classes::llvm_ModuleSlotTracker;
+use super::ffi::{self, collect};
 use super::{Function, Module, Opcode, Type, Value};
+use crate::model::to_text;
 
 view!(Block(LLVMBasicBlock));
 view!(Instruction(LLVMValue));
-view!(Slots(c_void));
-
-unsafe extern "C" {
-    safe fn irlint_block_address<'m>(block: Block<'m>) -> Option<Value<'m>>;
-    safe fn irlint_has_side_effects(instruction: Instruction) -> bool;
-    safe fn irlint_is_atomic(instruction: Instruction) -> bool;
-    safe fn irlint_opcode_name(instruction: Instruction) -> Bytes<'static>;
-    safe fn irlint_sync_scope<'m>(instruction: Instruction<'m>) -> Bytes<'m>;
-    safe fn irlint_instruction_bits(instruction: Instruction) -> u64;
-    safe fn irlint_pointer_alignment(pointer: Value, module: Module) -> u64;
-    fn irlint_static_alloca_size(alloca: Instruction, bytes: &mut u64) -> bool;
-    safe fn irlint_printer_new<'m>(module: Module<'m>) -> Slots<'m>;
-    fn irlint_printer_free(slots: Slots);
-    safe fn irlint_print_instruction(slots: Slots, instruction: Instruction, out: Sink);
-}
+view!(SlotTracker(llvm_ModuleSlotTracker));
 
 impl<'m> Block<'m> {
     pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {
-        let first = Instruction::new(read!(LLVMGetFirstInstruction(self.raw())));
-        successors(first, |at| Instruction::new(read!(LLVMGetNextInstruction(at.raw()))))
+        let first = read!(Instruction <- LLVMGetFirstInstruction(self.raw()));
+        successors(first, |at| read!(Instruction <- LLVMGetNextInstruction(at.raw())))
     }
 
     pub fn terminator(self) -> Option<Instruction<'m>> {
-        Instruction::new(read!(LLVMGetBasicBlockTerminator(self.raw())))
+        read!(Instruction <- LLVMGetBasicBlockTerminator(self.raw()))
     }
 
     pub fn successors(self) -> impl Iterator<Item = Block<'m>> {
         self.terminator().into_iter().flat_map(|last| {
             (0..read!(LLVMGetNumSuccessors(last.raw())))
-                .filter_map(move |index| Block::new(read!(LLVMGetSuccessor(last.raw(), index))))
+                .filter_map(move |index| read!(Block <- LLVMGetSuccessor(last.raw(), index)))
         })
     }
 
     /// The `blockaddress` constant of this block, if anything took it.
     pub fn address(self) -> Option<Value<'m>> {
-        irlint_block_address(self)
+        query!(Value <- irlint_block_address(self))
     }
 }
 
@@ -63,22 +51,22 @@ impl<'m> Instruction<'m> {
     }
 
     pub fn opcode_name(self) -> Cow<'static, str> {
-        irlint_opcode_name(self).text()
+        to_text(query!(bytes <- irlint_opcode_name(self)))
     }
 
     pub fn block(self) -> Option<Block<'m>> {
-        Block::new(read!(LLVMGetInstructionParent(self.raw())))
+        read!(Block <- LLVMGetInstructionParent(self.raw()))
     }
 
     /// None while a pass holds the instruction outside any function.
     pub fn function(self) -> Option<Function<'m>> {
-        Function::new(read!(LLVMGetBasicBlockParent(self.block()?.raw())))
+        read!(Function <- LLVMGetBasicBlockParent(self.block()?.raw()))
     }
 
     /// What a call, an invoke or a callbr calls.
     pub fn called(self) -> Option<Value<'m>> {
         let is_call = matches!(self.opcode(), Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr);
-        is_call.then(|| Value::new(read!(LLVMGetCalledValue(self.raw()))))?
+        is_call.then(|| read!(Value <- LLVMGetCalledValue(self.raw())))?
     }
 
     pub fn callee(self) -> Option<Function<'m>> {
@@ -88,7 +76,7 @@ impl<'m> Instruction<'m> {
     /// The function type and the calling convention of a call.
     pub fn call_signature(self) -> Option<(Type<'m>, u32)> {
         self.called()?;
-        let signature = Type::new(read!(LLVMGetCalledFunctionType(self.raw())))?;
+        let signature = read!(Type <- LLVMGetCalledFunctionType(self.raw()))?;
         Some((signature, read!(LLVMGetInstructionCallConv(self.raw()))))
     }
 
@@ -105,41 +93,38 @@ impl<'m> Instruction<'m> {
     }
 
     pub fn inline_assembly(self) -> Option<InlineAssembly<'m>> {
-        let assembly = Value::new(read!(LLVMIsAInlineAsm(self.called()?.raw())))?;
-        let (mut template_size, mut constraints_size) = (0, 0);
-        let template = read!(LLVMGetInlineAsmAsmString(assembly.raw(), &mut template_size));
-        let constraints = read!(LLVMGetInlineAsmConstraintString(assembly.raw(), &mut constraints_size));
+        let assembly = read!(Value <- LLVMIsAInlineAsm(self.called()?.raw()))?;
         Some(InlineAssembly {
-            template: Bytes::from_c(template, template_size).text(),
-            constraints: Bytes::from_c(constraints, constraints_size).text(),
+            template: to_text(read!(bytes <- LLVMGetInlineAsmAsmString(assembly.raw()))),
+            constraints: to_text(read!(bytes <- LLVMGetInlineAsmConstraintString(assembly.raw()))),
         })
     }
 
     /// Whether nothing depends on it, so that the backend drops it.
     pub fn is_unused(self) -> bool {
-        !irlint_has_side_effects(self) && self.users().next().is_none()
+        !query!(irlint_has_side_effects(self)) && self.users().next().is_none()
     }
 
     pub fn is_atomic(self) -> bool {
-        irlint_is_atomic(self)
+        query!(irlint_is_atomic(self))
     }
 
     /// Empty for the whole system, and for what is not atomic.
     pub fn sync_scope(self) -> Cow<'m, str> {
-        irlint_sync_scope(self).text()
+        to_text(query!(bytes <- irlint_sync_scope(self)))
     }
 
     /// Equal for instructions of one opcode that differ only in operands, types and attributes.
     pub fn settings(self) -> u64 {
-        irlint_instruction_bits(self)
+        query!(irlint_instruction_bits(self))
     }
 
     /// The size in bytes of an `alloca` that is part of the fixed frame.
     pub fn frame_bytes(self) -> Option<u64> {
         let mut bytes = 0;
         // SAFETY: the opcode is checked first.
-        let fixed =
-            self.opcode() == Opcode::LLVMAlloca && unsafe { irlint_static_alloca_size(self, &mut bytes) };
+        let fixed = self.opcode() == Opcode::LLVMAlloca
+            && unsafe { ffi::irlint_static_alloca_size(self.raw(), &mut bytes) };
         fixed.then_some(bytes)
     }
 }
@@ -148,7 +133,7 @@ impl<'m> Module<'m> {
     /// The alignment that a pointer is known to have, or 1.
     pub fn known_alignment(self, value: Value<'m>) -> u64 {
         match value.ty().kind() {
-            super::TypeKind::Pointer { .. } => irlint_pointer_alignment(value, self),
+            super::TypeKind::Pointer { .. } => query!(irlint_pointer_alignment(value, self)),
             _ => 1,
         }
     }
@@ -156,7 +141,7 @@ impl<'m> Module<'m> {
 
 /// Prints instructions. Making one numbers the module's values, so it is worth keeping.
 pub struct Printer<'m> {
-    slots: Slots<'m>,
+    slots: SlotTracker<'m>,
     /// LLVM visits every global to print one instruction, so a large module gets only so many.
     prints_left: Cell<usize>,
 }
@@ -165,7 +150,7 @@ impl<'m> Printer<'m> {
     pub fn new(module: Module<'m>) -> Self {
         const VISITS: usize = 20_000_000;
         Self {
-            slots: irlint_printer_new(module),
+            slots: query!(SlotTracker <- irlint_printer_new(module)).expect("`new` gives no null pointer"),
             prints_left: Cell::new(VISITS / module.globals().count().max(1)),
         }
     }
@@ -176,7 +161,7 @@ impl<'m> Printer<'m> {
             return format!("{}{} ...", instruction.opcode_name(), callee.unwrap_or_default());
         };
         self.prints_left.set(left);
-        let text = collect(|out| irlint_print_instruction(self.slots, instruction, out)).1;
+        let text = collect(|out| query!(irlint_print_instruction(self.slots, instruction, out))).1;
         text.split(", !").next().unwrap_or_default().split_whitespace().collect::<Vec<_>>().join(" ")
     }
 }
@@ -184,6 +169,6 @@ impl<'m> Printer<'m> {
 impl Drop for Printer<'_> {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it, and nothing else frees it.
-        unsafe { irlint_printer_free(self.slots) }
+        unsafe { ffi::irlint_printer_free(self.slots.raw()) }
     }
 }

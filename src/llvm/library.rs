@@ -1,34 +1,11 @@
 //! What LLVM knows about a triple and about the functions of its libraries.
 
-use std::ffi::c_void;
+use super::ffi::classes::llvm_TargetLibraryInfoImpl;
+use super::ffi::{self, Bytes, Receiver, TripleParts, collect};
+use super::{Function, OwnedModule};
+use crate::model::to_text;
 
-use super::text::{Bytes, Sink, collect, to_text};
-use super::{Function, Module};
-
-view!(Table(c_void));
-
-#[repr(C)]
-#[derive(Default)]
-struct TripleParts {
-    architecture: Bytes<'static>,
-    family: Bytes<'static>,
-    system: Bytes<'static>,
-    environment: Bytes<'static>,
-    format: Bytes<'static>,
-}
-
-unsafe extern "C" {
-    safe fn irlint_default_triple(out: Sink);
-    safe fn irlint_normal_triple(triple: Bytes, out: Sink);
-    safe fn irlint_triple_parts(triple: Bytes, parts: &mut TripleParts);
-    safe fn irlint_library_new(triple: Bytes) -> Table<'static>;
-    fn irlint_library_free(library: Table);
-    safe fn irlint_library_knows_name(library: Table, name: Bytes) -> bool;
-    safe fn irlint_library_knows_function(library: Table, function: Function) -> bool;
-    safe fn irlint_library_may_expand(library: Table, function: Function) -> bool;
-    safe fn irlint_is_runtime_name(name: Bytes) -> bool;
-    safe fn irlint_assembly_symbols(module: Module, exported: Sink, local: Sink, undefined: Sink);
-}
+view!(LibraryInfo(llvm_TargetLibraryInfoImpl));
 
 /// A triple, and its parts under the names that LLVM gives them.
 #[derive(Clone, Debug)]
@@ -36,7 +13,7 @@ pub struct Triple {
     pub text: String,
     pub architecture: &'static str,
     /// The prefix of the target's intrinsics: `x86`, `nvvm`, `amdgcn`.
-    pub family: &'static str,
+    pub intrinsic_prefix: &'static str,
     pub system: &'static str,
     pub environment: &'static str,
     pub format: &'static str,
@@ -45,15 +22,26 @@ pub struct Triple {
 impl Triple {
     /// An empty triple stands for this machine's, as it does for llc.
     pub fn new(text: &str) -> Self {
-        let text =
-            if text.is_empty() { collect(|out| irlint_default_triple(out)).1 } else { text.to_owned() };
-        let mut parts = TripleParts::default();
-        irlint_triple_parts(Bytes::of(&text), &mut parts);
-        let name = |part: Bytes<'static>| str::from_utf8(part.get()).unwrap_or_default();
+        let text = if text.is_empty() {
+            collect(|out| query!(irlint_default_triple(out))).1
+        } else {
+            text.to_owned()
+        };
+        let none = Bytes::EMPTY;
+        let mut parts = TripleParts {
+            architecture: none,
+            intrinsicPrefix: none,
+            system: none,
+            environment: none,
+            format: none,
+        };
+        query!(irlint_triple_parts(text.as_str(), &mut parts));
+        // SAFETY: LLVM names the parts of a triple with string literals.
+        let name = |part: Bytes| str::from_utf8(unsafe { part.get() }).unwrap_or_default();
         Self {
             text,
             architecture: name(parts.architecture),
-            family: name(parts.family),
+            intrinsic_prefix: name(parts.intrinsicPrefix),
             system: name(parts.system),
             environment: name(parts.environment),
             format: name(parts.format),
@@ -63,68 +51,65 @@ impl Triple {
     /// Fills in what a triple such as `thumbv7m-none-eabi` leaves out. As in llc, that is for a
     /// triple from the command line, and not for a module's own.
     pub fn normalise(text: &str) -> String {
-        collect(|out| irlint_normal_triple(Bytes::of(text), out)).1
+        collect(|out| query!(irlint_normal_triple(text, out))).1
     }
 
     pub fn is_gpu(&self) -> bool {
-        matches!(self.family, "nvvm" | "amdgcn" | "r600")
+        matches!(self.intrinsic_prefix, "nvvm" | "amdgcn" | "r600")
+    }
+
+    /// Whether this target's object files put an underscore before a C name.
+    pub fn prefixes_symbols(&self) -> bool {
+        self.format == "macho" || (self.format == "coff" && self.architecture == "i386")
     }
 
     /// The C name of a symbol in this target's object files.
     pub fn unmangled<'a>(&self, symbol: &'a str) -> &'a str {
-        let prefixed = self.format == "macho" || (self.format == "coff" && self.architecture == "i386");
-        symbol.strip_prefix('_').filter(|_| prefixed).unwrap_or(symbol)
+        symbol.strip_prefix('_').filter(|_| self.prefixes_symbols()).unwrap_or(symbol)
     }
 
     /// Whether no C library or compiler runtime exists for the backend to call.
     pub fn lacks_runtime(&self) -> bool {
-        self.is_gpu() || self.family == "bpf"
+        self.is_gpu() || self.intrinsic_prefix == "bpf"
     }
 }
 
 /// The C and C++ library functions that the optimiser knows.
-pub struct Library(Table<'static>);
+pub struct Library(LibraryInfo<'static>);
 
 impl Library {
     pub fn new(triple: &Triple) -> Self {
-        Self(irlint_library_new(Bytes::of(&triple.text)))
+        Self(
+            query!(LibraryInfo <- irlint_library_new(triple.text.as_str()))
+                .expect("`new` gives no null pointer"),
+        )
     }
 
     pub fn knows_name(&self, name: &str) -> bool {
-        irlint_library_knows_name(self.0, Bytes::of(name))
+        query!(irlint_library_knows_name(self.0, name))
     }
 
     /// Whether both its name and its signature are those of a library function.
     pub fn knows(&self, function: Function) -> bool {
-        !function.is_intrinsic() && irlint_library_knows_function(self.0, function)
+        !function.is_intrinsic() && query!(irlint_library_knows_function(self.0, function))
     }
 
     /// Whether the backend may replace a call to it by instructions or by another call.
     pub fn may_expand(&self, function: Function) -> bool {
-        !function.is_intrinsic() && irlint_library_may_expand(self.0, function)
+        !function.is_intrinsic() && query!(irlint_library_may_expand(self.0, function))
     }
 }
 
 impl Drop for Library {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it, and nothing else frees it.
-        unsafe { irlint_library_free(self.0) }
-    }
-}
-
-/// Whether this machine's C library, with its mathematics, defines the name.
-pub fn is_in_c_library(name: &str) -> bool {
-    let Ok(name) = std::ffi::CString::new(name) else { return false };
-    // SAFETY: both names are C strings. The library is in every process that has LLVM, and stays.
-    unsafe {
-        let library = libc::dlopen(c"libm.so.6".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
-        !library.is_null() && !libc::dlsym(library, name.as_ptr()).is_null()
+        unsafe { ffi::irlint_library_free(self.0.raw()) }
     }
 }
 
 /// Whether some target's backend may emit a call of this name.
 pub fn is_runtime_name(name: &str) -> bool {
-    irlint_is_runtime_name(Bytes::of(name))
+    query!(irlint_is_runtime_name(name))
 }
 
 /// The symbols in module-level assembly, under their names in the object file.
@@ -136,15 +121,15 @@ pub struct AssemblySymbols {
 }
 
 impl AssemblySymbols {
-    /// Runs the target's assembly parser, which can abort: call this in a child process.
-    pub fn parse(module: Module) -> Self {
+    /// Runs the target's assembly parser.
+    pub fn parse(module: &OwnedModule) -> Self {
         let mut found = Self::default();
-        irlint_assembly_symbols(
-            module,
-            Sink::new(&mut |name| found.exported.push(to_text(name).into_owned())),
-            Sink::new(&mut |name| found.local.push(to_text(name).into_owned())),
-            Sink::new(&mut |name| found.undefined.push(to_text(name).into_owned())),
-        );
+        query!(irlint_assembly_symbols(
+            module.view(),
+            Receiver(&mut |name: &[u8]| found.exported.push(to_text(name).into_owned())),
+            Receiver(&mut |name: &[u8]| found.local.push(to_text(name).into_owned())),
+            Receiver(&mut |name: &[u8]| found.undefined.push(to_text(name).into_owned())),
+        ));
         found
     }
 }

@@ -6,44 +6,25 @@ use std::ffi::CStr;
 use inkwell::llvm_sys::target_machine::LLVMOpaqueTargetMachine;
 use inkwell::targets::TargetMachine;
 
-use super::text::{Bytes, Sink, to_text};
+use super::ffi::{self, Argument, Bytes, Receiver};
 use super::{Function, Instruction, Module, OwnedModule, Triple, Type};
+use crate::model::to_text;
+use crate::sys::Child;
 
 view!(
     /// A target machine that a host, or a [`Machine`], owns.
     MachineView(LLVMOpaqueTargetMachine)
 );
 
-unsafe extern "C" {
-    safe fn irlint_initialize_targets();
-    safe fn irlint_knows_processor(triple: Bytes, cpu: Bytes, feature: Bytes) -> bool;
-    safe fn irlint_machine_new(
-        module: Option<Module>,
-        host: Option<MachineView>,
-        triple: Bytes,
-        cpu: Bytes,
-        features: Bytes,
-        level: u32,
-    ) -> Option<MachineView<'static>>;
-    safe fn irlint_machine_level(machine: MachineView) -> u32;
-    safe fn irlint_machine_triple<'m>(machine: MachineView<'m>) -> Bytes<'m>;
-    safe fn irlint_machine_cpu<'m>(machine: MachineView<'m>) -> Bytes<'m>;
-    safe fn irlint_machine_fits(machine: MachineView, triple: Bytes) -> bool;
-    fn irlint_machine_adopt(machine: MachineView, module: Module, features: Bytes);
-    safe fn irlint_type_is_legal(machine: MachineView, function: Function, ty: Type) -> bool;
-    safe fn irlint_operation_is_legal(machine: MachineView, instruction: Instruction) -> bool;
-    fn irlint_machine_emit(
-        machine: MachineView,
-        module: Module,
-        verify: bool,
-        pass_names: Option<&Sink>,
-        out: Sink,
-    ) -> bool;
-}
-
 /// For the command; a host has done this already.
 pub fn initialize_targets() {
-    irlint_initialize_targets();
+    query!(irlint_initialize_targets());
+}
+
+/// That of the LLVM that the command has linked.
+pub fn version() -> String {
+    let (major, minor, patch) = inkwell::support::get_llvm_version();
+    format!("{major}.{minor}.{patch}")
 }
 
 impl Triple {
@@ -52,40 +33,45 @@ impl Triple {
     }
 
     pub fn knows_cpu(&self, cpu: &str) -> bool {
-        irlint_knows_processor(Bytes::of(&self.text), Bytes::of(cpu), Bytes::default())
+        query!(irlint_knows_processor(self.text.as_str(), cpu, ""))
     }
 
     pub fn knows_feature(&self, feature: &str) -> bool {
-        irlint_knows_processor(Bytes::of(&self.text), Bytes::default(), Bytes::of(feature))
+        query!(irlint_knows_processor(self.text.as_str(), "", feature))
     }
 }
 
 impl<'m> MachineView<'m> {
     /// From 0 to 3.
     pub fn level(self) -> u32 {
-        irlint_machine_level(self)
+        query!(irlint_machine_level(self))
     }
 
     pub fn triple(self) -> Cow<'m, str> {
-        irlint_machine_triple(self).text()
+        to_text(query!(bytes <- irlint_machine_triple(self)))
     }
 
     pub fn cpu(self) -> Cow<'m, str> {
-        irlint_machine_cpu(self).text()
+        to_text(query!(bytes <- irlint_machine_cpu(self)))
     }
 
     pub fn fits(self, triple: &Triple) -> bool {
-        irlint_machine_fits(self, Bytes::of(&triple.text))
+        query!(irlint_machine_fits(self, triple.text.as_str()))
     }
 
-    /// Whether the function's subtarget has registers for the type.
-    pub fn has_registers_for(self, function: Function, ty: Type) -> bool {
-        irlint_type_is_legal(self, function, ty)
+    pub fn integrates_assembler(self) -> bool {
+        query!(irlint_machine_integrates_assembler(self))
+    }
+
+    /// Whether the function's subtarget has registers for the type. LLVM aborts on a subtarget
+    /// whose processor or features it refuses.
+    pub fn has_registers_for(self, _: &Child, function: Function, ty: Type) -> bool {
+        query!(irlint_type_is_legal(self, function, ty))
     }
 
     /// Whether the function's subtarget has an instruction for this arithmetic operation.
-    pub fn has_instruction_for(self, instruction: Instruction) -> bool {
-        instruction.function().is_some() && irlint_operation_is_legal(self, instruction)
+    pub fn has_instruction_for(self, _: &Child, instruction: Instruction) -> bool {
+        instruction.function().is_some() && query!(irlint_operation_is_legal(self, instruction))
     }
 }
 
@@ -104,6 +90,7 @@ pub struct Machine {
 impl Machine {
     /// None if the triple has no backend. `module` and `host` give the ABI and the code model.
     pub fn new(
+        _: &Child,
         triple: &Triple,
         processor: Processor,
         level: u32,
@@ -111,15 +98,16 @@ impl Machine {
         host: Option<MachineView>,
     ) -> Option<Self> {
         let Processor { cpu, features } = processor;
-        let (triple, level) = (Bytes::of(&triple.text), level.min(3));
-        let view = irlint_machine_new(module, host, triple, Bytes::of(cpu), Bytes::of(features), level)?;
+        let (triple, level) = (triple.text.as_str(), level.min(3));
+        let view = query!(MachineView <- irlint_machine_new(module, host, triple, cpu, features, level))?;
         // SAFETY: the shim has just made it, and gives it away.
         let machine = unsafe { TargetMachine::new(view.raw()) };
         Some(Self { machine, features: features.to_owned() })
     }
 
     pub fn view(&self) -> MachineView<'_> {
-        MachineView::new(self.machine.as_mut_ptr()).expect("inkwell holds no null machine")
+        // SAFETY: the view borrows from the owner of the machine.
+        unsafe { MachineView::from_raw(self.machine.as_mut_ptr()) }.expect("inkwell holds no null machine")
     }
 
     pub fn data_layout(&self) -> String {
@@ -130,44 +118,44 @@ impl Machine {
     /// Gives the module this machine's triple, data layout and features, as llc does.
     pub fn adopt(&self, module: &mut OwnedModule) {
         // SAFETY: the exclusive borrow shows that no view of the module is in use.
-        unsafe { irlint_machine_adopt(self.view(), module.view(), Bytes::of(&self.features)) }
+        unsafe {
+            ffi::irlint_machine_adopt(self.view().raw(), module.view().raw(), Bytes::of(&self.features))
+        }
     }
 
     /// Compiles the module to an object file, which is empty if the target has no object writer.
     /// `verify` checks the IR again after the backend's own passes, as llc does.
-    /// LLVM aborts on what it cannot compile: call this in a child process.
+    /// LLVM aborts on what it cannot compile.
     pub fn emit(&self, mut module: OwnedModule, verify: bool) -> Option<Vec<u8>> {
         self.adopt(&mut module);
         let mut object = Vec::new();
         let mut receive = |bytes: &[u8]| object.extend(bytes);
-        // SAFETY: the module is ours, and is dropped afterwards.
-        unsafe { irlint_machine_emit(self.view(), module.view(), verify, None, Sink::new(&mut receive)) }
+        let (machine, out) = (self.view().raw(), Receiver(&mut receive).into_raw());
+        // SAFETY: the module is ours, and is dropped afterwards; the closure outlives the call.
+        unsafe { ffi::irlint_machine_emit(machine, module.view().raw(), verify, std::ptr::null(), out) }
             .then_some(object)
     }
 
-    /// Compiles a module that is only borrowed, and so ruins it; `child` shows that the process
-    /// is a throwaway copy. `name_pass` first gets the description and the name of each pass.
+    /// Compiles a module that is only borrowed, and so ruins it for every view. The child therefore
+    /// ends here. `name_pass` first gets the description and the name of each pass.
     pub fn emit_in_place(
         &self,
-        _child: &super::isolate::Child,
+        child: &Child,
         module: Module,
         mut name_pass: impl FnMut(String, String),
-    ) {
+    ) -> ! {
         let mut description = None;
         let mut receive = |text: &[u8]| match description.take() {
             None => description = Some(to_text(text).into_owned()),
             Some(description) => name_pass(description, to_text(text).into_owned()),
         };
-        // SAFETY: the child ends without looking at the module again.
+        let (machine, mut discard) = (self.view().raw(), |_: &[u8]| ());
+        let (names, out) = (Receiver(&mut receive).into_raw(), Receiver(&mut discard).into_raw());
+        // SAFETY: the closures outlive the call, and the process ends without looking at the module again.
         unsafe {
-            irlint_machine_adopt(self.view(), module, Bytes::of(&self.features));
-            irlint_machine_emit(
-                self.view(),
-                module,
-                false,
-                Some(&Sink::new(&mut receive)),
-                Sink::new(&mut |_| ()),
-            );
+            ffi::irlint_machine_adopt(machine, module.raw(), Bytes::of(&self.features));
+            ffi::irlint_machine_emit(machine, module.raw(), false, &names, out);
         }
+        child.exit()
     }
 }

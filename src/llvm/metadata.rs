@@ -1,47 +1,42 @@
 //! Metadata. A deleted global leaves a null operand behind, so every operand is optional.
 
 use std::borrow::Cow;
-use std::ffi::c_void;
 
 use inkwell::llvm_sys::LLVMOpaqueMetadata;
 
-use super::text::Bytes;
+use super::ffi;
+use super::ffi::classes::llvm_NamedMDNode;
 use super::{Module, Value};
+use crate::model::to_text;
 
 view!(Metadata(LLVMOpaqueMetadata));
-view!(List(c_void));
-
-unsafe extern "C" {
-    safe fn irlint_named_metadata<'m>(module: Module<'m>, name: Bytes, count: &mut u32) -> Option<List<'m>>;
-    fn irlint_named_metadata_operand<'m>(list: List<'m>, index: u32) -> Option<Metadata<'m>>;
-    safe fn irlint_metadata_size(metadata: Metadata) -> u32;
-    fn irlint_metadata_operand<'m>(node: Metadata<'m>, index: u32) -> Option<Metadata<'m>>;
-    safe fn irlint_metadata_value<'m>(metadata: Metadata<'m>) -> Option<Value<'m>>;
-    safe fn irlint_metadata_string<'m>(metadata: Metadata<'m>) -> Bytes<'m>;
-}
+view!(NamedMetadata(llvm_NamedMDNode));
 
 impl<'m> Metadata<'m> {
     pub fn operand(self, index: u32) -> Option<Metadata<'m>> {
         // SAFETY: only a node has a size above zero, and the index is below it.
-        (index < irlint_metadata_size(self)).then(|| unsafe { irlint_metadata_operand(self, index) })?
+        (index < query!(irlint_metadata_size(self)))
+            .then(|| unsafe { Self::from_raw(ffi::irlint_metadata_operand(self.raw(), index)) })?
     }
 
     pub fn value(self) -> Option<Value<'m>> {
-        irlint_metadata_value(self)
+        query!(Value <- irlint_metadata_value(self))
     }
 
     /// Empty for anything but a string.
     pub fn string(self) -> Cow<'m, str> {
-        irlint_metadata_string(self).text()
+        to_text(query!(bytes <- irlint_metadata_string(self)))
     }
 }
 
 impl<'m> Module<'m> {
     pub fn named_metadata(self, name: &str) -> impl Iterator<Item = Metadata<'m>> + use<'m> {
-        let mut count = 0;
-        let list = irlint_named_metadata(self, Bytes::of(name), &mut count);
+        let mut count = 0u32;
+        let list = query!(NamedMetadata <- irlint_named_metadata(self, name, &mut count));
         // SAFETY: the index is below the count.
-        (0..count).filter_map(move |index| unsafe { irlint_named_metadata_operand(list?, index) })
+        (0..count).filter_map(move |index| unsafe {
+            Metadata::from_raw(ffi::irlint_named_metadata_operand(list?.raw(), index))
+        })
     }
 
     /// The value of a module flag that is a number.

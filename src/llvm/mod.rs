@@ -1,69 +1,54 @@
-//! The only `unsafe` code: read-only views of IR, and the calls into LLVM and the system.
+//! Read-only views of IR, and every call into LLVM. It knows no lint, and decides nothing.
 //!
 //! A view is a non-null pointer bound to the lifetime `'m` of a module that nothing changes
-//! meanwhile. The shim's functions take and return views, so most are declared `safe`.
+//! meanwhile. No public function makes a view with a lifetime of the caller's choice: a view comes
+//! from another view, from an [`OwnedModule`], or as the argument of a callback.
+//! Whatever can abort asks for a [`crate::sys::Child`], or for a value that only a child can make.
 #![allow(unsafe_code)]
 
-/// Declares a view: a pointer to something that LLVM owns.
-macro_rules! view {
-    ($(#[$doc:meta])* $name:ident($pointee:ty)) => {
-        $(#[$doc])*
-        #[repr(transparent)]
-        #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
-        pub struct $name<'m>(std::ptr::NonNull<$pointee>, std::marker::PhantomData<&'m ()>);
+#[macro_use]
+mod ffi;
 
-        #[allow(dead_code, reason = "some views only ever pass through the shim")]
-        impl $name<'_> {
-            pub(in crate::llvm) fn new(raw: *mut $pointee) -> Option<Self> {
-                Some(Self(std::ptr::NonNull::new(raw)?, std::marker::PhantomData))
-            }
-
-            pub(in crate::llvm) fn raw(self) -> *mut $pointee {
-                self.0.as_ptr()
-            }
-        }
-    };
-}
-
-/// Calls a function of LLVM's C API that only reads.
-macro_rules! read {
-    ($function:ident($($argument:expr),*)) => {
-        // SAFETY: each pointer comes from a live view whose type is the kind the function expects.
-        unsafe { inkwell::llvm_sys::core::$function($($argument),*) }
-    };
-}
-
+mod analyses;
+mod assertion;
 mod attributes;
 mod copy;
+mod diagnostic;
 mod global;
 mod handles;
 pub mod host;
 mod instruction;
+mod instrumentation;
 pub mod isolate;
 mod library;
 mod machine;
 mod metadata;
 mod module;
+mod names;
 pub mod objects;
 mod owned;
-pub mod passes;
-mod plugin;
+mod pipeline;
+pub mod plugin;
 mod storage;
-mod text;
 mod types;
 mod value;
 
+pub use analyses::LlvmAnalyses;
 pub use attributes::{Attribute, AttributeKinds};
 pub use copy::Copier;
+pub use diagnostic::{Diagnostic, DiagnosticKind, Topic};
 pub use global::{Function, Global, Linkage};
-pub use handles::{DeletionHandle, DeletionListener};
-pub use inkwell::context::Context;
+pub use handles::{DeletionHandle, DeletionListener, ModuleHandle, WeakHandle};
+pub use instrumentation::{Instrumentation, IrUnit, Observer, PassBuilder, PassClass, PassRun};
+pub use names::{demangle, quoted};
+pub use pipeline::Pipeline;
+
 pub use inkwell::llvm_sys::LLVMOpcode as Opcode;
 pub use instruction::{Block, Instruction, Printer};
-pub use library::{AssemblySymbols, Library, Triple, is_in_c_library, is_runtime_name};
-pub use machine::{Machine, MachineView, Processor, initialize_targets};
+pub use library::{AssemblySymbols, Library, Triple, is_runtime_name};
+pub use machine::{Machine, MachineView, Processor, initialize_targets, version};
 pub use module::Module;
-pub use owned::OwnedModule;
-pub use text::{demangle, to_text};
+pub use owned::{Context, OwnedModule};
+
 pub use types::{Type, TypeKind};
 pub use value::{Id, Value};

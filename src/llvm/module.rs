@@ -7,14 +7,10 @@ use std::iter::successors;
 use inkwell::llvm_sys::LLVMModule;
 use inkwell::llvm_sys::target::{LLVMGetModuleDataLayout, LLVMPointerSize};
 
-use super::text::Bytes;
 use super::{Function, Global, Id};
+use crate::model::to_text;
 
 view!(Module(LLVMModule));
-
-unsafe extern "C" {
-    safe fn irlint_named_global<'m>(module: Module<'m>, name: Bytes) -> Option<Global<'m>>;
-}
 
 impl<'m> Module<'m> {
     pub fn id(self) -> Id {
@@ -23,16 +19,12 @@ impl<'m> Module<'m> {
 
     /// The file that the host read or compiled.
     pub fn identifier(self) -> Cow<'m, str> {
-        let mut size = 0;
-        let data = read!(LLVMGetModuleIdentifier(self.raw(), &mut size));
-        Bytes::from_c(data, size).text()
+        to_text(read!(bytes <- LLVMGetModuleIdentifier(self.raw())))
     }
 
     /// The source file that the front end compiled.
     pub fn source_file(self) -> Cow<'m, str> {
-        let mut size = 0;
-        let data = read!(LLVMGetSourceFileName(self.raw(), &mut size));
-        Bytes::from_c(data, size).text()
+        to_text(read!(bytes <- LLVMGetSourceFileName(self.raw())))
     }
 
     pub fn triple(self) -> Cow<'m, str> {
@@ -47,21 +39,19 @@ impl<'m> Module<'m> {
     }
 
     pub fn assembly(self) -> Cow<'m, str> {
-        let mut size = 0;
-        let data = read!(LLVMGetModuleInlineAsm(self.raw(), &mut size));
-        Bytes::from_c(data, size).text()
+        to_text(read!(bytes <- LLVMGetModuleInlineAsm(self.raw())))
     }
 
     pub fn global(self, name: &str) -> Option<Global<'m>> {
-        self.global_named(Bytes::of(name)).or_else(|| {
+        self.global_named(name.as_bytes()).or_else(|| {
             // The name may be the escaped form of one that is not UTF-8.
             let bytes = name.contains("\\x").then(|| <Vec<u8> as bstr::ByteVec>::unescape_bytes(name))?;
-            self.global_named(Bytes::of(&bytes))
+            self.global_named(&bytes)
         })
     }
 
-    pub(super) fn global_named(self, name: Bytes) -> Option<Global<'m>> {
-        irlint_named_global(self, name)
+    pub(super) fn global_named(self, name: &[u8]) -> Option<Global<'m>> {
+        query!(Global <- irlint_named_global(self, name))
     }
 
     pub fn function(self, name: &str) -> Option<Function<'m>> {
@@ -69,25 +59,25 @@ impl<'m> Module<'m> {
     }
 
     pub fn functions(self) -> impl Iterator<Item = Function<'m>> {
-        successors(Function::new(read!(LLVMGetFirstFunction(self.raw()))), |function| function.next())
+        successors(read!(Function <- LLVMGetFirstFunction(self.raw())), |function| function.next())
     }
 
     /// Newest first, as a rule: new functions go to the end of the list.
     pub fn functions_backwards(self) -> impl Iterator<Item = Function<'m>> {
-        let last = Function::new(read!(LLVMGetLastFunction(self.raw())));
-        successors(last, |at| Function::new(read!(LLVMGetPreviousFunction(at.raw()))))
+        let last = read!(Function <- LLVMGetLastFunction(self.raw()));
+        successors(last, |at| read!(Function <- LLVMGetPreviousFunction(at.raw())))
     }
 
     pub fn variables(self) -> impl Iterator<Item = Global<'m>> {
-        let first = Global::new(read!(LLVMGetFirstGlobal(self.raw())));
-        successors(first, |at| Global::new(read!(LLVMGetNextGlobal(at.raw()))))
+        let first = read!(Global <- LLVMGetFirstGlobal(self.raw()));
+        successors(first, |at| read!(Global <- LLVMGetNextGlobal(at.raw())))
     }
 
     pub fn aliases_and_ifuncs(self) -> impl Iterator<Item = Global<'m>> {
-        let alias = Global::new(read!(LLVMGetFirstGlobalAlias(self.raw())));
-        let ifunc = Global::new(read!(LLVMGetFirstGlobalIFunc(self.raw())));
-        successors(alias, |at| Global::new(read!(LLVMGetNextGlobalAlias(at.raw()))))
-            .chain(successors(ifunc, |at| Global::new(read!(LLVMGetNextGlobalIFunc(at.raw())))))
+        let alias = read!(Global <- LLVMGetFirstGlobalAlias(self.raw()));
+        let ifunc = read!(Global <- LLVMGetFirstGlobalIFunc(self.raw()));
+        successors(alias, |at| read!(Global <- LLVMGetNextGlobalAlias(at.raw())))
+            .chain(successors(ifunc, |at| read!(Global <- LLVMGetNextGlobalIFunc(at.raw()))))
     }
 
     pub fn globals(self) -> impl Iterator<Item = Global<'m>> {

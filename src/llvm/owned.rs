@@ -1,4 +1,5 @@
 //! Modules that irlint owns, and so may change. A host's module is never one of them.
+//! Only a child can make one, so whatever takes one may abort.
 
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
@@ -7,28 +8,24 @@ use inkwell::attributes::Attribute;
 use inkwell::llvm_sys::analysis::{LLVMVerifierFailureAction, LLVMVerifyModule};
 use inkwell::llvm_sys::comdat::LLVMSetComdat;
 use inkwell::llvm_sys::debuginfo::LLVMStripModuleDebugInfo;
-use inkwell::llvm_sys::prelude::{LLVMContextRef, LLVMModuleRef};
+use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, core};
 
-use super::text::{Bytes, Sink, collect, take_message};
-use super::{Context, Function, Global, Module};
+use super::ffi::{self, Argument, Bytes, Sink, collect, take_message};
+use super::{Function, Global, Module};
+use crate::model::to_text;
+use crate::sys::Child;
 
-type LayoutFor = extern "C" fn(*mut c_void, Bytes, Sink);
+/// An `LLVMContext` whose first error ends the child.
+pub struct Context(inkwell::context::Context);
 
-unsafe extern "C" {
-    fn irlint_parse(
-        context: LLVMContextRef,
-        content: Bytes,
-        name: Bytes,
-        state: *mut c_void,
-        layout_for: LayoutFor,
-        error: Sink,
-    ) -> LLVMModuleRef;
-    safe fn irlint_copy_module(source: Module) -> LLVMModuleRef;
-    fn irlint_erase_calls(callee: Function);
-    fn irlint_undefine(global: Global);
-    fn irlint_drop_unused_declarations(module: Module);
-    fn irlint_set_flag(module: Module, name: Bytes, value: u32);
+impl Context {
+    pub fn new(_: &Child) -> Self {
+        let context = inkwell::context::Context::create();
+        // SAFETY: the context is alive and ours.
+        unsafe { ffi::irlint_take_over_diagnostics(context.raw()) };
+        Self(context)
+    }
 }
 
 /// Not inkwell's `Module`, whose `Drop` needs the execution engine, which no static host has.
@@ -45,35 +42,50 @@ impl<'c> OwnedModule<'c> {
     /// # Safety
     /// Nothing else may own the module, and its context must outlive `'c`.
     pub(super) unsafe fn from_raw(module: LLVMModuleRef) -> Self {
-        Self(Module::new(module).expect("the caller gives a module"))
+        // SAFETY: the caller gives the module away.
+        Self(unsafe { Module::from_raw(module) }.expect("the caller gives a module"))
     }
 
     /// Reads text or bitcode. `layout_for` maps the module's triple to its data layout.
-    /// LLVM can crash on bad input: call this in a child process.
+
     pub fn parse<F: FnMut(&str) -> Option<String>>(
         context: &'c Context,
         content: &[u8],
         name: &str,
         mut layout_for: F,
     ) -> Result<Self, String> {
-        extern "C" fn ask<F: FnMut(&str) -> Option<String>>(state: *mut c_void, triple: Bytes, out: Sink) {
-            // SAFETY: `state` is the closure that `parse` lends for the call.
-            if let Some(layout) = unsafe { &mut *state.cast::<F>() }(&triple.text()) {
-                out.send(layout.as_bytes());
+        unsafe extern "C" fn ask<F: FnMut(&str) -> Option<String>>(
+            state: *mut c_void,
+            triple: Bytes,
+            out: Sink,
+        ) {
+            // SAFETY: `state` is the closure that `parse` lends; the shim lends the triple and the sink.
+            unsafe {
+                if let Some((layout, receive)) = (*state.cast::<F>())(&to_text(triple.get())).zip(out.receive)
+                {
+                    receive(out.state, Bytes::of(&layout));
+                }
             }
         }
         let terminated = [content, b"\0"].concat();
         let (content, state) = (Bytes::of(&terminated[..content.len()]), (&raw mut layout_for).cast());
         // SAFETY: the content ends in a zero byte, and it and the closure outlive the call.
         let (module, error) = collect(|error| unsafe {
-            irlint_parse(context.raw(), content, Bytes::of(name), state, ask::<F>, error)
+            ffi::irlint_parse(
+                context.0.raw(),
+                content,
+                Bytes::of(name),
+                state,
+                Some(ask::<F>),
+                error.into_raw(),
+            )
         });
         // SAFETY: the parser gives the module away, and made it in `context`.
         (!module.is_null()).then(|| unsafe { Self::from_raw(module) }).ok_or(error)
     }
 
-    pub fn copy_of(module: Module<'c>) -> Option<Self> {
-        let copy = irlint_copy_module(module);
+    pub fn copy_of(_: &Child, module: Module<'c>) -> Option<Self> {
+        let copy = query!(irlint_copy_module(module));
         // SAFETY: the copy is new, and shares the context of a module that outlives `'c`.
         (!copy.is_null()).then(|| unsafe { Self::from_raw(copy) })
     }
@@ -113,7 +125,7 @@ impl<'c> OwnedModule<'c> {
 
     pub fn set_flag(&mut self, name: &str, value: u32) {
         // SAFETY: the exclusive borrow shows that no view is in use.
-        unsafe { irlint_set_flag(self.view(), Bytes::of(name), value) }
+        unsafe { ffi::irlint_set_flag(self.0.raw(), Bytes::of(name), value) }
     }
 
     /// Gives the first function with a body a new name, external linkage and no comdat or section,
@@ -150,7 +162,7 @@ impl<'c> OwnedModule<'c> {
     pub fn erase_calls(&mut self, erases: impl Fn(Function) -> bool) {
         for callee in self.0.functions().filter(|&callee| erases(callee)) {
             // SAFETY: no other view is in use, and the functions themselves stay.
-            unsafe { irlint_erase_calls(callee) }
+            unsafe { ffi::irlint_erase_calls(callee.raw()) }
         }
     }
 
@@ -162,8 +174,8 @@ impl<'c> OwnedModule<'c> {
             module.globals().filter(|global| !global.is_declaration() && drops(*global)).collect();
         // SAFETY: no other view is in use, and undefining one global erases no other.
         unsafe {
-            dropped.into_iter().for_each(|global| irlint_undefine(global));
-            irlint_drop_unused_declarations(module);
+            dropped.into_iter().for_each(|global| ffi::irlint_undefine(global.raw()));
+            ffi::irlint_drop_unused_declarations(module.raw());
         }
     }
 }

@@ -1,65 +1,60 @@
-//! The entry points that a host finds in the plugin.
+//! Makes a [`PassPlugin`] into what a host looks for in a shared library.
 
-use std::ffi::{c_char, c_void};
-use std::mem::MaybeUninit;
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::ffi::c_void;
 use std::rc::Rc;
 
-use super::passes::{PassBuilder, enter, release};
-use super::text::Bytes;
-use super::{MachineView, Module};
-use crate::plugin::{self, Place, Session};
+pub use super::ffi::classes::llvm_PassPluginLibraryInfo as PluginInfo;
+use super::ffi::classes::{llvm_Module, llvm_PassBuilder, llvm_TargetMachine};
+use super::ffi::{self, Bytes, CheckerCallbacks, RawPlace};
+use super::{MachineView, Module, PassBuilder};
+use crate::model::to_text;
 
-#[repr(u8)]
-#[allow(dead_code, reason = "the shim makes them")]
-enum RawPlace {
-    Named,
+/// Where in a pipeline a check stands.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Place<'a> {
+    /// Where the user wrote this pass.
+    Named(&'a str),
     PipelineEnd,
     BeforeLink,
     AfterLink,
 }
 
-#[repr(C)]
-struct Checker {
-    state: *const c_void,
-    accepts: extern "C" fn(*const c_void, Bytes, bool) -> bool,
-    follows_pipelines: extern "C" fn(*const c_void) -> bool,
-    check: extern "C" fn(*const c_void, Module, RawPlace, u32, Bytes),
-    drop: extern "C" fn(*const c_void),
+/// A panic in any of these aborts the host.
+pub trait PassPlugin: 'static {
+    /// Gets the major versions of LLVM. The host's is unknown in a static host without the C API.
+    fn loaded(built_for: u32, host: Option<u32>);
+    /// Called for each pass builder.
+    fn register(builder: PassBuilder) -> Rc<Self>;
+    /// Whether this element of a pipeline is our pass. A nested one adds no pass.
+    fn accepts(&self, pass: &str, is_nested: bool) -> bool;
+    /// Whether to add our pass to the end of a default pipeline.
+    fn follows_pipelines(&self) -> bool;
+    fn check(&self, module: Module, machine: Option<MachineView>, place: Place, opt_level: u32);
+    /// Only LLVM 22 and later call it. The answer says whether to skip the backend.
+    fn before_codegen(module: Module, machine: MachineView) -> bool;
 }
 
-/// LLVM's `PassPluginLibraryInfo`. The shim fills it in, and the build script measures it.
-#[repr(C)]
-struct PluginInfo([MaybeUninit<usize>; PLUGIN_INFO_SIZE / size_of::<usize>()]);
-
-const PLUGIN_INFO_SIZE: usize = match usize::from_str_radix(env!("IRLINT_PLUGIN_INFO_SIZE"), 10) {
-    Ok(size) => size,
-    Err(_) => panic!("the build script gives a number"),
-};
-
-unsafe extern "C" {
-    safe fn irlint_llvm_major() -> u32;
-    fn irlint_plugin_info(
-        name: *const c_char,
-        version: *const c_char,
-        register: extern "C" fn(PassBuilder),
-        before_codegen: extern "C" fn(Module, MachineView) -> bool,
-    ) -> PluginInfo;
-    fn irlint_register_checker(builder: PassBuilder, checker: Checker);
+macro_rules! export_plugin {
+    ($plugin:ty) => {
+        #[allow(unsafe_code, reason = "no other function in the library has this name")]
+        #[unsafe(export_name = "llvmGetPassPluginInfo")]
+        extern "C" fn plugin_info() -> $crate::llvm::plugin::PluginInfo {
+            $crate::llvm::plugin::describe::<$plugin>()
+        }
+    };
 }
+pub(crate) use export_plugin;
 
-#[unsafe(export_name = "llvmGetPassPluginInfo")]
-extern "C" fn plugin_info() -> PluginInfo {
+pub fn describe<P: PassPlugin>() -> PluginInfo {
     // Before the result is written: its size differs between versions.
-    if let Some(host) = host_major() {
-        plugin::require_version(irlint_llvm_major(), host);
-    }
+    P::loaded(query!(irlint_llvm_major()), host_major());
     let version = concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast();
     // SAFETY: both strings end in a zero and are static, and the result has the size of LLVM's struct.
-    unsafe { irlint_plugin_info(c"irlint".as_ptr(), version, register, before_codegen) }
+    unsafe {
+        ffi::irlint_plugin_info(c"irlint".as_ptr(), version, Some(register::<P>), Some(before_codegen::<P>))
+    }
 }
 
-/// None in a static host without the C API, where it is for the loader to refuse the wrong plugin.
 fn host_major() -> Option<u32> {
     type GetVersion = extern "C" fn(&mut u32, &mut u32, &mut u32);
     // SAFETY: the name is a C string, and that of a function of this type in every LLVM that has it.
@@ -70,32 +65,61 @@ fn host_major() -> Option<u32> {
     Some(major)
 }
 
-extern "C" fn register(builder: PassBuilder) {
-    extern "C" fn accepts(state: *const c_void, pass: Bytes, is_nested: bool) -> bool {
-        enter(state, |session: &Session| session.accepts(&pass.text(), is_nested))
-    }
-    extern "C" fn follows_pipelines(state: *const c_void) -> bool {
-        enter(state, Session::follows_pipelines)
-    }
-    extern "C" fn check(state: *const c_void, module: Module, place: RawPlace, level: u32, pass: Bytes) {
-        let pass = pass.text();
-        let place = match place {
-            RawPlace::Named => Place::Named(&pass),
-            RawPlace::PipelineEnd => Place::PipelineEnd,
-            RawPlace::BeforeLink => Place::BeforeLink,
-            RawPlace::AfterLink => Place::AfterLink,
-        };
-        enter(state, |session: &Session| session.check(module, place, level));
-    }
-    let Ok(session) = catch_unwind(AssertUnwindSafe(|| Session::start(builder))) else { return };
-    let state = Rc::into_raw(session).cast();
-    let checker = Checker { state, accepts, follows_pipelines, check, drop: release::<Session> };
-    // SAFETY: each callback takes the state for the `Session` that it is.
-    unsafe { irlint_register_checker(builder, checker) }
+unsafe extern "C" fn register<P: PassPlugin>(raw: *mut llvm_PassBuilder) {
+    // SAFETY: the host lends the builder for this call.
+    let Some(plugin) = unsafe { PassBuilder::from_raw(raw) }.map(P::register) else { return };
+    let callbacks = CheckerCallbacks {
+        state: Rc::into_raw(plugin).cast_mut().cast(),
+        accepts: Some(accepts::<P>),
+        followsPipelines: Some(follows_pipelines::<P>),
+        check: Some(check::<P>),
+        drop: Some(release::<P>),
+    };
+    // SAFETY: each callback takes the state for the `P` that it is.
+    unsafe { ffi::irlint_register_checker(raw, callbacks) }
 }
 
-/// Only LLVM 22 and later call it.
-extern "C" fn before_codegen(module: Module, machine: MachineView) -> bool {
-    // After a panic, which prints itself, the host's work goes on unchecked.
-    catch_unwind(AssertUnwindSafe(|| plugin::check_before_codegen(module, machine))).unwrap_or(false)
+unsafe extern "C" fn accepts<P: PassPlugin>(state: *mut c_void, pass: Bytes, is_nested: bool) -> bool {
+    // SAFETY: `state` is ours until `release`, and the shim lends the text for this call.
+    unsafe { (*state.cast::<P>()).accepts(&to_text(pass.get()), is_nested) }
+}
+
+unsafe extern "C" fn follows_pipelines<P: PassPlugin>(state: *mut c_void) -> bool {
+    // SAFETY: `state` is ours until `release`.
+    unsafe { (*state.cast::<P>()).follows_pipelines() }
+}
+
+unsafe extern "C" fn check<P: PassPlugin>(
+    state: *mut c_void,
+    module: *mut llvm_Module,
+    machine: *mut llvm_TargetMachine,
+    place: RawPlace,
+    opt_level: u32,
+    pass: Bytes,
+) {
+    // SAFETY: `state` is ours until `release`, and the running pass lends the rest for this call.
+    let (plugin, module, machine, pass) = unsafe {
+        (&*state.cast::<P>(), Module::from_raw(module), MachineView::from_raw(machine), to_text(pass.get()))
+    };
+    let place = match place {
+        RawPlace::Named => Place::Named(&pass),
+        RawPlace::PipelineEnd => Place::PipelineEnd,
+        RawPlace::BeforeLink => Place::BeforeLink,
+        RawPlace::AfterLink => Place::AfterLink,
+    };
+    plugin.check(module.expect("a module pass has a module"), machine, place, opt_level);
+}
+
+unsafe extern "C" fn release<P>(state: *mut c_void) {
+    // SAFETY: `state` came from `Rc::into_raw`, and the shim releases it once.
+    drop(unsafe { Rc::from_raw(state.cast::<P>()) });
+}
+
+unsafe extern "C" fn before_codegen<P: PassPlugin>(
+    module: *mut llvm_Module,
+    machine: *mut llvm_TargetMachine,
+) -> bool {
+    // SAFETY: the host lends both for this call.
+    let lent = unsafe { Module::from_raw(module).zip(MachineView::from_raw(machine)) };
+    lent.is_some_and(|(module, machine)| P::before_codegen(module, machine))
 }

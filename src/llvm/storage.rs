@@ -2,28 +2,18 @@
 
 use inkwell::llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
 
-use super::text::Bytes;
 use super::{Global, Module, Value};
-
-unsafe extern "C" {
-    safe fn irlint_global_size(global: Global, bytes: &mut u64) -> bool;
-    safe fn irlint_variable_alignment(global: Global) -> u64;
-    safe fn irlint_constant_element<'m>(value: Value<'m>, index: u32) -> Option<Value<'m>>;
-    safe fn irlint_constant_bytes<'m>(value: Value<'m>) -> Bytes<'m>;
-    safe fn irlint_base_and_offset<'m>(pointer: Value<'m>, module: Module<'m>, offset: &mut i64)
-    -> Value<'m>;
-}
 
 impl Global<'_> {
     /// In bytes. None for a function.
     pub fn size(self) -> Option<u64> {
-        let mut bytes = 0;
-        irlint_global_size(self, &mut bytes).then_some(bytes)
+        let mut bytes = 0u64;
+        query!(irlint_global_size(self, &mut bytes)).then_some(bytes)
     }
 
     /// Zero if none is given, and for what is not a variable.
     pub fn alignment(self) -> u64 {
-        irlint_variable_alignment(self)
+        query!(irlint_variable_alignment(self))
     }
 
     pub fn is_hidden(self) -> bool {
@@ -47,19 +37,20 @@ impl Global<'_> {
 impl<'m> Value<'m> {
     /// An element of a constant structure, array or vector, also if that is `zeroinitializer`.
     pub fn element(self, index: u32) -> Option<Value<'m>> {
-        irlint_constant_element(self, index)
+        query!(Value <- irlint_constant_element(self, index))
     }
 
     /// The content of a constant array of numbers; empty for anything else.
     pub fn bytes(self) -> &'m [u8] {
-        irlint_constant_bytes(self).get()
+        query!(bytes <- irlint_constant_bytes(self))
     }
 }
 
 impl<'m> Module<'m> {
     /// What a pointer is a constant number of bytes away from, and that number.
     pub fn base_and_offset(self, pointer: Value<'m>) -> (Value<'m>, i64) {
-        let mut offset = 0;
-        (irlint_base_and_offset(pointer, self, &mut offset), offset)
+        let mut offset = 0i64;
+        let base = query!(Value <- irlint_base_and_offset(pointer, self, &mut offset));
+        (base.unwrap_or(pointer), offset)
     }
 }

@@ -4,10 +4,6 @@ use inkwell::llvm_sys::{LLVMType, LLVMTypeKind};
 
 view!(Type(LLVMType));
 
-unsafe extern "C" {
-    safe fn irlint_type_kind(ty: Type) -> LLVMTypeKind;
-}
-
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
 pub enum TypeKind {
     Void,
@@ -43,7 +39,7 @@ impl<'m> Type<'m> {
 
     pub fn kind(self) -> TypeKind {
         use LLVMTypeKind::*;
-        match irlint_type_kind(self) {
+        match query!(irlint_type_kind(self)) {
             LLVMVoidTypeKind => TypeKind::Void,
             LLVMIntegerTypeKind => TypeKind::Integer { bits: read!(LLVMGetIntTypeWidth(self.raw())) },
             LLVMPointerTypeKind => {
@@ -67,7 +63,8 @@ impl<'m> Type<'m> {
     pub fn parts(self) -> Vec<Type<'m>> {
         let mut parts = vec![std::ptr::null_mut(); read!(LLVMGetNumContainedTypes(self.raw())) as usize];
         read!(LLVMGetSubtypes(self.raw(), parts.as_mut_ptr()));
-        parts.into_iter().filter_map(Type::new).collect()
+        // SAFETY: the context owns the types.
+        parts.into_iter().filter_map(|part| unsafe { Type::from_raw(part) }).collect()
     }
 
     pub fn is_variadic(self) -> bool {
@@ -77,7 +74,7 @@ impl<'m> Type<'m> {
     pub fn text(self) -> String {
         let printed = read!(LLVMPrintTypeToString(self.raw()));
         // SAFETY: LLVM has just made the string, and gives it away.
-        String::from_utf8_lossy(&unsafe { super::text::take_message(printed) }).into_owned()
+        String::from_utf8_lossy(&unsafe { super::ffi::take_message(printed) }).into_owned()
     }
 }
 

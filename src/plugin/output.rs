@@ -1,56 +1,65 @@
 //! Prints findings in a host: each once, and through clang's own diagnostics where it can.
 
-use super::MEMORY;
-use crate::input::images;
-use crate::lints;
-use crate::llvm::objects::{self, FileKind};
-use crate::llvm::{Module, host};
-use crate::options::Options;
-use crate::report::{self, Finding, Format, Level, text};
+use std::cell::RefCell;
 use std::io::Write;
 
-pub fn print(module: Module, options: &Options, findings: &[Finding], is_last: bool) {
-    let is_new = |finding: &&Finding| {
-        MEMORY
-            .with_borrow_mut(|memory| memory.printed.insert(format!("{:?}", (finding.key(), finding.level))))
-    };
-    let new: Vec<_> = findings.iter().filter(is_new).cloned().collect();
-    if !findings.is_empty() && uses_clang_diagnostics(options) {
-        return new.iter().for_each(|finding| diagnose(module, finding));
-    }
-    // One write, so that threads do not interleave. Standard output may be the host's result.
-    let mut bytes = Vec::new();
-    if options.format == Format::Text {
-        text::write_findings(&mut bytes, &new).ok();
-        if is_last && (!new.is_empty() || report::has_error(findings)) {
-            text::write_count(&mut bytes, findings).ok();
-        }
-    } else if !new.is_empty() {
-        report::write(&mut bytes, options.format, &new).ok();
-    }
-    if !bytes.is_empty() {
-        anstream::AutoStream::new(std::io::stderr().lock(), options.color_choice()).write_all(&bytes).ok();
+use rustc_hash::FxHashSet;
+
+use crate::driver::{self, Driver, Options, Scope};
+use crate::facts::Source;
+use crate::llvm::{Module, host};
+use crate::model::render::{self, Format};
+use crate::model::{Finding, Gap, Level, Report, escape};
+
+thread_local! {
+    /// A host may check one module several times.
+    static PRINTED: RefCell<FxHashSet<String>> = RefCell::default();
+}
+
+/// For an option that cannot be used.
+pub fn fail_with(problem: impl std::fmt::Display) -> ! {
+    writeln!(std::io::stderr(), "irlint: error: {}", escape(&problem.to_string())).ok();
+    host::fail()
+}
+
+/// For a gap outside any check of a module.
+pub fn print_gap(options: &Options, source: &Source, gap: &Gap) {
+    let mut report = Report::default();
+    Driver::new(options, Scope::All).add_gap(&mut report, source, gap);
+    print(None, options, &report, false);
+    if report.has_error() {
+        host::fail();
     }
 }
 
-/// Not through clang's diagnostics, where `-Werror` would fail a sound build for it.
-pub fn tell_of_unread_bundles(module: Module, options: &Options) {
-    let is_bundle = |container: &&[u8]| objects::file_kind(container) == FileKind::OffloadBundle;
-    let is_wanted = |lint| options.level(lint) > Level::Allow && lints::family(lint.name) == "offload";
-    if objects::has_bundle_reader()
-        || options.watch_only
-        || !images::containers_in(module).iter().any(is_bundle)
-        || !lints::all().any(is_wanted)
-    {
-        return;
+/// `is_last` adds the count.
+pub fn print(module: Option<Module>, options: &Options, report: &Report, is_last: bool) {
+    let is_new = |finding: &&Finding| {
+        PRINTED.with_borrow_mut(|printed| printed.insert(format!("{:?}", (finding.key(), finding.level))))
+    };
+    let mut new: Vec<_> = report.findings.iter().filter(is_new).cloned().collect();
+    let clang = module.filter(|_| !report.findings.is_empty() && uses_clang_diagnostics(options));
+    if let Some(module) = clang {
+        // A gap is no fault of the code, so `-Werror` must not see it.
+        let is_for_clang = |finding: &mut Finding| finding.gap.is_none() || finding.level == Level::Error;
+        new.extract_if(.., is_for_clang).for_each(|finding| diagnose(module, &finding));
     }
-    let warning = format!(
-        "irlint: warning: the device code in {} was not checked, because this host lacks LLVM's reader for \
-         offload bundles; give the object file to the `irlint` command, built for LLVM 22 or later",
-        text::escape(&module.identifier())
-    );
-    if MEMORY.with_borrow_mut(|memory| memory.printed.insert(warning.clone())) {
-        eprintln!("{warning}");
+    // One write, so that threads do not interleave. Standard output may be the host's result.
+    let mut bytes = Vec::new();
+    let wants_count = is_last && clang.is_none() && (!new.is_empty() || report.has_error());
+    if options.format == Format::Text {
+        if !new.is_empty() {
+            driver::renderer().write_text(&mut bytes, &new).ok();
+        }
+        if wants_count {
+            render::write_count(&mut bytes, &report.findings).ok();
+        }
+    } else if !new.is_empty() {
+        let new = Report { findings: new, gaps: report.gaps.clone() };
+        driver::renderer().write(&mut bytes, options.format, &new, &[]).ok();
+    }
+    if !bytes.is_empty() {
+        anstream::AutoStream::new(std::io::stderr().lock(), options.color_choice()).write_all(&bytes).ok();
     }
 }
 
@@ -67,10 +76,10 @@ fn diagnose(module: Module, finding: &Finding) {
     let own = site.function.as_deref().and_then(|name| module.function(name));
     // A position needs some function to travel with.
     let function = own.or_else(|| site.position.as_ref().and_then(|_| module.functions().next()));
-    let place = if function.is_none() { format!("{}: ", text::place(finding)) } else { String::new() };
-    let mut message = format!("{place}{} [{}]", text::escape(&finding.message), finding.lint);
-    for (label, remark) in text::remarks(finding) {
-        message += &format!("\n  {label}: {}", text::escape(&remark));
+    let place = if function.is_none() { format!("{}: ", render::place(finding)) } else { String::new() };
+    let mut message = format!("{place}{} [{}]", escape(&finding.message), finding.lint);
+    for (label, remark) in driver::renderer().remarks(finding) {
+        message += &format!("\n  {label}: {}", escape(&remark));
     }
     host::diagnose(module, function, site.position.as_ref(), finding.level == Level::Error, &message);
 }

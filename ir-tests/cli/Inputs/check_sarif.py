@@ -1,4 +1,7 @@
-"""Validates SARIF from standard input against the schema in the serde-sarif crate, and lists its results."""
+"""Validates SARIF from standard input against the schema in the serde-sarif crate, and lists its results.
+
+Usage: check_sarif.py PROJECT [--invocation].  With the option, it lists the notifications instead.
+"""
 
 import json
 import subprocess
@@ -13,6 +16,12 @@ manifest = next(package["manifest_path"] for package in packages if package["nam
 log = json.load(sys.stdin)
 jsonschema.validate(log, json.loads((Path(manifest).parent / "src/schema.json").read_text()))
 (run,) = log["runs"]
+if "--invocation" in sys.argv:
+    (invocation,) = run["invocations"]
+    print("successful", invocation["executionSuccessful"])
+    for notification in invocation["toolExecutionNotifications"]:
+        print(notification["level"], notification["message"]["text"])
+    sys.exit()
 for result in run["results"]:
     assert result["ruleId"] in [rule["id"] for rule in run["tool"]["driver"]["rules"]]
     place = result["locations"][0]["physicalLocation"]

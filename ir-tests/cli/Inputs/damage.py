@@ -1,6 +1,7 @@
 """Lints seeded corruptions of the given files, and of a good one, in one run."""
 
 import random
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -16,5 +17,5 @@ for source in sys.argv[1:]:
 result = subprocess.run(["irlint", "--each", *paths, sys.argv[1]], capture_output=True, text=True)
 assert result.returncode == 2, result.returncode
 assert f"\n{sys.argv[1]}: error" in "\n" + result.stdout
-assert all(line.startswith("irlint: error: damaged-") for line in result.stderr.splitlines()), result.stderr
 assert "panicked" not in result.stderr, result.stderr
+assert all(re.match("irlint: (error: damaged-|note: )", line) for line in result.stderr.splitlines()), result.stderr

@@ -39,7 +39,7 @@ class Mutant:
     kind: str
     subject: str
     source: str
-    file: str  # The file to overwrite: the source, or its device half.
+    file: str  # The file to overwrite: the source, or its device side.
     text: str
 
 
@@ -58,9 +58,9 @@ class Build:
         return (self.folder / name).read_text()
 
     def emit(self, source):
-        for half in ("host", "device"):
-            flags = [self.level, f"--offload-{half}-only", "-S", "-emit-llvm"]
-            must("clang", *OPENMP, *flags, source, "-o", f"{source}.{half}.ll", cwd=self.folder)
+        for side in ("host", "device"):
+            flags = [self.level, f"--offload-{side}-only", "-S", "-emit-llvm"]
+            must("clang", *OPENMP, *flags, source, "-o", f"{source}.{side}.ll", cwd=self.folder)
         # The runtime ignores the device's own table. Left in, it would make the link fail on
         # every dropped symbol, and the runtime would never get to judge.
         device = self.read(f"{source}.device.ll")

@@ -1,12 +1,12 @@
 //! Which inline assembly is worth a probe.
 
 use super::Survey;
+use crate::analysis::InlineAssemblyCalls;
 use crate::backend::Probe;
-use crate::llvm::{Function, Instruction, Opcode};
+use crate::llvm::{Instruction, Opcode};
 
 impl<'m> Survey<'_, 'm> {
     pub(super) fn probe_for_assembly(&mut self, call: Instruction<'m>) -> Option<Probe<'m>> {
-        self.assembly.push(call);
         let assembly = call.inline_assembly()?;
         let lacks_immediate = lacks_immediate(call, &assembly.constraints);
         if call.opcode() == Opcode::LLVMCallBr {
@@ -17,7 +17,7 @@ impl<'m> Survey<'_, 'm> {
             let after = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
             rest.starts_with(|c: char| c.is_ascii_alphabetic()) && !after.starts_with('(')
         };
-        let (architecture, template) = (self.backend.triple.architecture, &assembly.template);
+        let (architecture, template) = (self.cx.triple().architecture, &assembly.template);
         let may_be_foreign = match architecture {
             "x86_64" => false,
             "i386" => template.contains("%r"),
@@ -38,10 +38,9 @@ impl<'m> Survey<'_, 'm> {
 
     /// Text that relies on a macro from elsewhere cannot be assembled alone.
     fn defines_assembly_macros(&mut self) -> bool {
-        let module = self.backend.module;
+        let (cx, module) = (self.cx, self.cx.module);
         *self.defines_assembly_macros.get_or_insert_with(|| {
-            let inline =
-                module.functions().flat_map(Function::instructions).filter_map(Instruction::inline_assembly);
+            let inline = cx.get::<InlineAssemblyCalls>().iter().filter_map(|call| call.inline_assembly());
             let mut texts = inline.map(|assembly| assembly.template).chain([module.assembly()]);
             texts.any(|text| text.contains(".macro") || text.contains(".include"))
         })

@@ -1,7 +1,7 @@
 //! Which calls and intrinsics are worth a probe.
 
-use super::{Rarity, Survey, Traits};
-use crate::backend::Probe;
+use super::{AttributeHazards, Survey, TypeClass};
+use crate::backend::{Backend, Probe};
 use crate::llvm::{Attribute, Function, Instruction, TypeKind};
 
 /// Intrinsics that never become code.
@@ -33,11 +33,11 @@ const EVERYDAY: [&str; 12] = [
     "experimental.memset.pattern",
 ];
 
-/// Of those, the ones that take no library call, as long as they work on integers and pointers.
+/// Intrinsics that become instructions and never a library call, if they work on integers and pointers.
 const NEVER_CALLS: [&str; 7] = ["abs.", "smax.", "smin.", "umax.", "umin.", "va_start", "va_end"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Callee {
+pub enum CalleeClass {
     Marker,
     Ordinary,
     /// An everyday intrinsic, or a library function that the backend knows.
@@ -49,21 +49,21 @@ impl<'m> Survey<'_, 'm> {
     pub(super) fn probe_for_call(
         &mut self,
         call: Instruction<'m>,
-        notable: Rarity,
-        traits: Traits,
+        notable: TypeClass,
+        hazards: AttributeHazards,
     ) -> Option<Probe<'m>> {
         let kind = match call.callee() {
-            Some(callee) if self.forbidden.contains(&callee) => Callee::Unusual,
+            Some(callee) if self.forbidden.contains(&callee) => CalleeClass::Unusual,
             Some(callee) => self.callee(callee),
             None if call.inline_assembly().is_some() => return self.probe_for_assembly(call),
-            None => Callee::Ordinary,
+            None => CalleeClass::Ordinary,
         };
-        let (signature, convention) = (kind != Callee::Marker).then(|| call.call_signature())??;
+        let (signature, convention) = (kind != CalleeClass::Marker).then(|| call.call_signature())??;
         let is_suspect = match kind {
-            Callee::Unusual => true,
-            Callee::Operation if self.depth.calls => true,
+            CalleeClass::Unusual => true,
+            CalleeClass::Operation if self.depth.calls => true,
             _ => {
-                traits.has_special_calls
+                hazards.has_special_calls
                     || self.is_notable_signature(signature, convention, notable)
                     || (self.depth.calls && call.has_on_parameter(Attribute::ByValue))
             }
@@ -74,7 +74,7 @@ impl<'m> Survey<'_, 'm> {
         is_suspect.then(|| {
             if call.inputs().chain([*call]).any(is_token) {
                 Probe::InContext(call)
-            } else if kind == Callee::Ordinary {
+            } else if kind == CalleeClass::Ordinary {
                 Probe::Anonymous(call)
             } else {
                 Probe::Operation(call)
@@ -82,11 +82,11 @@ impl<'m> Survey<'_, 'm> {
         })
     }
 
-    fn callee(&mut self, callee: Function<'m>) -> Callee {
+    fn callee(&mut self, callee: Function<'m>) -> CalleeClass {
         if !callee.is_intrinsic() && !self.depth.calls {
-            return Callee::Ordinary;
+            return CalleeClass::Ordinary;
         }
-        let Self { backend, library, depth, is_unusual_target, .. } = *self;
+        let Self { cx, depth, is_unusual_target, .. } = *self;
         *self.callees.entry(callee).or_insert_with(|| {
             let name = callee.name();
             let is_among = |prefixes: &[&str]| {
@@ -95,24 +95,24 @@ impl<'m> Survey<'_, 'm> {
             };
             match () {
                 () if !callee.is_intrinsic() => {
-                    if library.may_expand(callee) {
-                        Callee::Operation
+                    if cx.library().may_expand(callee) {
+                        CalleeClass::Operation
                     } else {
-                        Callee::Ordinary
+                        CalleeClass::Ordinary
                     }
                 }
-                () if backend.never_sees(callee) => Callee::Marker,
-                () if callee.is_target_intrinsic() => Callee::Unusual,
-                () if is_among(&MARKERS) => Callee::Marker,
-                () if is_among(&["type.", "public.type."]) && depth.lowering_follows => Callee::Marker,
+                () if Backend::of(cx).never_sees(callee) => CalleeClass::Marker,
+                () if callee.is_target_intrinsic() => CalleeClass::Unusual,
+                () if is_among(&MARKERS) => CalleeClass::Marker,
+                () if is_among(&["type.", "public.type."]) && depth.lowering_follows => CalleeClass::Marker,
                 () if is_among(&NEVER_CALLS) && has_only_words(callee) && !is_unusual_target => {
-                    Callee::Ordinary
+                    CalleeClass::Ordinary
                 }
-                () if is_among(&["matrix."]) && depth.lowering_follows => Callee::Marker,
-                () if is_among(&["matrix.", "vscale."]) || has_odd_integer(callee) => Callee::Unusual,
-                () if callee.has(Attribute::Speculatable) || is_among(&EVERYDAY) => Callee::Operation,
-                () if depth.lowering_follows => Callee::Marker,
-                () => Callee::Unusual,
+                () if is_among(&["matrix."]) && depth.lowering_follows => CalleeClass::Marker,
+                () if is_among(&["matrix.", "vscale."]) || has_odd_integer(callee) => CalleeClass::Unusual,
+                () if callee.has(Attribute::Speculatable) || is_among(&EVERYDAY) => CalleeClass::Operation,
+                () if depth.lowering_follows => CalleeClass::Marker,
+                () => CalleeClass::Unusual,
             }
         })
     }

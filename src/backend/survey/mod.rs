@@ -1,22 +1,24 @@
-//! Picks the code that is worth a probe. A wrong pick costs time, never a finding.
+//! Picks the code that is worth a probe. A needless pick costs only time. Code that is not
+//! picked is taken to compile, which only `--confirm` puts to the test.
 
 mod assembly;
+mod attributes;
 mod calls;
 mod native;
-mod rarity;
-mod traits;
+mod type_class;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Backend, Probe};
-use crate::llvm::{Function, Id, Instruction, Library, Opcode, Type, TypeKind};
-use calls::Callee;
+use super::Probe;
+use crate::analysis::{Instructions, ModuleContext};
+use crate::llvm::{Function, Id, Instruction, Opcode, Type, TypeKind};
+use attributes::AttributeHazards;
+use calls::CalleeClass;
 use native::NativeOperations;
-use rarity::Rarity;
-use traits::Traits;
+use type_class::TypeClass;
 
 /// The targets whose ordinary arithmetic, calls and stack frames need no probe.
-const ORDINARY_FAMILIES: [&str; 10] =
+const ORDINARY_TARGETS: [&str; 10] =
     ["x86", "aarch64", "arm", "riscv", "ppc", "s390", "loongarch", "mips", "sparc", "wasm"];
 /// `ccc`, `fastcc` and `coldcc`.
 const EVERYDAY_CONVENTIONS: [u32; 3] = [0, 8, 9];
@@ -30,49 +32,44 @@ pub struct Depth {
 }
 
 pub struct Survey<'a, 'm> {
-    backend: &'a Backend<'m>,
-    library: &'a Library,
+    cx: &'a ModuleContext<'m>,
     depth: Depth,
     is_unusual_target: bool,
     may_refuse_tail_calls: bool,
     defines_assembly_macros: Option<bool>,
-    types: FxHashMap<Type<'m>, Rarity>,
-    callees: FxHashMap<Function<'m>, Callee>,
+    types: FxHashMap<Type<'m>, TypeClass>,
+    callees: FxHashMap<Function<'m>, CalleeClass>,
     /// The functions whose every call is an error.
     forbidden: FxHashSet<Function<'m>>,
-    traits: FxHashMap<Id, Traits>,
+    hazards: FxHashMap<Id, AttributeHazards>,
     known_processors: FxHashMap<String, bool>,
     native: NativeOperations<'m>,
-    /// Every inline assembly call met so far.
-    pub assembly: Vec<Instruction<'m>>,
 }
 
 impl<'a, 'm> Survey<'a, 'm> {
-    pub fn new(backend: &'a Backend<'m>, library: &'a Library, depth: Depth) -> Self {
+    pub fn new(cx: &'a ModuleContext<'m>, depth: Depth) -> Self {
         Self {
-            backend,
-            library,
+            cx,
             depth,
-            is_unusual_target: !ORDINARY_FAMILIES.contains(&backend.triple.family),
-            may_refuse_tail_calls: !matches!(backend.triple.family, "x86" | "aarch64"),
+            is_unusual_target: !ORDINARY_TARGETS.contains(&cx.triple().intrinsic_prefix),
+            may_refuse_tail_calls: !matches!(cx.triple().intrinsic_prefix, "x86" | "aarch64"),
             defines_assembly_macros: None,
             types: FxHashMap::default(),
             callees: FxHashMap::default(),
-            forbidden: backend
+            forbidden: cx
                 .module
                 .functions()
                 .filter(|function| function.string_attribute("dontcall-error").is_some())
                 .collect(),
-            traits: FxHashMap::default(),
+            hazards: FxHashMap::default(),
             known_processors: FxHashMap::default(),
             native: NativeOperations::default(),
-            assembly: Vec::new(),
         }
     }
 
     pub fn probes(&mut self, functions: Vec<Function<'m>>) -> Vec<(Function<'m>, Vec<Probe<'m>>)> {
         if self.is_thorough() {
-            self.native = NativeOperations::among(self.backend, &functions);
+            self.native = NativeOperations::among(self.cx, &functions);
         }
         functions.into_iter().map(|function| (function, self.probes_of(function))).collect()
     }
@@ -83,30 +80,29 @@ impl<'a, 'm> Survey<'a, 'm> {
 
     fn probes_of(&mut self, function: Function<'m>) -> Vec<Probe<'m>> {
         let is_thorough = self.is_thorough();
-        let traits = self.traits(function);
+        let hazards = self.hazards(function);
         // Passing a float is worth a probe if it may lack its registers, or needs MSVC's `_fltused`.
         let floats_matter =
-            traits.is_trimmed || (self.depth.calls && self.backend.triple.environment == "msvc");
-        let notable = if floats_matter { Rarity::Floating } else { Rarity::Exotic };
+            hazards.lacks_fp_features || (self.depth.calls && self.cx.triple().environment == "msvc");
+        let notable = if floats_matter { TypeClass::Floating } else { TypeClass::Exotic };
         let (mut probes, mut frame_bytes) = (Vec::new(), 0u64);
-        if traits.has_special_entry
+        if hazards.has_special_entry
             || self.is_notable_signature(function.value_type(), function.calling_convention(), notable)
         {
             probes.push(Probe::Signature(function));
         }
-        for instruction in function.instructions() {
+        for &(opcode, instruction) in self.cx.get_for::<Instructions>(function) {
             use Opcode::*;
-            let opcode = instruction.opcode();
             let is_suspect = match opcode {
                 LLVMCall | LLVMInvoke | LLVMCallBr => {
-                    probes.extend(self.probe_for_call(instruction, notable, traits));
+                    probes.extend(self.probe_for_call(instruction, notable, hazards));
                     if self.may_refuse_tail_calls && instruction.is_must_tail() {
                         probes.push(Probe::InContext(instruction));
                     }
                     continue;
                 }
                 LLVMResume if self.depth.calls => true,
-                LLVMIndirectBr => self.is_unusual_target || self.backend.triple.family == "wasm",
+                LLVMIndirectBr => self.is_unusual_target || self.cx.triple().intrinsic_prefix == "wasm",
                 LLVMBr | LLVMSwitch | LLVMRet | LLVMPHI | LLVMUnreachable | LLVMResume | LLVMLandingPad
                 | LLVMCatchPad | LLVMCleanupPad | LLVMCatchSwitch | LLVMCatchRet | LLVMCleanupRet
                 | LLVMExtractValue | LLVMInsertValue => false,
@@ -138,7 +134,7 @@ impl<'a, 'm> Survey<'a, 'm> {
         if self.depth.calls {
             probes.extend(pairs(&probes));
         }
-        if is_thorough || traits.has_foreign_processor {
+        if is_thorough || hazards.has_foreign_processor {
             // Spills make a frame larger than its variables; few sizes keep the probes few.
             let rounded = frame_bytes.saturating_add(256).checked_next_power_of_two().unwrap_or(frame_bytes);
             probes.push(Probe::Frame(function, if frame_bytes == 0 { 0 } else { rounded }));
@@ -146,10 +142,10 @@ impl<'a, 'm> Survey<'a, 'm> {
         probes
     }
 
-    fn is_notable_signature(&mut self, signature: Type<'m>, convention: u32, notable: Rarity) -> bool {
+    fn is_notable_signature(&mut self, signature: Type<'m>, convention: u32, notable: TypeClass) -> bool {
         self.is_unusual_target
             || !EVERYDAY_CONVENTIONS.contains(&convention)
-            || self.rarity(signature) >= notable
+            || self.type_class(signature) >= notable
     }
 
     fn is_exotic(&mut self, instruction: Instruction<'m>, opcode: Opcode) -> bool {
@@ -167,9 +163,11 @@ impl<'a, 'm> Survey<'a, 'm> {
                 | LLVMAShr
                 | LLVMSelect
         );
-        self.rarity(instruction.ty()) == Rarity::Exotic
+        self.type_class(instruction.ty()) == TypeClass::Exotic
             || (has_other_operand_type
-                && instruction.operand(0).is_some_and(|first| self.rarity(first.ty()) == Rarity::Exotic))
+                && instruction
+                    .operand(0)
+                    .is_some_and(|first| self.type_class(first.ty()) == TypeClass::Exotic))
             || (matches!(opcode, LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence)
                 && !matches!(&*instruction.sync_scope(), "" | "singlethread"))
     }
@@ -201,7 +199,7 @@ impl<'a, 'm> Survey<'a, 'm> {
                 instruction.is_atomic()
                     || instruction.operands().any(|operand| {
                         is_thread_local(operand)
-                            || (floats_matter && self.rarity(operand.ty()) > Rarity::Plain)
+                            || (floats_matter && self.type_class(operand.ty()) > TypeClass::Plain)
                     })
             }
             _ => false,

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::{Instructions, ModuleContext};
 use crate::backend::Backend;
 use crate::llvm::{Function, Id, Instruction, Opcode, Type};
 
@@ -13,18 +14,21 @@ pub struct NativeOperations<'m>(FxHashSet<Operation<'m>>);
 
 impl<'m> NativeOperations<'m> {
     /// Asks about all at once, since a question may cost a process. If that fails, none is native.
-    pub fn among(backend: &Backend<'m>, functions: &[Function<'m>]) -> Self {
+    pub fn among(cx: &ModuleContext<'m>, functions: &[Function<'m>]) -> Self {
         let mut examples = FxHashMap::default();
         for &function in functions {
-            for instruction in function.instructions().filter(|at| may_be_native(at.opcode())) {
+            for &(_, instruction) in
+                cx.get_for::<Instructions>(function).iter().filter(|(opcode, _)| may_be_native(*opcode))
+            {
                 examples.entry(operation(function, instruction)).or_insert(instruction);
             }
         }
         if examples.is_empty() {
             return Self::default();
         }
-        let answers: Option<Vec<_>> = backend
-            .ask_subtargets(|machine| examples.values().map(|&at| machine.has_instruction_for(at)).collect());
+        let answers: Option<Vec<_>> = Backend::of(cx).ask_subtargets(|child, machine| {
+            examples.values().map(|&at| machine.has_instruction_for(child, at)).collect()
+        });
         let answered = examples.keys().zip(answers.unwrap_or_default());
         Self(answered.filter(|(_, is_native)| *is_native).map(|(operation, _)| *operation).collect())
     }

@@ -1,16 +1,17 @@
 //! The library calls that a module makes: those in its IR, from its passes and from its backend.
 
-use super::supply::Supply;
-use super::{Signature, library_name};
-use crate::backend::{EmittedCall, Symptom, is_unavoidable, selected_blocks};
-use crate::llvm::{Function, Instruction, Linkage, Opcode, is_runtime_name};
-use crate::report::{Site, Trace};
-use crate::subject::Subject;
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
+use super::Signature;
+use crate::analysis::ModuleContext;
+use crate::analysis::library::library_name;
+use crate::backend::{EmittedCall, may_be_missing, may_lack_library};
+use crate::llvm::{Function, Instruction, Linkage, Opcode, is_runtime_name};
+use crate::model::{BlameMethod, Site, Symptom};
+
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Maker {
+pub enum CallOrigin {
     /// The call is in the IR that irlint was given.
     Input,
     /// A pass added the call.
@@ -24,7 +25,7 @@ pub struct LibraryCall {
     pub symbol: String,
     /// Its `function` is the caller.
     pub site: Site,
-    pub maker: Maker,
+    pub origin: CallOrigin,
     pub pass: Option<String>,
     /// What the backend makes it from, such as `llvm.memcpy` or `udiv`.
     pub operation: Option<String>,
@@ -42,37 +43,36 @@ pub struct LibraryCall {
 }
 
 impl LibraryCall {
-    pub fn trace(&self) -> Trace {
-        if self.maker == Maker::Backend {
-            Trace::Code(Symptom::Calls(self.symbol.clone()))
+    pub fn blame_method(&self) -> BlameMethod {
+        if self.origin == CallOrigin::Backend {
+            BlameMethod::FollowCode(Symptom::Calls(self.symbol.clone()))
         } else {
-            Trace::Settled
+            BlameMethod::Known
         }
     }
 }
 
-pub fn from_backend<'m>(supply: &Supply<'_, 'm>, call: &EmittedCall<'m>) -> LibraryCall {
-    let subject = supply.subject;
+pub fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -> LibraryCall {
     let callee = call.instruction.and_then(Instruction::callee);
     let is_written_call =
         callee.is_some_and(|callee| !callee.is_intrinsic() && callee.is_named(&call.symbol));
-    let pass = call.instruction.and_then(|instruction| subject.setting.history?.author(instruction));
+    let pass = call.instruction.and_then(|instruction| cx.compilation.history?.author(instruction));
     // Clang turns `exp(-x)` inside `exp` into an intrinsic too. Such a call is the programmer's,
     // unless the function cannot return without it.
     let may_be_written =
         callee.and_then(library_name).is_some_and(|name| name == call.symbol && !name.starts_with("mem"));
     let is_own_body =
-        || subject.module.global(&call.symbol).and_then(|global| global.object()) == Some(*call.function);
-    let is_endless = || is_own_body() && call.instruction.is_some_and(is_unavoidable);
+        || cx.module.global(&call.symbol).and_then(|global| global.object()) == Some(*call.function);
+    let is_endless = || is_own_body() && call.instruction.is_some_and(|at| cx.is_unavoidable(at));
     LibraryCall {
         symbol: call.symbol.clone(),
-        site: subject.site_in(*call.function, call.instruction),
-        maker: if !is_written_call {
-            Maker::Backend
+        site: cx.site_in(*call.function, call.instruction),
+        origin: if !is_written_call {
+            CallOrigin::Backend
         } else if pass.is_some() {
-            Maker::Pass
+            CallOrigin::Pass
         } else {
-            Maker::Input
+            CallOrigin::Input
         },
         operation: call
             .instruction
@@ -80,44 +80,40 @@ pub fn from_backend<'m>(supply: &Supply<'_, 'm>, call: &EmittedCall<'m>) -> Libr
         signature: call
             .instruction
             .filter(|_| call.is_whole_operation)
-            .and_then(|at| Signature::of_lowering(subject, at, &call.symbol)),
+            .and_then(|at| Signature::of_lowering(cx, at, &call.symbol)),
         is_present: true,
-        may_be_missing: supply.may_be_missing(&call.symbol),
+        may_be_missing: may_be_missing(cx, &call.symbol),
         is_standard: true,
         // What a frame needs, such as a stack protector's handler, is called only on failure, if at all.
         may_close_cycle: call.is_verified
             && call.instruction.is_some_and(|at| at.opcode() != Opcode::LLVMResume)
             && !is_written_call
             && (!may_be_written || pass.is_some() || is_endless()),
-        definition_removed_by: definition_remover(subject, &call.symbol),
+        definition_removed_by: definition_remover(cx, &call.symbol),
         pass,
     }
 }
 
 /// The calls in the IR that may lack their function, or reach the wrong `wcslen`.
-pub fn present_calls<'m>(supply: &Supply<'_, 'm>) -> Vec<LibraryCall> {
-    let subject = supply.subject;
+pub fn present_calls<'m>(cx: &ModuleContext<'m>) -> Vec<LibraryCall> {
     let is_library = |callee: Function| {
         let name = callee.name();
         // Front ends call these themselves, so no backend lists them.
         let is_complex_helper = name.len() == 8
             && (name.starts_with("__mul") || name.starts_with("__div"))
             && name.ends_with("c3");
-        subject.library.knows(callee)
+        cx.library().knows(callee)
             || (name.starts_with("__") && (is_complex_helper || is_runtime_name(&name)))
     };
     let is_of_interest = |callee: &Function| {
         // The forecast has those that the backend may expand.
-        let may_be_missing = || {
-            is_library(*callee)
-                && !subject.library.may_expand(*callee)
-                && supply.may_be_missing(&callee.name())
-        };
+        let is_unsupplied =
+            || is_library(*callee) && !cx.library().may_expand(*callee) && may_be_missing(cx, &callee.name());
         callee.linkage() != Linkage::ExternalWeak
-            && (callee.is_named("wcslen") || (supply.is_scarce && may_be_missing()))
+            && (callee.is_named("wcslen") || (may_lack_library(cx) && is_unsupplied()))
     };
-    let (mut calls, mut selected) = (Vec::new(), rustc_hash::FxHashMap::default());
-    for callee in subject.module.functions().filter(is_of_interest) {
+    let mut calls = Vec::new();
+    for callee in cx.module.functions().filter(is_of_interest) {
         let mut callers = FxHashSet::default();
         let mut users: Vec<_> = callee
             .users()
@@ -126,29 +122,26 @@ pub fn present_calls<'m>(supply: &Supply<'_, 'm>) -> Vec<LibraryCall> {
             .collect();
         users.sort_by_key(|call| {
             (
-                subject.setting.history.and_then(|history| history.author(*call)).is_none(),
+                cx.compilation.history.and_then(|history| history.author(*call)).is_none(),
                 call.line_and_column(),
             )
         });
         for call in users.into_iter().filter(|call| !call.is_unused()) {
-            let Some((caller, block)) = call.function().zip(call.block()) else { continue };
-            if selected.entry(caller).or_insert_with(|| selected_blocks(caller)).contains(&block)
-                && subject.is_live(*caller)
-                && callers.insert(caller)
-            {
-                let pass = subject.setting.history.and_then(|history| history.author(call));
+            let Some(caller) = call.function() else { continue };
+            if cx.is_reachable(call) && cx.is_live(*caller) && callers.insert(caller) {
+                let pass = cx.compilation.history.and_then(|history| history.author(call));
                 calls.push(LibraryCall {
                     symbol: callee.name().into_owned(),
-                    site: subject.site(call),
-                    maker: if pass.is_some() { Maker::Pass } else { Maker::Input },
+                    site: cx.site(call),
+                    origin: if pass.is_some() { CallOrigin::Pass } else { CallOrigin::Input },
                     pass,
                     operation: None,
                     signature: None,
                     is_present: true,
-                    may_be_missing: supply.may_be_missing(&callee.name()),
+                    may_be_missing: may_be_missing(cx, &callee.name()),
                     is_standard: true,
                     may_close_cycle: false,
-                    definition_removed_by: definition_remover(subject, &callee.name()),
+                    definition_removed_by: definition_remover(cx, &callee.name()),
                 });
             }
         }
@@ -158,8 +151,8 @@ pub fn present_calls<'m>(supply: &Supply<'_, 'm>) -> Vec<LibraryCall> {
 
 /// The calls that passes added, even if nothing is left of them: endless recursion is undefined,
 /// so later passes delete it.
-pub fn added_calls(subject: &Subject) -> Vec<LibraryCall> {
-    let Some(history) = subject.setting.history else { return Vec::new() };
+pub fn added_calls(cx: &ModuleContext) -> Vec<LibraryCall> {
+    let Some(history) = cx.compilation.history else { return Vec::new() };
     let mut seen = FxHashSet::default();
     let added = history.added_calls();
     let distinct = added.iter().filter(|call| seen.insert((&call.caller, &call.callee)));
@@ -171,28 +164,27 @@ pub fn added_calls(subject: &Subject) -> Vec<LibraryCall> {
                 function: Some(call.caller.clone()),
                 instruction: None,
             },
-            maker: Maker::Pass,
+            origin: CallOrigin::Pass,
             pass: Some(history.name(call.pass)),
             operation: None,
-            signature: subject
+            signature: cx
                 .module
                 .function(&call.callee)
                 .filter(|callee| callee.is_declaration() && callee.users().next().is_some())
                 .map(Signature::of),
             is_present: false,
             may_be_missing: false,
-            is_standard: subject.library.knows_name(&call.callee),
+            is_standard: cx.library().knows_name(&call.callee),
             may_close_cycle: true,
             definition_removed_by: None,
         })
         .collect()
 }
 
-fn definition_remover(subject: &Subject, symbol: &str) -> Option<String> {
-    subject
-        .setting
+fn definition_remover(cx: &ModuleContext, symbol: &str) -> Option<String> {
+    cx.compilation
         .history?
-        .loss(symbol)
-        .filter(|loss| loss.was_local)
-        .and_then(|_| subject.remover_of(symbol))
+        .removal(symbol)
+        .filter(|removal| removal.was_local)
+        .and_then(|_| cx.remover_of(symbol))
 }

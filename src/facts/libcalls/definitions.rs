@@ -4,10 +4,11 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{LibraryCall, Signature};
-use crate::backend::{Outcome, Piece, Probe};
+use crate::analysis::ModuleContext;
+use crate::analysis::library::{function_definitions, namesake_variables};
+use crate::backend::{Backend, Extract, Probe};
 use crate::llvm::{Attribute, Function, Global, Linkage, is_runtime_name};
-use crate::report::Site;
-use crate::subject::Subject;
+use crate::model::Site;
 
 #[derive(Serialize, Deserialize)]
 pub struct Definition {
@@ -27,31 +28,12 @@ pub struct Definition {
     pub has_foreign_convention: bool,
 }
 
-/// Each name that a function is defined under, with that function.
-pub fn find<'m>(subject: &Subject<'m>) -> impl Iterator<Item = (Global<'m>, Function<'m>)> {
-    let names =
-        subject.module.functions().map(|function| *function).chain(subject.module.aliases_and_ifuncs());
-    let linkable =
-        names.filter(|name| name.is_emitted() && name.linkage() != Linkage::Private && !name.is_ifunc());
-    linkable.filter_map(|name| Some((name, name.object()?.as_function()?)))
-}
-
-/// The variables that have the name of a C function which a backend may call.
-pub fn namesakes<'m>(subject: &Subject<'m>) -> impl Iterator<Item = Global<'m>> {
-    let linkable = subject
-        .module
-        .variables()
-        .filter(|variable| variable.linkage() != Linkage::Private && variable.is_emitted());
-    linkable
-        .filter(|variable| is_runtime_name(&variable.name()) && subject.library.knows_name(&variable.name()))
-}
-
-pub fn gather<'m>(subject: &Subject<'m>, calls: &[LibraryCall]) -> Vec<Definition> {
+pub fn gather<'m>(cx: &ModuleContext<'m>, calls: &[LibraryCall]) -> Vec<Definition> {
     let called: FxHashSet<_> = calls.iter().map(|call| call.symbol.as_str()).collect();
     let describe_variable = |variable: Global<'m>| Definition {
         name: variable.name().into_owned(),
         body: variable.name().into_owned(),
-        site: subject.site_of(variable),
+        site: cx.site_of(variable),
         is_local: variable.is_local(),
         is_weak: variable.linkage() != Linkage::External,
         is_runtime: true,
@@ -59,26 +41,26 @@ pub fn gather<'m>(subject: &Subject<'m>, calls: &[LibraryCall]) -> Vec<Definitio
         signature: None,
         has_foreign_convention: false,
     };
-    let mut definitions: Vec<_> = namesakes(subject).map(describe_variable).collect();
-    for (global, body) in find(subject) {
+    let mut definitions: Vec<_> = namesake_variables(cx).map(describe_variable).collect();
+    for (global, body) in function_definitions(cx) {
         let name = global.name();
         let is_runtime = is_runtime_name(&name);
         if is_runtime
-            || subject.library.knows_name(&name)
+            || cx.library().knows_name(&name)
             || called.contains(&*name)
-            || subject.setting.demand.symbols.contains(&*name)
+            || cx.build.tracked_symbols.contains(&*name)
         {
             definitions.push(Definition {
                 body: body.name().into_owned(),
-                site: subject.site_of(*body),
+                site: cx.site_of(*body),
                 is_local: global.is_local(),
                 is_weak: matches!(global.linkage(), Linkage::Weak | Linkage::LinkOnce),
                 is_runtime,
-                is_standard: global.as_function().is_some_and(|function| subject.library.knows(function)),
+                is_standard: global.as_function().is_some_and(|function| cx.library().knows(function)),
                 signature: Some(Signature::of(body)),
                 has_foreign_convention: is_runtime
                     && (!global.is_local() || called.contains(&*name))
-                    && has_foreign_convention(subject, &name, body),
+                    && has_foreign_convention(cx, &name, body),
                 name: name.into_owned(),
             });
         }
@@ -87,21 +69,22 @@ pub fn gather<'m>(subject: &Subject<'m>, calls: &[LibraryCall]) -> Vec<Definitio
 }
 
 /// Compiles a call in each convention, and compares the code.
-fn has_foreign_convention<'m>(subject: &Subject<'m>, name: &str, body: Function<'m>) -> bool {
+fn has_foreign_convention<'m>(cx: &ModuleContext<'m>, name: &str, body: Function<'m>) -> bool {
     const C: u32 = 0;
     const FAST: u32 = 8;
     // `-mregparm` sets this flag, and the backend's calls follow it; the attribute alone does not.
-    if subject.triple().architecture == "i386"
+    if cx.triple().architecture == "i386"
         && body.has_on_parameter(Attribute::InRegister)
         && body.calling_convention() == C
     {
-        return subject.module.flag("NumRegisterParameters").is_none_or(|count| count == 0);
+        return cx.module.flag("NumRegisterParameters").is_none_or(|count| count == 0);
     }
     // A compiler's own helpers may have a convention of their own, but never the fast one.
     let convention = body.calling_convention();
     if convention == C || (name.starts_with('_') && convention != FAST) {
         return false;
     }
-    let calls = [C, convention].map(|convention| Piece::Probes(vec![Probe::Call(body, convention)]));
-    matches!(subject.backend.compile(&calls)[..], [Outcome::Emitted { digest: usual, .. }, Outcome::Emitted { digest: own, .. }] if usual != own)
+    let calls = [C, convention].map(|convention| Extract::Probes(vec![Probe::Call(body, convention)]));
+    let objects = Backend::of(cx).objects(&calls, "the calling convention of a library function");
+    matches!(&objects[..], [Some(usual), Some(own)] if usual.digest != own.digest)
 }

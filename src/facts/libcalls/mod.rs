@@ -2,31 +2,28 @@
 
 mod calls;
 mod definitions;
-mod demand;
+
 mod graph;
-mod names;
+
 mod signature;
-mod supply;
 
 use serde::{Deserialize, Serialize};
 
-use crate::subject::{Stage, Subject};
-pub use calls::{LibraryCall, Maker};
+use super::Fact;
+use crate::analysis::{CallGraph, ModuleContext, Stage};
+use crate::backend::CallForecast;
+pub use calls::{CallOrigin, LibraryCall};
 use calls::{added_calls, from_backend, present_calls};
 pub use definitions::Definition;
-pub use demand::Demand;
-pub use graph::{Calls, Circuit};
-pub use names::{forbidding_attribute, is_restricted, library_name};
-pub use signature::Signature;
-use supply::Supply;
-pub use supply::forecast;
+use graph::CallEdges;
+use signature::Signature;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Libcalls {
     pub calls: Vec<LibraryCall>,
     pub definitions: Vec<Definition>,
     /// The part of the call graph that a library function may reach.
-    pub graph: Vec<Calls>,
+    pub graph: Vec<CallEdges>,
     /// Names in `graph` and `calls` that no other module sees.
     pub local_names: Vec<String>,
     pub wchar_bytes: Option<u64>,
@@ -35,27 +32,28 @@ pub struct Libcalls {
     pub is_linked: bool,
 }
 
-impl Libcalls {
-    pub fn gather(subject: &Subject) -> Self {
-        let supply = Supply::new(subject);
+impl Fact for Libcalls {
+    fn gather(cx: &ModuleContext) -> Self {
         let mut calls: Vec<_> =
-            subject.forecast().calls.iter().map(|call| from_backend(&supply, call)).collect();
-        calls.extend(present_calls(&supply));
-        calls.extend(added_calls(subject));
-        let definitions = definitions::gather(subject, &calls);
-        let roots: Vec<_> = if subject.setting.demand.symbols.is_empty() {
-            definitions.iter().filter_map(|definition| subject.module.function(&definition.body)).collect()
+            cx.get::<CallForecast>().calls.iter().map(|call| from_backend(cx, call)).collect();
+        calls.extend(present_calls(cx));
+        calls.extend(added_calls(cx));
+        let definitions = definitions::gather(cx, &calls);
+        let roots: Vec<_> = if cx.build.tracked_symbols.is_empty() {
+            definitions.iter().filter_map(|definition| cx.module.function(&definition.body)).collect()
         } else {
-            subject.module.functions().filter(|function| function.is_emitted()).collect()
+            cx.module.functions().filter(|function| function.is_emitted()).collect()
         };
-        let (mut graph, mut local_names) = graph::gather(subject.module, roots);
-        if let Some(history) = subject.setting.history {
+        let (mut graph, mut local_names) = graph::gather(cx, roots);
+        if let Some(history) = cx.compilation.history {
             let added = history.added_calls();
-            let circuits = added.iter().filter_map(|call| Some((&call.callee, call.circuit.as_ref()?)));
-            for (callee, circuit) in circuits.filter(|(_, circuit)| circuit.is_folded_in(subject.module)) {
+            let paths = added.iter().filter_map(|call| Some((&call.callee, call.path.as_ref()?)));
+            for (callee, path) in
+                paths.filter(|(_, path)| path.is_folded_in(cx.module, cx.get::<CallGraph>()))
+            {
                 let has_call =
                     |name: &str| added.iter().any(|call| call.callee == *callee && call.caller == name);
-                circuit.add_to(&mut graph, &mut local_names, has_call);
+                graph::add_path(path, &mut graph, &mut local_names, has_call);
             }
         }
         Self {
@@ -63,9 +61,9 @@ impl Libcalls {
             definitions,
             graph,
             local_names,
-            wchar_bytes: subject.module.flag("wchar_size"),
-            is_final: subject.is_final(),
-            is_linked: Stage::is_for_lto(subject.module),
+            wchar_bytes: cx.module.flag("wchar_size"),
+            is_final: cx.is_final(),
+            is_linked: Stage::is_for_lto(cx.module),
         }
     }
 }

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::ModuleContext;
+use crate::backend::Backend;
 use crate::llvm::{Function, Instruction, Opcode, Type, TypeKind};
-use crate::subject::Subject;
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
 enum Slot {
@@ -62,12 +63,12 @@ impl Signature {
 
     /// The call that the backend makes of one instruction, where the instruction shows it.
     pub fn of_lowering<'m>(
-        subject: &Subject<'m>,
+        cx: &ModuleContext<'m>,
         instruction: Instruction<'m>,
         symbol: &str,
     ) -> Option<Self> {
         use Opcode::*;
-        let word_bits = subject.module.pointer_bits();
+        let word_bits = cx.module.pointer_bits();
         let signature = |result, parameters| Some(Self { result, parameters, is_variadic: false, word_bits });
         let own = || {
             signature(
@@ -85,10 +86,10 @@ impl Signature {
             ),
             // These once took a half in an integer register, and still do on other targets.
             ("__extendhfsf2" | "__truncsfhf2", LLVMFPExt | LLVMFPTrunc)
-                if (subject.triple().architecture, subject.triple().format) == ("x86_64", "elf") =>
+                if (cx.triple().architecture, cx.triple().format) == ("x86_64", "elf") =>
             {
                 let has_registers =
-                    subject.backend.has_registers_for(instruction.function()?, instruction.ty());
+                    Backend::of(cx).has_registers_for(instruction.function()?, instruction.ty());
                 own().filter(|own| {
                     has_registers
                         && own
@@ -107,12 +108,12 @@ impl Signature {
                     b'd' => 64,
                     _ => 128,
                 };
-                own().filter(|own| own.result == Slot::Integer(width) && subject.triple().system != "windows")
+                own().filter(|own| own.result == Slot::Integer(width) && cx.triple().system != "windows")
             }
-            (_, LLVMFRem | LLVMCall) if subject.library.knows_name(symbol) => {
+            (_, LLVMFRem | LLVMCall) if cx.library().knows_name(symbol) => {
                 // Without floating-point registers, integers of the same size do as well.
                 let float = instruction.inputs().next()?.ty();
-                let has_registers = subject.backend.has_registers_for(instruction.function()?, float);
+                let has_registers = Backend::of(cx).has_registers_for(instruction.function()?, float);
                 // Windows on i386 has no `fmodf`, and calls `fmod` for a float.
                 let is_promoted = float.kind() == (TypeKind::Float { bits: 32 }) && !symbol.ends_with('f');
                 own().filter(|_| {

@@ -1,43 +1,75 @@
 //! The device images inside a host module, as clang has it before its backend runs.
 
 use super::device::Device;
-use super::{Half, of_machine_code};
-use crate::facts::{Facts, Source};
-use crate::input::Packing;
-use crate::input::images::{self, Image, Label};
+use super::{Side, of_machine_code};
+use crate::analysis::ModuleContext;
+use crate::facts::{Facts, Need, Source};
 use crate::llvm::objects::{FileKind, file_kind};
-use crate::llvm::{Context, Module, OwnedModule, Triple, isolate};
+use crate::llvm::{Context, OwnedModule, Triple, isolate};
+use crate::model::{Gap, GapKind};
+use crate::object::images::{self, ImageTarget, PackedImage, UnreadFormat};
+use crate::object::{Packing, time_to_read};
+use crate::sys::{Child, Task};
 
-pub fn embedded_images(module: Module, source: &Source) -> Vec<Facts> {
-    let containers = images::containers_in(module);
-    if containers.is_empty() {
-        return Vec::new();
+const WHAT: &str = "the device code";
+
+pub fn embedded_images(cx: &ModuleContext, source: &Source, needs: &[Need]) -> Vec<Facts> {
+    if images::has_fat_binary(cx.module) {
+        cx.gap(UnreadFormat::FatBinary.gap());
     }
-    // LLVM's readers can abort. A damaged image is then the linker's to complain of.
-    let halves = isolate::run(0, |_| {
-        let images = containers.iter().flat_map(|container| images::in_file(container).unwrap_or_default());
-        images
-            .filter_map(|Image { label, content }| Some((read(&content, label.as_ref()?), label?)))
-            .collect::<Vec<_>>()
-    });
-    let facts = |(offload, label): (Half, Label)| {
-        let member = Some(label.member_of(source.member.as_deref()));
-        let packing = Packing { label: Some(label), ..source.packing.clone() };
-        Facts { source: Source { input: source.input.clone(), member, packing }, offload, ..Facts::default() }
-    };
-    halves.unwrap_or_default().into_iter().map(facts).collect()
+    let containers = images::containers_in(cx.module);
+    let size: usize = containers.iter().map(|container| container.len()).sum();
+    // An image may be compressed.
+    let task = Task::new("read the device images in the module", time_to_read(10 * size as u64));
+    let is_in_host = cx.compilation.host_machine.is_some();
+    let mut all = Vec::new();
+    for result in isolate::map(
+        task,
+        &containers,
+        |child, container| read_container(child, container, is_in_host),
+        |_| (),
+    ) {
+        let (sides, gaps) = result.unwrap_or_else(|failure| (Vec::new(), vec![failure.gap(WHAT)]));
+        gaps.into_iter().for_each(|gap| cx.gap(gap));
+        for (side, label) in sides {
+            let member = Some(label.member_of(source.member.as_deref()));
+            let packing = Packing { label: Some(label), ..source.packing.clone() };
+            let mut facts = Facts::empty(Source { input: source.input.clone(), member, packing }, needs);
+            facts.store.insert(side);
+            all.push(facts);
+        }
+    }
+    all
 }
 
-fn read(content: &[u8], label: &Label) -> Half {
-    if file_kind(content) != FileKind::Bitcode {
-        return of_machine_code(content, Some(label));
+fn read_container(child: &Child, container: &[u8], is_in_host: bool) -> (Vec<(Side, ImageTarget)>, Vec<Gap>) {
+    let found = match images::in_file(child, container) {
+        Ok(found) => found,
+        Err(problem) => return (Vec::new(), vec![Gap::failure(WHAT, problem)]),
+    };
+    // The user of a host has no other sign that the plugin does less there than elsewhere.
+    let kind = if is_in_host { GapKind::Failure } else { GapKind::Input };
+    let mut gaps: Vec<_> = found.unread.iter().map(|format| Gap { kind, ..format.gap() }).collect();
+    if !container.is_empty() && file_kind(container) == FileKind::Other {
+        gaps.push(Gap::input(WHAT, "its container is damaged, or of a kind that irlint does not know"));
     }
-    let (context, triple) = (Context::create(), Triple::new(&label.triple));
-    let module = OwnedModule::parse(&context, content, "", |_| None);
-    Half::Device(Box::new(
-        module.map_or_else(
-            |_| Device::unreadable(&triple),
-            |module| Device::gather(module.view(), &triple, None),
-        ),
-    ))
+    let read = |PackedImage { label, content }| {
+        Some((read_image(child, &content, label.as_ref()?, &mut gaps), label?))
+    };
+    (found.images.into_iter().filter_map(read).collect(), gaps)
+}
+
+fn read_image(child: &Child, content: &[u8], label: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
+    if file_kind(content) != FileKind::Bitcode {
+        return of_machine_code(content, Some(label), gaps);
+    }
+    let (context, triple) = (Context::new(child), Triple::new(&label.triple));
+    let device = match OwnedModule::parse(&context, content, "", |_| None) {
+        Ok(module) => Device::gather(module.view(), &triple, None),
+        Err(problem) => {
+            gaps.push(Gap::failure(WHAT, format!("damaged bitcode, or bitcode of a newer LLVM: {problem}")));
+            Device::unreadable(&triple)
+        }
+    };
+    Side::Device(Box::new(device))
 }

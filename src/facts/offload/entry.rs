@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::names::POINTER_SUFFIX;
-use crate::report::Position;
+use crate::model::{Gap, Position};
 
 /// The bit of the `requires` flags for `unified_shared_memory`.
 pub const UNIFIED_MEMORY: u64 = 8;
@@ -11,14 +11,14 @@ pub const UNIFIED_MEMORY: u64 = 8;
 pub const VIRTUAL_TABLE: u64 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
-pub enum Model {
+pub enum OffloadKind {
     OpenMp,
     Cuda,
     Hip,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
-pub enum Kind {
+pub enum EntryKind {
     Kernel,
     Variable,
     /// The device has a pointer of this name, and the storage under `NAME.managed`.
@@ -34,15 +34,15 @@ pub enum Kind {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Entry {
     pub name: String,
-    pub model: Model,
-    pub kind: Kind,
+    pub model: OffloadKind,
+    pub kind: EntryKind,
     pub size: Option<u64>,
     pub position: Option<Position>,
 }
 
 /// The fields of a `__tgt_offload_entry`.
-pub struct Record {
-    pub model: Model,
+pub struct EntryRecord {
+    pub model: OffloadKind,
     pub name: String,
     pub flags: u64,
     pub size: u64,
@@ -55,9 +55,11 @@ pub struct Registrations {
     pub entries: Vec<Entry>,
     /// The flags of the `requires` directives, if the file registers any.
     pub requires: Option<u64>,
+    /// How many entries are of a kind, a layout or a version that irlint does not know.
+    pub unread: usize,
 }
 
-impl Model {
+impl OffloadKind {
     /// The model of the records in a section, unless they name their own. None for other sections.
     pub fn of_section(section: &str) -> Option<Self> {
         match section.split('$').next()? {
@@ -82,8 +84,8 @@ impl Model {
 /// A function that the old CUDA and HIP driver calls at start-up, and the places of its arguments.
 pub struct Registrar {
     pub function: &'static str,
-    pub model: Model,
-    pub kind: Kind,
+    pub model: OffloadKind,
+    pub kind: EntryKind,
     pub size: Option<u32>,
 }
 
@@ -91,37 +93,74 @@ impl Registrar {
     pub const ADDRESS: u32 = 1;
     pub const NAME: u32 = 3;
     pub const ALL: [Self; 5] = [
-        Self { function: "__cudaRegisterFunction", model: Model::Cuda, kind: Kind::Kernel, size: None },
-        Self { function: "__cudaRegisterVar", model: Model::Cuda, kind: Kind::Variable, size: Some(5) },
-        Self { function: "__hipRegisterFunction", model: Model::Hip, kind: Kind::Kernel, size: None },
-        Self { function: "__hipRegisterVar", model: Model::Hip, kind: Kind::Variable, size: Some(5) },
-        Self { function: "__hipRegisterManagedVar", model: Model::Hip, kind: Kind::Managed, size: Some(4) },
+        Self {
+            function: "__cudaRegisterFunction",
+            model: OffloadKind::Cuda,
+            kind: EntryKind::Kernel,
+            size: None,
+        },
+        Self {
+            function: "__cudaRegisterVar",
+            model: OffloadKind::Cuda,
+            kind: EntryKind::Variable,
+            size: Some(5),
+        },
+        Self {
+            function: "__hipRegisterFunction",
+            model: OffloadKind::Hip,
+            kind: EntryKind::Kernel,
+            size: None,
+        },
+        Self {
+            function: "__hipRegisterVar",
+            model: OffloadKind::Hip,
+            kind: EntryKind::Variable,
+            size: Some(5),
+        },
+        Self {
+            function: "__hipRegisterManagedVar",
+            model: OffloadKind::Hip,
+            kind: EntryKind::Managed,
+            size: Some(4),
+        },
     ];
 }
 
 impl Registrations {
+    pub fn gap(&self) -> Option<Gap> {
+        (self.unread > 0).then(|| {
+            Gap::input("some of the host's offload entries", "irlint does not know their kind or layout")
+        })
+    }
+
     pub fn is_unified(&self) -> bool {
         self.requires.is_some_and(|flags| flags & UNIFIED_MEMORY != 0)
     }
 
-    pub fn add(&mut self, Record { model, name, flags, size, data, position }: Record) {
+    pub fn add(&mut self, EntryRecord { model, name, flags, size, data, position }: EntryRecord) {
         const LINK: u64 = 1;
         const INDIRECT: u64 = 8;
         const REQUIRES: u64 = 16;
         const EXTERN: u64 = 8;
         let kind = match model {
-            Model::OpenMp if flags & REQUIRES != 0 => return self.requires = Some(data),
-            Model::OpenMp if flags == VIRTUAL_TABLE => return,
-            _ if size == 0 => Kind::Kernel,
-            Model::OpenMp if flags >= INDIRECT => Kind::Other,
-            Model::OpenMp if !name.ends_with(POINTER_SUFFIX) => Kind::Variable,
-            Model::OpenMp if flags == LINK => Kind::LinkPointer,
-            Model::OpenMp => Kind::SharedPointer,
+            OffloadKind::OpenMp if flags & REQUIRES != 0 => return self.requires = Some(data),
+            OffloadKind::OpenMp if flags == VIRTUAL_TABLE => return,
+            _ if size == 0 => EntryKind::Kernel,
+            OffloadKind::OpenMp if flags >= INDIRECT => EntryKind::Other,
+            OffloadKind::OpenMp if !name.ends_with(POINTER_SUFFIX) => EntryKind::Variable,
+            OffloadKind::OpenMp if flags == LINK => EntryKind::LinkPointer,
+            OffloadKind::OpenMp => EntryKind::SharedPointer,
             _ if flags & EXTERN != 0 => return,
-            _ => [Kind::Variable, Kind::Managed].get(flags as usize & 7).copied().unwrap_or(Kind::Other),
+            _ => [EntryKind::Variable, EntryKind::Managed]
+                .get(flags as usize & 7)
+                .copied()
+                .unwrap_or(EntryKind::Other),
         };
-        let size = matches!(kind, Kind::Variable | Kind::Managed | Kind::LinkPointer | Kind::SharedPointer)
-            .then_some(size);
+        let size = matches!(
+            kind,
+            EntryKind::Variable | EntryKind::Managed | EntryKind::LinkPointer | EntryKind::SharedPointer
+        )
+        .then_some(size);
         self.entries.push(Entry { name, model, kind, size, position });
     }
 }

@@ -1,6 +1,5 @@
-//! The two halves of an offload program: what the host registers and maps, and what the device has.
+//! The two sides of an offload program: what the host registers and maps, and what the device has.
 
-pub mod contract;
 pub mod device;
 mod embedded;
 pub mod entry;
@@ -11,15 +10,16 @@ mod table;
 
 use serde::{Deserialize, Serialize};
 
-use crate::subject::Subject;
-pub use contract::Contract;
+use super::Fact;
+use crate::analysis::ModuleContext;
+use crate::model::Gap;
 use device::Device;
-pub use embedded::embedded_images;
+pub(super) use embedded::embedded_images;
 use host::Host;
 pub use native::of_machine_code;
 
 #[derive(Default, Serialize, Deserialize)]
-pub enum Half {
+pub enum Side {
     /// It has nothing to do with offloading, but may define what an offloading file uses.
     #[default]
     Neither,
@@ -27,7 +27,7 @@ pub enum Half {
     Device(Box<Device>),
 }
 
-impl Half {
+impl Side {
     /// Whether it registers anything, or is device code.
     pub fn is_present(&self) -> bool {
         match self {
@@ -36,13 +36,33 @@ impl Half {
             Self::Device(_) => true,
         }
     }
+}
 
-    pub fn gather(subject: &Subject, is_device: bool) -> Self {
-        if is_device {
-            let history = subject.setting.history;
-            Self::Device(Box::new(Device::gather(subject.module, subject.triple(), history)))
+pub(super) fn is_device(cx: &ModuleContext) -> bool {
+    cx.triple().is_gpu() || cx.module.flag("openmp-device").is_some()
+}
+
+/// For device code in a form that irlint does not read. The lints take it to define everything.
+fn unreadable_image() -> Gap {
+    Gap::input(
+        "the device image that this code is linked into",
+        "irlint reads neither PTX nor SPIR-V, and only 64-bit ELF",
+    )
+    .cure("give it the device's bitcode for a GPU that it knows")
+}
+
+impl Fact for Side {
+    fn gather(cx: &ModuleContext) -> Self {
+        if table::has_unknown_row(cx.module) {
+            cx.gap(Gap::input("some rows of `!omp_offload.info`", "irlint does not know their kind"));
+        }
+        if is_device(cx) {
+            Self::Device(Box::new(Device::gather(cx.module, cx.triple(), cx.compilation.history)))
+        } else if (cx.triple().intrinsic_prefix, cx.triple().system) == ("spv", "amdhsa") {
+            cx.gap(unreadable_image());
+            Self::Device(Box::new(Device::unreadable(cx.triple())))
         } else {
-            Host::gather(subject).map_or(Self::Neither, |host| Self::Host(Box::new(host)))
+            Host::gather(cx).map_or(Self::Neither, |host| Self::Host(Box::new(host)))
         }
     }
 }

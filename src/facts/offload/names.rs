@@ -87,37 +87,29 @@ fn source_name(symbol: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use proptest::prelude::*;
+
     use super::*;
 
-    fn identifier(random: &mut fastrand::Rng) -> String {
-        (0..random.usize(1..6))
-            .map(|_| random.choice(["a", "_", "_l", "7", "Z", "_l3", "é"]).unwrap())
-            .collect()
-    }
+    const IDENTIFIER: &str = "(a|_|_l|7|Z|_l3|é){1,5}";
 
-    #[test]
-    fn a_region_is_read_back_from_its_symbol_and_its_handle() {
-        let mut random = fastrand::Rng::with_seed(1);
-        for _ in 0..2000 {
-            let (device, file, line) = (random.u64(..1 << 32), random.u64(..1 << 32), random.u64(..100_000));
-            let parent = identifier(&mut random);
-            let symbol = Region::symbol(device, file, &parent, line, random.u64(..3));
-            assert_eq!(
-                Region::parse(&symbol),
-                Some(Region { file: &format!("{device:x}_{file:x}"), parent: &parent, line })
-            );
-            assert_eq!(kernel_of_handle(&format!(".{symbol}.region_id")), Some(symbol.as_str()));
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn a_region_is_read_back_from_its_symbol_and_its_handle(
+            device: u32, file: u32, parent in IDENTIFIER, line in 0..100_000u64, count in 0..3u64,
+        ) {
+            let symbol = Region::symbol(device.into(), file.into(), &parent, line, count);
+            let (file, handle) = (format!("{device:x}_{file:x}"), format!(".{symbol}.region_id"));
+            prop_assert_eq!(Region::parse(&symbol), Some(Region { file: &file, parent: &parent, line }));
+            prop_assert_eq!(kernel_of_handle(&handle), Some(symbol.as_str()));
         }
-    }
 
-    #[test]
-    fn a_pointer_leads_to_its_variable() {
-        let mut random = fastrand::Rng::with_seed(2);
-        for _ in 0..2000 {
-            let variable = identifier(&mut random);
-            let file = if random.bool() { format!("_{:x}", random.u32(..)) } else { String::new() };
+        #[test]
+        fn a_pointer_leads_to_its_variable(variable in IDENTIFIER, file in "(_[0-9a-f]{1,8})?") {
             let pointer = format!("{variable}{file}{POINTER_SUFFIX}");
-            assert_eq!(variable_of_pointer(&pointer, |name| name == variable), Some(variable.as_str()));
+            prop_assert_eq!(variable_of_pointer(&pointer, |name| name == variable), Some(variable.as_str()));
         }
     }
 }

@@ -1,4 +1,4 @@
-//! `!omp_offload.info`: the list of kernels and variables that both halves of a file get.
+//! `!omp_offload.info`: the list of kernels and variables that both sides of a file get.
 
 use super::entry::VIRTUAL_TABLE;
 use super::names::{REGION_PREFIX, Region};
@@ -7,6 +7,13 @@ use crate::llvm::Module;
 pub enum Row {
     Kernel(String),
     Variable(String),
+}
+
+/// Whether it has a row that is neither a kernel's nor a variable's.
+pub fn has_unknown_row(module: Module) -> bool {
+    module
+        .named_metadata("omp_offload.info")
+        .any(|row| !matches!(row.operand(0).and_then(|kind| kind.value()?.as_integer()), Some(0 | 1)))
 }
 
 pub fn rows(module: Module<'_>) -> impl Iterator<Item = Row> {

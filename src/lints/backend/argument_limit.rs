@@ -1,8 +1,8 @@
-use super::report_rejections;
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::{Topic, quoted};
+use crate::model::Finding;
 
 lint! {
     /// More arguments than the target has registers for, where it cannot use the stack.
@@ -26,18 +26,16 @@ lint! {
     /// ## Fix
     ///
     /// Pass a pointer to a struct, or make the function `static inline __attribute__((always_inline))`.
-    "backend-argument-limit", Error, [Module(check)]
+    "backend-argument-limit", Error, [Rejection(Rank::Limit, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        (rejection.cause == Cause::ArgumentLimit).then(|| {
-            Finding::new(format!(
-                "{} takes more arguments than {} can pass",
-                quoted(&rejection.subject_name()),
-                subject.triple().text
-            ))
-            .help("pass a pointer to a struct, or make it `static inline __attribute__((always_inline))`")
-        })
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    (rejection.signature().is_some() && rejection.diagnostic.mentions(Topic::StackArguments)).then(|| {
+        Finding::new(format!(
+            "{} takes more arguments than {} can pass",
+            quoted(&rejection.name()),
+            cx.triple().text
+        ))
+        .help("pass a pointer to a struct, or make it `static inline __attribute__((always_inline))`")
+    })
 }

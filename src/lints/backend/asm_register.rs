@@ -1,8 +1,9 @@
-use super::{processor, report_rejections};
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::Finding;
-use crate::subject::Subject;
+use super::processor;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::Topic;
+use crate::model::Finding;
 
 lint! {
     /// Inline assembly that asks for a register or a constraint that the subtarget lacks.
@@ -28,28 +29,20 @@ lint! {
     /// ## Fix
     ///
     /// Use this target's registers, or put the statement behind a test for its own target.
-    "backend-asm-register", Error, [Module(check)]
+    "backend-asm-register", Error, [Rejection(Rank::Construct, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        (rejection.cause == Cause::AssemblyRegister).then(|| {
-            if rejection.reason.contains("invalid operand for inline asm constraint") {
-                return Finding::new("an operand of this inline assembly does not fit its constraint")
-                    .help("pass a constant in the constraint's range, through a macro if need be, or allow a register with `r`");
-            }
-            if rejection.reason.contains("more registers than available") {
-                return Finding::new(format!(
-                    "this inline assembly needs more registers than {} has free",
-                    processor(subject, rejection)
-                ))
-                .help("pass some operands in memory, with `m`");
-            }
-            Finding::new(format!(
-                "this inline assembly uses a register or constraint that {} lacks",
-                processor(subject, rejection)
-            ))
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    rejection.instruction()?.inline_assembly()?;
+    let processor = processor(cx, rejection);
+    Some(if rejection.diagnostic.mentions(Topic::AsmOperand) {
+        Finding::new("an operand of this inline assembly does not fit its constraint")
+.help("pass a constant in the constraint's range, through a macro if need be, or allow a register with `r`")
+    } else if rejection.diagnostic.mentions(Topic::RegisterPressure) {
+        Finding::new(format!("this inline assembly needs more registers than {processor} has free"))
+            .help("pass some operands in memory, with `m`")
+    } else {
+        Finding::new(format!("this inline assembly uses a register or constraint that {processor} lacks"))
             .help("use this target's registers, or compile the statement only for its own target")
-        })
-    });
+    })
 }

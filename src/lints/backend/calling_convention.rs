@@ -1,8 +1,9 @@
-use super::report_rejections;
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use super::is_unusual;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::{Topic, quoted};
+use crate::model::Finding;
 
 lint! {
     /// A calling convention, or a variadic function, that the target does not have.
@@ -23,18 +24,21 @@ lint! {
     /// ## Fix
     ///
     /// Use the C convention on this target, with a fixed list of parameters.
-    "backend-calling-convention", Error, [Module(check)]
+    "backend-calling-convention", Error, [Rejection(Rank::Lowering, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        (rejection.cause == Cause::CallingConvention).then(|| {
-            Finding::new(format!(
-                "{} does not have the calling convention of {}",
-                subject.triple().text,
-                quoted(&rejection.subject_name())
-            ))
-            .help("use the C calling convention on this target, with a fixed list of parameters")
-        })
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    const C: u32 = 0;
+    let ((signature, convention), diagnostic) = (rejection.signature()?, &rejection.diagnostic);
+    // Unless LLVM says otherwise, an unusual type is the likelier cause.
+    let is_foreign = convention != C
+        && (diagnostic.mentions(Topic::CallingConvention) || !signature.parts().into_iter().any(is_unusual));
+    (is_foreign || (signature.is_variadic() && diagnostic.mentions(Topic::Variadic))).then(|| {
+        Finding::new(format!(
+            "{} does not have the calling convention of {}",
+            cx.triple().text,
+            quoted(&rejection.name())
+        ))
+        .help("use the C calling convention on this target, with a fixed list of parameters")
+    })
 }

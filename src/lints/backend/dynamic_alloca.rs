@@ -1,8 +1,9 @@
-use super::{processor, report_rejections};
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::Finding;
-use crate::subject::Subject;
+use super::processor;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::Opcode;
+use crate::model::Finding;
 
 lint! {
     /// A stack allocation at run time, on a subtarget that has none.
@@ -27,22 +28,19 @@ lint! {
     /// ## Fix
     ///
     /// Give the array a fixed size. On NVPTX, `--cuda-feature=+ptx73` also does.
-    "backend-dynamic-alloca", Error, [Module(check)]
+    "backend-dynamic-alloca", Error, [Rejection(Rank::Limit, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        (rejection.cause == Cause::DynamicAlloca).then(|| {
-            let newer = if subject.triple().family == "nvvm" {
-                ", or compile with the feature `+ptx73` or later"
-            } else {
-                ""
-            };
-            Finding::new(format!(
-                "{} cannot allocate on the stack at run time",
-                processor(subject, rejection)
-            ))
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    let moves_stack =
+        rejection.intrinsic().is_some_and(|intrinsic| intrinsic.name().starts_with("llvm.stack"));
+    (moves_stack || rejection.instruction()?.opcode() == Opcode::LLVMAlloca).then(|| {
+        let newer = if cx.triple().intrinsic_prefix == "nvvm" {
+            ", or compile with the feature `+ptx73` or later"
+        } else {
+            ""
+        };
+        Finding::new(format!("{} cannot allocate on the stack at run time", processor(cx, rejection)))
             .help(format!("give the array a fixed size{newer}"))
-        })
-    });
+    })
 }

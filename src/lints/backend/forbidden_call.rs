@@ -1,8 +1,8 @@
-use super::report_rejections;
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::{DiagnosticKind, quoted};
+use crate::model::Finding;
 
 lint! {
     /// A call, still there after optimisation, of a function marked `__attribute__((error))`.
@@ -25,17 +25,13 @@ lint! {
     /// ## Fix
     ///
     /// Meet the condition that the function guards, with values that are known at compile time.
-    "backend-forbidden-call", Error, [Module(check)]
+    "backend-forbidden-call", Error, [Rejection(Rank::Construct, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        (rejection.cause == Cause::ForbiddenCall).then(|| {
-            Finding::new(format!(
-                "a call to {} is left, and its `error` attribute forbids that",
-                quoted(&rejection.subject_name())
-            ))
+fn describe<'m>(_: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    (rejection.diagnostic.kind == DiagnosticKind::DontCall).then(|| {
+        let callee = quoted(&rejection.name());
+        Finding::new(format!("a call to {callee} is left, and its `error` attribute forbids that"))
             .help("meet the condition that guards the call, with values that are known at compile time")
-        })
-    });
+    })
 }

@@ -1,8 +1,7 @@
-use super::report_rejections;
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::Finding;
-use crate::subject::Subject;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::model::Finding;
 
 lint! {
     /// An intrinsic of another target.
@@ -29,17 +28,14 @@ lint! {
     /// ## Fix
     ///
     /// Compile the function only for its own target.
-    "backend-foreign-intrinsic", Error, [Module(check)]
+    "backend-foreign-intrinsic", Error, [Rejection(Rank::Construct, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        let Cause::ForeignIntrinsic(name) = &rejection.cause else { return None };
-        let message = format!("`{name}` is an intrinsic of another target than {}", subject.triple().text);
-        Some(
-            Finding::new(message)
-                .symbol(name)
-                .help("compile this code only for its own target, behind `#if` or `declare variant`"),
-        )
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    let name = rejection.intrinsic().filter(|intrinsic| intrinsic.is_target_intrinsic())?.name();
+    (name.split('.').nth(1) != Some(cx.triple().intrinsic_prefix)).then(|| {
+        Finding::new(format!("`{name}` is an intrinsic of another target than {}", cx.triple().text))
+            .symbol(name)
+            .help("compile this code only for its own target, behind `#if` or `declare variant`")
+    })
 }

@@ -1,8 +1,9 @@
-use super::report_rejections;
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use crate::analysis::ModuleContext;
+use crate::backend::Probe;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::{DiagnosticKind, Topic, quoted};
+use crate::model::Finding;
 
 lint! {
     /// A stack frame larger than the target allows.
@@ -30,18 +31,18 @@ lint! {
     /// ## Fix
     ///
     /// Move the large variables off the stack: on BPF, into a per-CPU array map.
-    "backend-frame-size", Error, [Module(check)]
+    "backend-frame-size", Error, [Rejection(Rank::Construct, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        (rejection.cause == Cause::FrameSize).then(|| {
-            Finding::new(format!(
-                "the stack frame of {} is too large for {}",
-                quoted(&rejection.function.name()),
-                subject.triple().text
-            ))
-            .help("move the large variables off the stack, or give them scopes that do not overlap")
-        })
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    let Probe::Frame(function, 1..) = rejection.probe else { return None };
+    let diagnostic = &rejection.diagnostic;
+    (diagnostic.kind == DiagnosticKind::ResourceLimit || diagnostic.mentions(Topic::Stack)).then(|| {
+        Finding::new(format!(
+            "the stack frame of {} is too large for {}",
+            quoted(&function.name()),
+            cx.triple().text
+        ))
+        .help("move the large variables off the stack, or give them scopes that do not overlap")
+    })
 }

@@ -1,8 +1,9 @@
-use super::{processor, report_rejections};
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use super::{help_unless_processor_is_unknown, processor};
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::quoted;
+use crate::model::Finding;
 
 lint! {
     /// An intrinsic that the function's processor and features cannot lower.
@@ -29,19 +30,20 @@ lint! {
     ///
     /// Give the function the feature, with `__attribute__((target(...)))` or `"target-features"`,
     /// or keep the helper from being inlined.
-    "backend-missing-feature", Error, [Module(check)]
+    "backend-missing-feature", Error, [Rejection(Rank::Construct, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        let Cause::MissingFeature(name) = &rejection.cause else { return None };
-        let message = format!(
-            "`{name}` needs a feature that {} lacks on {}",
-            quoted(&rejection.function.name()),
-            processor(subject, rejection)
-        );
-        Some(Finding::new(message).symbol(name).help(
-            "give this function the feature, with `__attribute__((target(...)))` or `\"target-features\"`",
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    const HELP: &str =
+        "give this function the feature, with `__attribute__((target(...)))` or `\"target-features\"`";
+    let name = rejection.intrinsic().filter(|intrinsic| intrinsic.is_target_intrinsic())?.name();
+    (name.split('.').nth(1) == Some(cx.triple().intrinsic_prefix)).then(|| {
+        let function = quoted(&rejection.function.name());
+        Finding::new(format!(
+            "`{name}` needs a feature that {function} lacks on {}",
+            processor(cx, rejection)
         ))
-    });
+        .symbol(name)
+        .help(help_unless_processor_is_unknown(cx, rejection, HELP))
+    })
 }

@@ -1,10 +1,12 @@
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use crate::backend::Piece;
+use crate::analysis::ModuleContext;
+use crate::analysis::{CallGraph, holders, walk};
+use crate::backend::{Backend, Extract};
 use crate::lints::Findings;
-use crate::llvm::{Function, Global};
-use crate::report::{Finding, Trace, quoted};
-use crate::subject::Subject;
+use crate::llvm::quoted;
+use crate::llvm::{Diagnostic, Function, Global, Topic};
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// An AMDGPU kernel that needs more work-group memory (LDS) than its GPU has.
@@ -30,41 +32,42 @@ lint! {
     /// ## Fix
     ///
     /// Use smaller tiles, or move a variable to global memory.
-    "backend-shared-memory", Error, [Module(check)]
+    "backend-shared-memory", Error, [Final(check)]
 }
 
 const SHARED_ADDRESS_SPACE: u32 = 3;
-const KERNEL_CONVENTION: u32 = 91;
+
 /// What every GPU since gfx7 has.
 const SAFE_BYTES: u64 = 64 << 10;
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    if subject.triple().family != "amdgcn" || !subject.is_final() {
+fn check(cx: &ModuleContext, findings: &mut Findings) {
+    if cx.triple().intrinsic_prefix != "amdgcn" {
         return;
     }
     let is_shared = |global: &Global| global.address_space() == SHARED_ADDRESS_SPACE && global.is_emitted();
-    let variables: Vec<_> = subject.module.globals().filter(is_shared).collect();
+    let variables: Vec<_> = cx.module.globals().filter(is_shared).collect();
     if bytes(&variables) <= SAFE_BYTES {
         return;
     }
     let mut reached: FxHashMap<Function, Vec<Global>> = FxHashMap::default();
     for &variable in &variables {
-        functions_reaching(variable)
-            .into_iter()
-            .for_each(|function| reached.entry(function).or_default().push(variable));
+        for function in walk(functions_using(variable), |function| functions_using(*function)) {
+            reached.entry(function).or_default().push(variable);
+        }
     }
-    for kernel in
-        subject.module.functions().filter(|function| function.calling_convention() == KERNEL_CONVENTION)
-    {
-        let Some(used) =
-            reached.get(&kernel).filter(|used| bytes(used) > SAFE_BYTES && subject.is_live(*kernel))
+    for kernel in cx.module.functions().filter(|function| function.is_kernel()) {
+        let Some(used) = reached.get(&kernel).filter(|used| bytes(used) > SAFE_BYTES && cx.is_live(*kernel))
         else {
             continue;
         };
-        let mut globals = with_callees(kernel, |callee| reached.contains_key(&callee));
-        globals.extend(used);
-        let outcome = subject.backend.compile_one(Piece::Definitions { globals, with_assembly: false });
-        let Some(reason) = outcome.rejection().filter(|reason| reason.contains("local memory")) else {
+        let callees = |function| {
+            cx.get::<CallGraph>().callees(function).into_iter().filter(|callee| reached.contains_key(callee))
+        };
+        let globals = walk([kernel], callees).map(|function| *function).chain(used.iter().copied()).collect();
+        let is_too_much = |reason: &Diagnostic| reason.mentions(Topic::LocalMemory);
+        let Some(reason) =
+            Backend::of(cx).rejection_if(Extract::Definitions { globals, with_assembly: false }, is_too_much)
+        else {
             continue;
         };
         let mut largest = used.clone();
@@ -77,11 +80,11 @@ fn check(subject: &Subject, findings: &mut Findings) {
         findings.add(
             Finding::new(format!("{} needs more work-group memory than its GPU has", quoted(&kernel.name())))
                 .symbol(kernel.name())
-                .at(subject.site_of(*kernel))
+                .at(cx.site_of(*kernel))
                 .note(format!("the largest that it reaches: {}", sizes.join(", ")))
                 .note(format!("LLVM: {reason}"))
                 .fails_in([kernel.name()])
-                .trace(Trace::Settled)
+                .blame_by(BlameMethod::Known)
                 .help("use smaller tiles, or move a variable to global memory"),
         );
     }
@@ -91,28 +94,6 @@ fn bytes(variables: &[Global]) -> u64 {
     variables.iter().filter_map(|variable| variable.size()).fold(0, u64::saturating_add)
 }
 
-/// The functions that use the variable, and all that call those.
-fn functions_reaching(variable: Global) -> Vec<Function> {
-    let (mut functions, mut seen, mut pending) = (Vec::new(), FxHashSet::default(), vec![*variable]);
-    while let Some(value) = pending.pop() {
-        for user in value.users() {
-            let holder = user.as_instruction().and_then(|instruction| instruction.function());
-            let next = holder.map_or(user, |function| **function);
-            if user.as_global().is_none() && seen.insert(next) {
-                functions.extend(holder);
-                pending.push(next);
-            }
-        }
-    }
-    functions
-}
-
-fn with_callees<'m>(kernel: Function<'m>, is_wanted: impl Fn(Function<'m>) -> bool) -> Vec<Global<'m>> {
-    let (mut all, mut seen, mut pending) = (Vec::new(), FxHashSet::from_iter([kernel]), vec![kernel]);
-    while let Some(function) = pending.pop() {
-        all.push(*function);
-        let callees = function.instructions().filter_map(|call| call.callee());
-        pending.extend(callees.filter(|&callee| is_wanted(callee) && seen.insert(callee)));
-    }
-    all
+fn functions_using(global: Global<'_>) -> impl Iterator<Item = Function<'_>> {
+    holders(*global).filter_map(|holder| holder.as_function())
 }

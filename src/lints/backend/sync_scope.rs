@@ -1,8 +1,9 @@
-use super::{processor, report_rejections};
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::Finding;
-use crate::subject::Subject;
+use super::processor;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::Topic;
+use crate::model::Finding;
 
 lint! {
     /// A synchronisation scope that the target does not know.
@@ -27,17 +28,13 @@ lint! {
     /// ## Fix
     ///
     /// Use the target's own name. No scope at all means the whole system, which is always correct.
-    "backend-sync-scope", Error, [Module(check)]
+    "backend-sync-scope", Error, [Rejection(Rank::Limit, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        let Cause::SyncScope(scope) = &rejection.cause else { return None };
-        let message = format!("{} has no synchronisation scope \"{scope}\"", processor(subject, rejection));
-        Some(
-            Finding::new(message).help(
-                "use this target's name for the scope, or leave it out to synchronise the whole system",
-            ),
-        )
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    let scope = rejection.instruction()?.sync_scope();
+    (!scope.is_empty() && rejection.diagnostic.mentions(Topic::SyncScope)).then(|| {
+        Finding::new(format!("{} has no synchronisation scope \"{scope}\"", processor(cx, rejection)))
+            .help("use this target's name for the scope, or leave it out to synchronise the whole system")
+    })
 }

@@ -1,8 +1,9 @@
-use super::{processor, report_rejections};
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use super::processor;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::{Topic, quoted};
+use crate::model::Finding;
 
 lint! {
     /// A `musttail` call that the subtarget cannot make.
@@ -28,25 +29,22 @@ lint! {
     /// ## Fix
     ///
     /// On this target, return to a dispatch loop instead. WebAssembly has `-mtail-call`.
-    "backend-tail-call", Error, [Module(check)]
+    "backend-tail-call", Error, [Rejection(Rank::Construct, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        (rejection.cause == Cause::TailCall).then(|| {
-            let caller = rejection.function.name();
-            Finding::new(format!(
-                "{} cannot make the `musttail` call in {}",
-                processor(subject, rejection),
-                quoted(&caller)
-            ))
-            .symbol(caller)
-            .help(match subject.triple().family {
-                "wasm" => "compile with `-mtail-call`, or drop `musttail`",
-                _ => {
-                    "drop `musttail` on this target, and return to a dispatch loop if the stack must not grow"
-                }
-            })
-        })
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    (rejection.instruction()?.is_must_tail() && rejection.diagnostic.mentions(Topic::TailCall)).then(|| {
+        let caller = rejection.function.name();
+        let help = match cx.triple().intrinsic_prefix {
+            "wasm" => "compile with `-mtail-call`, or drop `musttail`",
+            _ => "drop `musttail` on this target, and return to a dispatch loop if the stack must not grow",
+        };
+        Finding::new(format!(
+            "{} cannot make the `musttail` call in {}",
+            processor(cx, rejection),
+            quoted(&caller)
+        ))
+        .symbol(caller)
+        .help(help)
+    })
 }

@@ -1,8 +1,9 @@
-use super::{processor, report_rejections};
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use super::{help_unless_processor_is_unknown, processor};
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::quoted;
+use crate::model::Finding;
 
 lint! {
     /// An operation that the subtarget cannot lower, for a cause that no other lint names.
@@ -27,20 +28,17 @@ lint! {
     /// ## Fix
     ///
     /// Write it another way, or choose a processor that has it. The finding quotes LLVM's reason.
-    "backend-unsupported-operation", Error, [Module(check)]
+    "backend-unsupported-operation", Error, [Rejection(Rank::Fallback, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        let what = || match rejection.instruction {
-            Some(operation) => {
-                quoted(&operation.callee().map_or(operation.opcode_name(), |callee| callee.name()))
-            }
-            None => format!("a function with the attributes of {}", quoted(&rejection.function.name())),
-        };
-        (rejection.cause == Cause::Operation).then(|| {
-            Finding::new(format!("{} cannot lower {}", processor(subject, rejection), what()))
-                .help("write it another way, or choose a processor that has it")
-        })
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    const HELP: &str = "write it another way, or choose a processor that has it";
+    let what = match rejection.instruction() {
+        Some(operation) => {
+            quoted(&operation.callee().map_or(operation.opcode_name(), |callee| callee.name()))
+        }
+        None => format!("a function with the attributes of {}", quoted(&rejection.function.name())),
+    };
+    let finding = Finding::new(format!("{} cannot lower {what}", processor(cx, rejection)));
+    Some(finding.help(help_unless_processor_is_unknown(cx, rejection, HELP)))
 }

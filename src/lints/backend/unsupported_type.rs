@@ -1,8 +1,9 @@
-use super::{processor, report_rejections};
-use crate::backend::Cause;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use super::{help_unless_processor_is_unknown, is_unusual, processor};
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::lints::Rank;
+use crate::llvm::quoted;
+use crate::model::Finding;
 
 lint! {
     /// A type that the subtarget cannot compute with, pass or return.
@@ -27,26 +28,29 @@ lint! {
     /// ## Fix
     ///
     /// Use another type, pass the value through memory, or enable the feature that it needs.
-    "backend-unsupported-type", Error, [Module(check)]
+    "backend-unsupported-type", Error, [Rejection(Rank::Type, describe)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        let types = || match rejection.instruction {
-            Some(call) if let Some((signature, _)) = call.call_signature() => {
-                format!("a call of type `{}`", signature.text())
-            }
-            Some(operation) => format!("`{}` on these types", operation.opcode_name()),
-            None => format!(
-                "{} with its type `{}`",
-                quoted(&rejection.function.name()),
-                rejection.function.value_type().text()
-            ),
-        };
-        (rejection.cause == Cause::Type).then(|| {
-            Finding::new(format!("{} cannot lower {}", processor(subject, rejection), types())).help(
-                "use another type, pass the value through memory, or enable the feature that the type needs",
-            )
-        })
-    });
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    const HELP: &str =
+        "use another type, pass the value through memory, or enable the feature that the type needs";
+    let has_unusual_type = rejection
+        .instruction()
+        .is_some_and(|at| at.inputs().chain([*at]).any(|value| is_unusual(value.ty())));
+    if rejection.signature().is_none() && !has_unusual_type {
+        return None;
+    }
+    let what = match rejection.instruction() {
+        Some(call) if let Some((signature, _)) = call.call_signature() => {
+            format!("a call of type `{}`", signature.text())
+        }
+        Some(operation) => format!("`{}` on these types", operation.opcode_name()),
+        None => format!(
+            "{} with its type `{}`",
+            quoted(&rejection.function.name()),
+            rejection.function.value_type().text()
+        ),
+    };
+    let finding = Finding::new(format!("{} cannot lower {what}", processor(cx, rejection)));
+    Some(finding.help(help_unless_processor_is_unknown(cx, rejection, HELP)))
 }

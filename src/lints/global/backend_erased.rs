@@ -1,6 +1,8 @@
+use crate::analysis::ModuleContext;
+use crate::backend::Erasures;
 use crate::lints::Findings;
-use crate::report::{Finding, Trace, quoted};
-use crate::subject::Subject;
+use crate::llvm::quoted;
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// A global that the backend will erase or rebuild, so that a pointer kept to it will dangle.
@@ -30,9 +32,10 @@ lint! {
     "global-backend-erased", Allow, [Module(check)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    for (global, erasure) in subject
-        .erasures()
+fn check(cx: &ModuleContext, findings: &mut Findings) {
+    for &(global, ref erasure) in cx
+        .get::<Erasures>()
+        .iter()
         .filter(|(global, _)| !global.as_function().is_some_and(|function| function.is_intrinsic()))
     {
         findings.add(
@@ -41,9 +44,9 @@ fn check(subject: &Subject, findings: &mut Findings) {
                 quoted(&global.name())
             ))
             .symbol(global.name())
-            .at(subject.site_of(global))
+            .at(cx.site_of(global))
             .blame(erasure.pass.clone())
-            .trace(Trace::Settled)
+            .blame_by(BlameMethod::Known)
             .help("keep its name or a `WeakTrackingVH` across code generation, not a pointer"),
         );
     }

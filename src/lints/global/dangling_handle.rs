@@ -1,7 +1,9 @@
+use crate::analysis::ModuleContext;
+use crate::analysis::watch::{DanglingHandle, Watch};
+use crate::backend::Erasures;
 use crate::lints::Findings;
-use crate::report::{Finding, Trace, quoted};
-use crate::subject::Subject;
-use crate::watch::{Dangling, Watch};
+use crate::llvm::quoted;
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// An asserting value handle on a global that a pass erases, or that the backend is about to erase.
@@ -38,12 +40,12 @@ lint! {
     ///
     /// Release the handle before the passes run, or hold a `WeakTrackingVH`, which follows a
     /// replacement and becomes null on an erasure.
-    "global-dangling-handle", Error, [History(check_erasures), Module(check_forecast)]
+    "global-dangling-handle", Error, [DanglingHandle(describe), Handles(check_forecast)]
 }
 
 const HELP: &str = "release the handle before this pass runs, or hold a `WeakTrackingVH` instead";
 
-pub fn finding(watch: &Watch, event: &Dangling) -> Finding {
+fn describe(watch: &Watch, event: &DanglingHandle) -> Finding {
     Finding::new(format!(
         "{} was erased while an asserting value handle still pointed at it",
         quoted(&event.name)
@@ -53,26 +55,20 @@ pub fn finding(watch: &Watch, event: &Dangling) -> Finding {
     .help(HELP)
 }
 
-fn check_erasures(_: &Subject, history: &Watch, findings: &mut Findings) {
-    history.dangling().iter().for_each(|event| findings.add(finding(history, event)));
-}
-
-fn check_forecast(subject: &Subject, findings: &mut Findings) {
-    if !subject.setting.handles_are_final
-        || !subject.module.globals().any(|global| global.has_asserting_handle())
-    {
+fn check_forecast(cx: &ModuleContext, findings: &mut Findings) {
+    if !cx.module.globals().any(|global| global.has_asserting_handle()) {
         return;
     }
-    for (global, erasure) in subject.erasures().filter(|(_, erasure)| erasure.is_asserted) {
+    for &(global, ref erasure) in cx.get::<Erasures>().iter().filter(|(_, erasure)| erasure.is_asserted) {
         findings.add(
             Finding::new(format!(
                 "the backend will erase {}, and an asserting value handle points at it",
                 quoted(&global.name())
             ))
             .symbol(global.name())
-            .at(subject.site_of(global))
+            .at(cx.site_of(global))
             .blame(erasure.pass.clone())
-            .trace(Trace::Settled)
+            .blame_by(BlameMethod::Known)
             .help(HELP),
         );
     }

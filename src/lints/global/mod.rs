@@ -1,7 +1,7 @@
 //! Globals that dangle, clash, or cannot be emitted.
 
 mod backend_erased;
-pub mod dangling_handle;
+mod dangling_handle;
 mod dangling_reference;
 mod symbol_clash;
 mod unemittable;

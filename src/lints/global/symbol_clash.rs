@@ -1,10 +1,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::backend::Piece;
+use crate::analysis::ModuleContext;
+use crate::analysis::labels;
+use crate::backend::{Backend, Extract};
 use crate::lints::Findings;
-use crate::llvm::{Global, Linkage};
-use crate::report::{Finding, quoted};
-use crate::subject::Subject;
+use crate::llvm::quoted;
+use crate::llvm::{Global, Linkage, Topic};
+use crate::model::Finding;
 
 lint! {
     /// Two globals that become one symbol.
@@ -29,32 +31,29 @@ lint! {
     /// ## Fix
     ///
     /// Rename one, or make it a declaration or an alias of the other.
-    "global-symbol-clash", Error, [Module(check), Module(check_assembly), Module(check_sections)]
+    "global-symbol-clash", Error, [Module(check), Module(check_assembly), Final(check_sections)]
 }
 
 const HELP: &str = "rename one of them, or make it a declaration";
 
-fn check(subject: &Subject, findings: &mut Findings) {
+fn check(cx: &ModuleContext, findings: &mut Findings) {
     // Only a name that bypasses the mangling, or imitates it, can meet another.
     let is_odd = |global: Global| {
         let name = global.name();
-        name.starts_with(['\u{1}', 'L', 'l'])
-            && (name.starts_with('\u{1}') || subject.triple().format != "elf")
+        name.starts_with(['\u{1}', 'L', 'l']) && (name.starts_with('\u{1}') || cx.triple().format != "elf")
             || name.starts_with(".L")
             || name.starts_with("__unnamed_")
-            || (subject.triple().format == "coff" && name.contains('@') && !name.starts_with('?'))
+            || (cx.triple().format == "coff" && name.contains('@') && !name.starts_with('?'))
     };
-    if !subject.module.globals().any(|global| is_odd(global) && global.is_emitted()) {
+    if !cx.module.globals().any(|global| is_odd(global) && global.is_emitted()) {
         return;
     }
     let mut owners = FxHashMap::default();
-    for global in
-        subject.module.globals().filter(|&global| !global.name().is_empty() && subject.is_live(global))
-    {
+    for global in cx.module.globals().filter(|&global| !global.name().is_empty() && cx.is_live(global)) {
         let Some(other) = owners.insert(global.symbol_name(), global) else { continue };
         let (plain, labelled) =
             if global.name().starts_with('\u{1}') { (other, global) } else { (global, other) };
-        if is_rejected(subject, vec![other, global], false) {
+        if is_rejected(cx, vec![other, global], false) {
             let message = format!(
                 "{} and {} both become the symbol `{}`",
                 quoted(&plain.name()),
@@ -64,7 +63,7 @@ fn check(subject: &Subject, findings: &mut Findings) {
             findings.add(
                 Finding::new(message)
                     .symbol(plain.name())
-                    .at(subject.site_of(labelled))
+                    .at(cx.site_of(labelled))
                     .fails_in([plain.name(), labelled.name()])
                     .help(HELP),
             );
@@ -72,19 +71,19 @@ fn check(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn check_assembly(subject: &Subject, findings: &mut Findings) {
-    let text = subject.module.assembly();
-    for label in crate::lints::backend::labels(&text) {
-        let global = subject.module.global(subject.triple().unmangled(label));
+fn check_assembly(cx: &ModuleContext, findings: &mut Findings) {
+    let text = cx.module.assembly();
+    for label in labels(&text) {
+        let global = cx.module.global(cx.triple().unmangled(label));
         if let Some(global) =
-            global.filter(|&global| subject.is_live(global) && is_rejected(subject, vec![global], true))
+            global.filter(|&global| cx.is_live(global) && is_rejected(cx, vec![global], true))
         {
             let message =
                 format!("{} is defined both in the IR and in module assembly", quoted(&global.name()));
             findings.add(
                 Finding::new(message)
                     .symbol(global.name())
-                    .at(subject.site_of(global))
+                    .at(cx.site_of(global))
                     .fails_in([global.name()])
                     .help(HELP),
             );
@@ -92,29 +91,27 @@ fn check_assembly(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn check_sections(subject: &Subject, findings: &mut Findings) {
-    if subject.triple().format != "elf" || !subject.is_final() {
+fn check_sections(cx: &ModuleContext, findings: &mut Findings) {
+    if cx.triple().format != "elf" {
         return;
     }
     let mut seen = FxHashSet::default();
-    for member in subject.module.globals() {
+    for member in cx.module.globals() {
         let section = member.section();
-        let namesake = (!section.is_empty()).then(|| subject.module.global(&section)).flatten();
-        let Some(namesake) = namesake.filter(|&global| subject.is_live(global) && subject.is_live(member))
-        else {
+        let namesake = (!section.is_empty()).then(|| cx.module.global(&section)).flatten();
+        let Some(namesake) = namesake.filter(|&global| cx.is_live(global) && cx.is_live(member)) else {
             continue;
         };
         // The assembler's answer depends on which it meets first.
-        let in_order =
-            || subject.module.globals().filter(|global| [member, namesake].contains(global)).collect();
-        if seen.insert(namesake) && is_rejected(subject, in_order(), false) {
+        let in_order = || cx.module.globals().filter(|global| [member, namesake].contains(global)).collect();
+        if seen.insert(namesake) && is_rejected(cx, in_order(), false) {
             findings.add(
                 Finding::new(format!(
                     "{} has the name of a section, which is a symbol too",
                     quoted(&namesake.name())
                 ))
                 .symbol(namesake.name())
-                .at(subject.site_of(namesake))
+                .at(cx.site_of(namesake))
                 .note(format!("{} is in that section", quoted(&member.name())))
                 .fails_in([namesake.name(), member.name()])
                 .help("rename the section, for example with a leading dot"),
@@ -123,9 +120,9 @@ fn check_sections(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn is_rejected<'m>(subject: &Subject<'m>, mut globals: Vec<Global<'m>>, with_assembly: bool) -> bool {
+fn is_rejected<'m>(cx: &ModuleContext<'m>, mut globals: Vec<Global<'m>>, with_assembly: bool) -> bool {
     // A link may yet drop one that is local.
-    if !subject.is_final() && globals.iter().any(|global| global.linkage() != Linkage::External) {
+    if !cx.is_final() && globals.iter().any(|global| global.linkage() != Linkage::External) {
         return false;
     }
     let aliasees: Vec<_> = globals
@@ -135,10 +132,6 @@ fn is_rejected<'m>(subject: &Subject<'m>, mut globals: Vec<Global<'m>>, with_ass
         .collect();
     globals.extend(aliasees);
     globals.dedup();
-    let outcome = subject.backend.compile_one(Piece::Definitions { globals, with_assembly });
-    outcome.rejection().is_some_and(|reason| {
-        ["already defined", "multiple times", "redefinition", "protected alias", "changed binding"]
-            .iter()
-            .any(|words| reason.contains(words))
-    })
+    let extract = Extract::Definitions { globals, with_assembly };
+    Backend::of(cx).rejection_if(extract, |reason| reason.mentions(Topic::Redefinition)).is_some()
 }

@@ -1,11 +1,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::backend::{Cause, Suspect};
-use crate::lints::Findings;
-use crate::lints::backend::report_rejections;
-use crate::llvm::{Global, Linkage, Opcode, Triple, TypeKind, Value};
-use crate::report::{Finding, Trace, quoted};
-use crate::subject::Subject;
+use crate::analysis::ModuleContext;
+use crate::analysis::walk;
+use crate::backend::{Backend, Rejection, Suspect};
+use crate::lints::{Findings, Rank};
+use crate::llvm::quoted;
+use crate::llvm::{Diagnostic, Global, Linkage, Opcode, Topic, Triple, TypeKind, Value};
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// An initializer, alias, section, comdat or thread-local that the target cannot emit.
@@ -29,78 +30,73 @@ lint! {
     /// ## Fix
     ///
     /// Set such a value at run time, or leave out for this target what it lacks.
-    "global-unemittable", Error, [Module(check), Module(check_thread_locals)]
+    "global-unemittable", Error, [Final(check), Rejection(Rank::Operand, describe_thread_local)]
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    if !subject.is_final() {
-        return;
-    }
-    let (triple, mut walked) = (subject.triple(), FxHashSet::default());
+fn check(cx: &ModuleContext, findings: &mut Findings) {
+    let (triple, mut plain) = (cx.triple(), FxHashSet::default());
     // One function stands for all those placed like it: compiling each would cost a whole backend.
     let mut placed_alike: FxHashMap<_, Vec<Global>> = FxHashMap::default();
     let placement = |function: Global| {
         (function.section().into_owned(), function.comdat().map(|comdat| comdat.selects_any()))
     };
     let mut suspects = Vec::new();
-    for global in subject.module.globals().filter(|global| global.is_emitted() && !is_bookkeeping(*global)) {
+    for global in cx.module.globals().filter(|global| global.is_emitted() && !is_bookkeeping(*global)) {
         let is_function = global.as_function().is_some();
         let is_odd = has_odd_placement(global, triple)
             || has_odd_name(global, triple)
-            || (!is_function
-                && (has_odd_kind(global, triple) || has_odd_operands(subject, global, &mut walked)));
-        if is_odd && subject.is_live(global) {
-            let alike = (is_function && !has_odd_name(global, triple))
-                .then(|| placed_alike.entry(placement(global)).or_default());
-            suspects.extend(
-                alike.as_ref().is_none_or(|alike| alike.is_empty()).then_some(Suspect::Definition(global)),
-            );
-            alike.into_iter().for_each(|alike| alike.push(global));
+            || (!is_function && (has_odd_kind(global, triple) || has_odd_operands(cx, global, &mut plain)));
+        if is_odd && cx.is_live(global) {
+            let mut is_first = true;
+            if is_function && !has_odd_name(global, triple) {
+                let alike = placed_alike.entry(placement(global)).or_default();
+                is_first = alike.is_empty();
+                alike.push(global);
+            }
+            suspects.extend(is_first.then_some(Suspect::Definition(global)));
         }
     }
-    for culprit in subject.backend.culprits(&suspects) {
-        let (Suspect::Definition(global), Some(reason)) = (culprit.suspect, culprit.outcome.rejection())
-        else {
-            continue;
-        };
-        // A function's code, and a clash of names, are for other lints.
-        let at_fault = match global.as_function() {
-            _ if reason.contains("already defined") || reason.contains("Associative COMDAT") => continue,
-            Some(_) if has_odd_name(global, triple) && reason.contains("Symbol name") => vec![global],
-            Some(_) if ["section", "comdat"].iter().any(|word| reason.to_lowercase().contains(word)) => {
-                placed_alike.get(&placement(global)).cloned().unwrap_or(vec![global])
+    for culprit in Backend::of(cx).culprits(&suspects) {
+        let (Suspect::Definition(global), reason) = (culprit.suspect, &culprit.diagnostic) else { continue };
+        let is_function = global.as_function().is_some();
+        // A function's code and a clash of names are for other lints, and a name that an
+        // initializer mentions is for its own global to answer for.
+        let at_fault = match () {
+            () if reason.mentions(Topic::Redefinition) || reason.mentions(Topic::ComdatLeader) => None,
+            () if reason.mentions(Topic::SymbolName) => has_odd_name(global, triple).then(|| vec![global]),
+            () if !is_function => Some(vec![global]),
+            () if reason.mentions(Topic::Section) || reason.mentions(Topic::Comdat) => {
+                Some(placed_alike.get(&placement(global)).cloned().unwrap_or(vec![global]))
             }
-            Some(_) => continue,
-            // A name that the initializer mentions is for its own global to answer for.
-            None if reason.contains("Symbol name") && !has_odd_name(global, triple) => continue,
-            None => vec![global],
+            () => None,
         };
-        for global in at_fault {
+        if at_fault.is_none() {
+            Backend::of(cx).suspect_module(reason);
+        }
+        for global in at_fault.unwrap_or_default() {
             findings.add(
                 Finding::new(format!("{} cannot be emitted for {}", quoted(&global.name()), triple.text))
                     .symbol(global.name())
-                    .at(subject.site_of(global))
+                    .at(cx.site_of(global))
                     .note(format!("LLVM: {reason}"))
                     .fails_in([global.name()])
-                    .trace(Trace::Compile)
+                    .blame_by(BlameMethod::Recompile)
                     .help(help(global, reason, triple)),
             );
         }
     }
 }
 
-fn check_thread_locals(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        let Cause::ThreadLocal(name) = &rejection.cause else { return None };
-        let message =
-            format!("{} is thread-local, which {} does not support", quoted(name), subject.triple().text);
-        Some(
-            Finding::new(message)
-                .symbol(name)
-                .fails_in([name])
-                .help("make it an ordinary variable, or an array with an element for each thread"),
-        )
-    });
+fn describe_thread_local<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    let mut globals = rejection.instruction()?.inputs().filter_map(Value::as_global);
+    let name = globals.find(|global| global.is_thread_local())?.name();
+    let message = format!("{} is thread-local, which {} does not support", quoted(&name), cx.triple().text);
+    Some(
+        Finding::new(message)
+            .symbol(&*name)
+            .fails_in([name])
+            .help("make it an ordinary variable, or an array with an element for each thread"),
+    )
 }
 
 /// Whether it only talks to LLVM, as `llvm.used` does.
@@ -126,7 +122,7 @@ fn has_odd_placement(global: Global, triple: &Triple) -> bool {
 
 /// PTX cannot quote a name, and the backend mends only those of local symbols.
 fn has_odd_name(global: Global, triple: &Triple) -> bool {
-    triple.family == "nvvm"
+    triple.intrinsic_prefix == "nvvm"
         && !global.is_local()
         && !global.is_reserved()
         && global.name().contains(|c: char| !c.is_ascii_alphanumeric() && !"_$.@\u{1}".contains(c))
@@ -146,16 +142,17 @@ fn has_odd_kind(global: Global, triple: &Triple) -> bool {
         || (triple.format != "elf" && global.is_common() && global.alignment() > 32)
 }
 
-/// Whether the initializer or aliasee is more than numbers and plain addresses.
+/// Whether the initializer or aliasee is more than numbers and plain addresses. `plain` keeps the
+/// constants that are known not to be, since initializers share them.
 fn has_odd_operands<'m>(
-    subject: &Subject<'m>,
+    cx: &ModuleContext<'m>,
     global: Global<'m>,
-    walked: &mut FxHashSet<Value<'m>>,
+    plain: &mut FxHashSet<Value<'m>>,
 ) -> bool {
-    if let Some(data) = global.initializer().filter(|value| value.is_plain_data()) {
+    if let Some(data) = global.initializer().filter(|value| value.is_constant_data()) {
         return data.ty().kind() == TypeKind::TargetSpecific;
     }
-    let word = TypeKind::Integer { bits: subject.module.pointer_bits() };
+    let word = TypeKind::Integer { bits: cx.module.pointer_bits() };
     let is_address_of = |value: Option<Value>, wanted: &dyn Fn(Value) -> bool| {
         let address = value
             .filter(|value| value.expression() == Some(Opcode::LLVMPtrToInt))
@@ -171,66 +168,66 @@ fn has_odd_operands<'m>(
                 base == *global || base.block_address_function().is_some()
             })
     };
-    let mut pending: Vec<_> = global.operands().collect();
-    while let Some(value) = pending.pop() {
-        let is_odd = match value.expression() {
-            _ if value.as_global().is_some() || value.block_address_function().is_some() => {
-                let is_label = value.as_global().is_none();
-                if subject.triple().lacks_runtime() || (is_label && subject.triple().format == "wasm") {
-                    return true;
-                }
-                continue;
-            }
-            // A signed pointer, which is everyday on AArch64, or the like.
-            None if matches!(value.ty().kind(), TypeKind::Pointer { .. }) => {
-                !value.is_plain_data() && subject.triple().family != "aarch64"
-            }
-            None | Some(Opcode::LLVMGetElementPtr) => false,
-            Some(Opcode::LLVMIntToPtr) => !value.operands().all(Value::is_plain_data),
-            Some(Opcode::LLVMPtrToInt) => value.ty().kind() != word,
-            Some(Opcode::LLVMTrunc)
-                if value.ty().kind() == (TypeKind::Integer { bits: 32 })
-                    && value.operand(0).is_some_and(is_relative)
-                    && !subject.triple().lacks_runtime() =>
-            {
-                continue;
-            }
-            Some(_) => true,
-        };
-        if is_odd {
-            walked.clear();
-            return true;
+    let is_address = |value: Value| value.as_global().is_some() || value.block_address_function().is_some();
+    let is_short_relative = |value: Value| {
+        value.expression() == Some(Opcode::LLVMTrunc)
+            && value.ty().kind() == (TypeKind::Integer { bits: 32 })
+            && value.operand(0).is_some_and(is_relative)
+            && !cx.triple().lacks_runtime()
+    };
+    let is_odd = |value: Value| match value.expression() {
+        _ if is_address(value) => {
+            let is_label = value.as_global().is_none();
+            cx.triple().lacks_runtime() || (is_label && cx.triple().format == "wasm")
         }
-        pending.extend(value.operands().filter(|operand| {
-            !operand.is_plain_data()
-                && (operand.as_global().is_some()
-                    || subject.triple().lacks_runtime()
-                    || walked.insert(*operand))
-        }));
+        // A signed pointer, which is everyday on AArch64, or the like.
+        None if matches!(value.ty().kind(), TypeKind::Pointer { .. }) => {
+            !value.is_constant_data() && cx.triple().intrinsic_prefix != "aarch64"
+        }
+        None | Some(Opcode::LLVMGetElementPtr) => false,
+        Some(Opcode::LLVMIntToPtr) => !value.operands().all(Value::is_constant_data),
+        Some(Opcode::LLVMPtrToInt) => value.ty().kind() != word,
+        Some(_) => !is_short_relative(value),
+    };
+    let known = &*plain;
+    let parts = |value: Value<'m>| {
+        let operands = (!is_address(value) && !is_short_relative(value)).then(|| value.operands());
+        operands
+            .into_iter()
+            .flatten()
+            .filter(|operand| !operand.is_constant_data() && !known.contains(operand))
+    };
+    let mut search = walk(global.operands(), parts);
+    if search.any(is_odd) {
+        return true;
     }
+    let found: Vec<_> = search.found().filter(|&value| !is_address(value)).collect();
+    plain.extend(found);
     false
 }
 
-fn help(global: Global, reason: &str, triple: &Triple) -> &'static str {
-    let says = |word: &str| reason.to_lowercase().contains(word);
+fn help(global: Global, reason: &Diagnostic, triple: &Triple) -> &'static str {
+    let says = |topic| reason.mentions(topic);
     match () {
-        () if says("circular") => "break the cycle: start one pointer as null, and set it at run time",
-        () if says("section") && triple.format == "macho" => {
+        () if says(Topic::CircularInitializer) => {
+            "break the cycle: start one pointer as null, and set it at run time"
+        }
+        () if says(Topic::Section) && triple.format == "macho" => {
             "name the section as Mach-O does: `__SEGMENT,__section`, each part at most 16 characters"
         }
-        () if says("section") => "put it in a section that can hold its content",
-        () if says("symbol name") => {
+        () if says(Topic::Section) => "put it in a section that can hold its content",
+        () if says(Topic::SymbolName) => {
             "name it with letters, digits, `_` and `$` alone, or give it internal linkage"
         }
-        () if says("common") || global.is_common() => {
+        () if says(Topic::CommonSymbol) || global.is_common() => {
             "give the variable an ordinary definition, as `-fno-common` does"
         }
-        () if says("comdat") => "take it out of the comdat; weak linkage alone merges the copies",
+        () if says(Topic::Comdat) => "take it out of the comdat; weak linkage alone merges the copies",
         () if !global.is_variable() => {
             "refer to the aliased global directly, or define a function that forwards to it"
         }
         () if global.is_thread_local() => "make it an ordinary variable",
-        () if says("address space") || says("addrspace") => {
+        () if says(Topic::AddressSpace) => {
             "leave it without an initial value (`poison`), and set it at run time"
         }
         () => "give it a plain initial value, and compute the real one at run time",

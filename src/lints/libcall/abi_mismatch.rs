@@ -1,11 +1,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{advice, finding_at};
-use crate::facts::libcalls::{Definition, LibraryCall, Maker};
-use crate::facts::{Facts, Link, Program};
-use crate::lints::Findings;
+use crate::facts::libcalls::{CallOrigin, Definition, LibraryCall};
+use crate::facts::{Facts, Libcalls};
+use crate::link::{Link, Program};
+use crate::lints::ProgramFindings;
 use crate::llvm::Triple;
-use crate::report::{Finding, Trace};
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// An emitted call whose definition has another signature, calling convention or `wchar_t`.
@@ -39,14 +40,14 @@ lint! {
     ///
     /// Rename the function, or give it the standard signature and external linkage. For `wcslen`,
     /// compile with `-fno-builtin-wcslen`.
-    "libcall-abi-mismatch", Error, [Program(check)]
+    "libcall-abi-mismatch", Error, [Program(super::NEEDS, check)]
 }
 
-fn check(program: &Program, findings: &mut Findings) {
+fn check(program: &Program, findings: &mut ProgramFindings) {
     for link in &program.links {
         let mut definitions = FxHashMap::default();
         for &(unit, facts) in &link.units {
-            for definition in &facts.libcalls.definitions {
+            for definition in &facts.get::<Libcalls>().definitions {
                 let chosen = definitions
                     .entry((&definition.name, definition.is_local.then_some(unit)))
                     .or_insert((facts, definition));
@@ -58,7 +59,7 @@ fn check(program: &Program, findings: &mut Findings) {
         for &(unit, facts) in &link.units {
             // The watch also lists the calls that are still there.
             let mut reported = FxHashSet::default();
-            for call in &facts.libcalls.calls {
+            for call in &facts.get::<Libcalls>().calls {
                 let reached = definitions
                     .get(&(&call.symbol, Some(unit)))
                     .or_else(|| definitions.get(&(&call.symbol, None)))
@@ -78,14 +79,16 @@ fn check(program: &Program, findings: &mut Findings) {
 
 fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Finding> {
     let (symbol, cause) = (&call.symbol, advice::cause(call));
-    let finding = if call.maker == Maker::Backend && definition.has_foreign_convention {
-        finding_at(call, format!("{cause} `{symbol}` in the C calling convention, but the definition has another"))
-            .trace(Trace::Lint)
-            .blame(None)
-            .help(format!("give `{symbol}` external linkage and the C convention, so that the optimiser leaves its convention alone"))
+    let finding = if call.origin == CallOrigin::Backend && definition.has_foreign_convention {
+        let message =
+            format!("{cause} `{symbol}` in the C calling convention, but the definition has another");
+        let help = format!(
+            "give `{symbol}` external linkage and the C convention, so that the optimiser leaves its convention alone"
+        );
+        finding_at(call, message).blame_by(BlameMethod::Relint).blame(None).help(help)
     } else {
         let problem = match (&call.signature, &definition.signature) {
-            _ if call.maker == Maker::Input => return None,
+            _ if call.origin == CallOrigin::Input => return None,
             (_, None) if call.is_present => ", but the program defines that name as a variable".to_owned(),
             (Some(sent), Some(taken)) if sent.clashes_with(taken, symbol) => {
                 format!(" as `{sent}`, but it is defined as `{taken}`")
@@ -93,9 +96,9 @@ fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Findi
             _ => return None,
         };
         let finding = finding_at(call, format!("{cause} `{symbol}`{problem}"));
-        if definition.is_local && definition.signature.is_some() && call.maker == Maker::Backend {
+        if definition.is_local && definition.signature.is_some() && call.origin == CallOrigin::Backend {
             // The optimiser removes a local function's parameters, if it sees no use for them.
-            finding.trace(Trace::Lint).blame(None).help(format!(
+            finding.blame_by(BlameMethod::Relint).blame(None).help(format!(
                 "rename the program's own `{symbol}`, or give it the standard signature and external linkage"
             ))
         } else {
@@ -117,16 +120,19 @@ fn check_wchar(
     call: &LibraryCall,
     reached: Option<(&Facts, &Definition)>,
 ) -> Option<Finding> {
-    let own = facts.libcalls.wchar_bytes.filter(|_| call.symbol == "wcslen" && call.is_present)?;
+    let own = facts.get::<Libcalls>().wchar_bytes.filter(|_| call.symbol == "wcslen" && call.is_present)?;
+    let triple = Triple::new(&link.platform.triple);
     let is_supplied_otherwise =
-        program.options.freestanding || program.options.is_provided("wcslen") || link.defines("wcslen");
+        program.build.freestanding || program.build.provided.has("wcslen", &triple) || link.defines("wcslen");
     let (theirs, whose) = match reached {
-        Some((definer, _)) => (definer.libcalls.wchar_bytes?, format!("the one in {}", definer.source.input)),
+        Some((definer, _)) => {
+            (definer.get::<Libcalls>().wchar_bytes?, format!("the one in {}", definer.source.input))
+        }
         None if is_supplied_otherwise => return None,
-        None => (library_wchar_bytes(&Triple::new(&link.platform.triple))?, "the C library's".to_owned()),
+        None => (library_wchar_bytes(&triple)?, "the C library's".to_owned()),
     };
     let is_certain = reached.is_some() || link.defines("main");
-    if own == theirs || !(is_certain || call.maker == Maker::Pass) {
+    if own == theirs || !(is_certain || call.origin == CallOrigin::Pass) {
         return None;
     }
     let message = format!(

@@ -1,6 +1,6 @@
 //! How to be rid of a call. `ir-tests/libcall/fixes.test` applies each piece of advice.
 
-use crate::facts::libcalls::{LibraryCall, Maker};
+use crate::facts::libcalls::{CallOrigin, LibraryCall};
 
 /// Clang takes `-fno-builtin-X` for these, and silently ignores it for many others, such as `puts`.
 const HAS_OWN_FLAG: [&str; 14] = [
@@ -15,11 +15,13 @@ pub fn no_builtin_flag(symbol: &str) -> String {
 
 /// What makes the call, for the middle of a sentence.
 pub fn cause(call: &LibraryCall) -> String {
-    match (call.maker, &call.operation) {
-        (Maker::Backend, Some(operation)) => format!("the backend will lower `{operation}` to a call to"),
-        (Maker::Backend, None) => "the backend will make this function refer to".to_owned(),
-        (Maker::Pass, _) => "the optimiser has added a call to".to_owned(),
-        (Maker::Input, _) => "this code calls".to_owned(),
+    match (call.origin, &call.operation) {
+        (CallOrigin::Backend, Some(operation)) => {
+            format!("the backend will lower `{operation}` to a call to")
+        }
+        (CallOrigin::Backend, None) => "the backend will make this function refer to".to_owned(),
+        (CallOrigin::Pass, _) => "the optimiser has added a call to".to_owned(),
+        (CallOrigin::Input, _) => "this code calls".to_owned(),
     }
 }
 
@@ -30,17 +32,17 @@ pub fn is_memory_function(symbol: &str) -> bool {
 /// How to keep the compiler from making the call, if there is a way.
 pub fn avoid(call: &LibraryCall) -> Option<String> {
     let symbol = call.symbol.as_str();
-    Some(match call.maker {
-        Maker::Input => return None,
-        Maker::Pass => format!("compile this file with `{}`", no_builtin_flag(symbol)),
-        Maker::Backend if is_memory_function(symbol) => {
+    Some(match call.origin {
+        CallOrigin::Input => return None,
+        CallOrigin::Pass => format!("compile this file with `{}`", no_builtin_flag(symbol)),
+        CallOrigin::Backend if is_memory_function(symbol) => {
             "write it as a loop over bytes and compile with `-fno-builtin`; no flag or attribute stops this call for a struct copy or a builtin".to_owned()
         }
-        Maker::Backend if symbol.starts_with("__stack_chk") || symbol.starts_with("__security_") => "compile with `-fno-stack-protector`".to_owned(),
-        Maker::Backend if symbol.contains("chkstk") || symbol == "_alloca" => "compile with `-mno-stack-arg-probe` if the whole stack is always mapped".to_owned(),
-        Maker::Backend if symbol.contains("sincos") => "compile with `-fno-builtin`; `-fno-builtin-sincos` does not stop the backend from merging `sin` and `cos`".to_owned(),
-        Maker::Backend if symbol.starts_with("__aeabi_unwind") => "compile with `-fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables`".to_owned(),
-        Maker::Backend => return None,
+        CallOrigin::Backend if symbol.starts_with("__stack_chk") || symbol.starts_with("__security_") => "compile with `-fno-stack-protector`".to_owned(),
+        CallOrigin::Backend if symbol.contains("chkstk") || symbol == "_alloca" => "compile with `-mno-stack-arg-probe` if the whole stack is always mapped".to_owned(),
+        CallOrigin::Backend if symbol.contains("sincos") => "compile with `-fno-builtin`; `-fno-builtin-sincos` does not stop the backend from merging `sin` and `cos`".to_owned(),
+        CallOrigin::Backend if symbol.starts_with("__aeabi_unwind") => "compile with `-fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables`".to_owned(),
+        CallOrigin::Backend => return None,
     })
 }
 

@@ -1,7 +1,8 @@
+use crate::analysis::ModuleContext;
+use crate::analysis::watch::Watch;
 use crate::lints::Findings;
-use crate::report::{Finding, Site, Trace, quoted};
-use crate::subject::Subject;
-use crate::watch::Watch;
+use crate::llvm::quoted;
+use crate::model::{BlameMethod, Finding, Site};
 
 lint! {
     /// A pass added a call that the function's `no-builtins` or `no-builtin-X` forbids.
@@ -34,23 +35,30 @@ lint! {
     "libcall-forbidden", Error, [History(check)]
 }
 
-fn check(subject: &Subject, history: &Watch, findings: &mut Findings) {
+fn check(cx: &ModuleContext, history: &Watch, findings: &mut Findings) {
     for call in history.added_calls().iter() {
         let Some(attribute) = &call.forbidden_by else { continue };
         let pass = history.name(call.pass);
         let mut instructions =
-            subject.module.function(&call.caller).into_iter().flat_map(|caller| caller.instructions());
+            cx.module.function(&call.caller).into_iter().flat_map(|caller| caller.instructions());
         let survivor = instructions.find(|at| {
             at.callee().is_some_and(|callee| callee.is_named(&call.callee)) && history.author(*at).is_some()
         });
-        let instruction = survivor.and_then(|at| subject.site(at).instruction);
+        let instruction = survivor.and_then(|at| cx.site(at).instruction);
+        let (callee, caller) = (&call.callee, quoted(&call.caller));
+        let message =
+            format!("a call to `{callee}` was added to {caller}, although its \"{attribute}\" forbids that");
+        let help = format!(
+            "make `{pass}` check `isLibFuncEmittable` first; until then, mark this function `__attribute__((optnone))`"
+        );
+        let site = Site { position: call.position.clone(), function: Some(call.caller.clone()), instruction };
         findings.add(
-            Finding::new(format!("a call to `{}` was added to {}, although its \"{attribute}\" forbids that", call.callee, quoted(&call.caller)))
-                .symbol(&call.callee)
-                .at(Site { position: call.position.clone(), function: Some(call.caller.clone()), instruction })
-                .help(format!("make `{pass}` check `isLibFuncEmittable` first; until then, mark this function `__attribute__((optnone))`"))
+            Finding::new(message)
+                .symbol(callee)
+                .at(site)
+                .help(help)
                 .blame(Some(pass))
-                .trace(Trace::Settled),
+                .blame_by(BlameMethod::Known),
         );
     }
 }

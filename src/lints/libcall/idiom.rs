@@ -1,13 +1,13 @@
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
-use crate::facts::libcalls::{is_restricted, library_name};
+use crate::analysis::ModuleContext;
+use crate::analysis::library::{is_restricted, library_name, no_builtin_attribute};
 use crate::lints::Findings;
-use crate::llvm::isolate::{self, Limits};
-use crate::llvm::passes::Pipeline;
-use crate::llvm::{Copier, Function, Instruction, OwnedModule};
-use crate::report::{Finding, Position, Site, Trace, quoted};
-use crate::subject::Subject;
+use crate::llvm::quoted;
+use crate::llvm::{Copier, Function, Instruction, LlvmAnalyses, OwnedModule, Pipeline, isolate};
+use crate::model::{BlameMethod, Finding, Gap, Position, Site};
+use crate::sys::{Child, Task};
 
 lint! {
     /// A loop in a no-builtin function that an unguarded pass would turn into `strlen`, `wcslen`,
@@ -37,7 +37,7 @@ lint! {
     /// ## Fix
     ///
     /// None is needed while the flag stays. A `volatile` access keeps the loop under any optimiser.
-    "libcall-idiom", Allow, [Module(check)]
+    "libcall-idiom", Allow, [Hazard(check)]
 }
 
 /// Brings a loop of any optimisation level into the form that `loop-idiom` expects.
@@ -50,35 +50,37 @@ struct Idiom {
     position: Option<Position>,
 }
 
-fn check(subject: &Subject, findings: &mut Findings) {
-    let is_wanted = |function: &Function| subject.setting.focus.is_none_or(|name| function.is_named(name));
+fn check(cx: &ModuleContext, findings: &mut Findings) {
+    let is_wanted = |function: &Function| cx.compilation.focus.is_none_or(|name| function.is_named(name));
     let restricted =
-        subject.module.functions().filter(|&function| function.is_emitted() && is_restricted(function));
-    let functions: Vec<_> =
-        restricted.filter(|function| is_wanted(function) && function.blocks().nth(1).is_some()).collect();
-    let results = isolate::map(
-        &functions,
-        Limits { jobs: 1, seconds: 60 },
-        |_, &function| idioms(subject, function),
-        |_| (),
-    );
-    for (function, idioms) in functions.into_iter().zip(results) {
-        for Idiom { callee, position } in idioms.unwrap_or_default() {
-            let is_forbidden = ["no-builtins".to_owned(), format!("no-builtin-{callee}")]
-                .iter()
-                .any(|key| function.string_attribute(key).is_some());
-            if is_forbidden {
+        cx.module.functions().filter(|&function| function.is_emitted() && is_restricted(function));
+    let functions: Vec<_> = restricted
+        .filter(|function| is_wanted(function) && cx.get::<LlvmAnalyses>().has_loop(*function))
+        .collect();
+    const WHAT: &str = "which loops a pass could turn into calls";
+    let task = Task::new("try `loop-idiom` on copies of no-builtin functions", 60);
+    let results = isolate::map(task, &functions, |child, &function| idioms(child, cx, function), |_| ());
+    for (function, result) in functions.into_iter().zip(results) {
+        let idioms = match result {
+            Ok(Ok(idioms)) => idioms,
+            Ok(Err(problem)) => {
+                return cx.gap(Gap::failure(WHAT, format!("this LLVM refuses irlint's pipeline: {problem}")));
+            }
+            Err(failure) => {
+                cx.gap(failure.gap(WHAT).at(cx.site_of(*function)));
+                continue;
+            }
+        };
+        for Idiom { callee, position } in idioms {
+            if no_builtin_attribute(function, &callee).is_some() {
                 findings.add(
                     Finding::new(format!(
                         "an unguarded pass would turn a loop in {} into a call to `{callee}`",
                         quoted(&function.name())
                     ))
                     .symbol(callee)
-                    .at(Site {
-                        position: position.or_else(|| function.position()),
-                        ..subject.site_of(*function)
-                    })
-                    .trace(Trace::Settled)
+                    .at(Site { position: position.or_else(|| function.position()), ..cx.site_of(*function) })
+                    .blame_by(BlameMethod::Known)
                     .help("keep the no-builtin flag on this file, or make an access in the loop `volatile`"),
                 );
             }
@@ -86,22 +88,23 @@ fn check(subject: &Subject, findings: &mut Findings) {
     }
 }
 
-fn idioms<'m>(subject: &Subject<'m>, function: Function<'m>) -> Vec<Idiom> {
-    let wchar_sizes = subject.module.flag("wchar_size").map_or(vec![2, 4], |bytes| vec![bytes as u32]);
-    let each = wchar_sizes.into_iter().flat_map(|wchar_bytes| {
-        let mut copy = Copier::new(subject.module, false, &[*function]).finish();
+fn idioms<'m>(child: &Child, cx: &ModuleContext<'m>, function: Function<'m>) -> Result<Vec<Idiom>, String> {
+    isolate::abort_on_errors(child, cx.module);
+    let wchar_sizes = cx.module.flag("wchar_size").map_or(vec![2, 4], |bytes| vec![bytes as u32]);
+    let each = wchar_sizes.into_iter().map(|wchar_bytes| {
+        let mut copy = Copier::new(child, cx.module, false, &[*function]).finish();
         copy.detach_definition("irlint_subject");
         copy.remove_attributes(&["optnone", "optsize", "minsize"]);
         // A triple whose library has every function.
-        copy.set_triple(if subject.module.pointer_bits() == 64 {
+        copy.set_triple(if cx.module.pointer_bits() == 64 {
             "x86_64-unknown-linux-gnu"
         } else {
             "i386-unknown-linux-gnu"
         });
         copy.set_flag("wchar_size", wchar_bytes);
-        rewrite(copy).unwrap_or_default()
+        rewrite(copy)
     });
-    each.collect()
+    Ok(each.collect::<Result<Vec<_>, _>>()?.into_iter().flatten().collect())
 }
 
 fn rewrite(mut copy: OwnedModule) -> Result<Vec<Idiom>, String> {

@@ -8,10 +8,13 @@ mod recursion;
 mod unavailable;
 
 use crate::facts::libcalls::LibraryCall;
-use crate::report::Finding;
+use crate::facts::{Libcalls, Need, Symbols};
+use crate::model::Finding;
 
 pub const LINTS: &[super::Lint] =
     &[forbidden::LINT, idiom::LINT, unavailable::LINT, recursion::LINT, abi_mismatch::LINT];
+
+const NEEDS: &[Need] = &[Need::of::<Libcalls>(), Need::of::<Symbols>()];
 
 /// A finding about a call, at the call.
 fn finding_at(call: &LibraryCall, message: String) -> Finding {
@@ -19,5 +22,5 @@ fn finding_at(call: &LibraryCall, message: String) -> Finding {
         .symbol(&call.symbol)
         .at(call.site.clone())
         .blame(call.pass.clone())
-        .trace(call.trace())
+        .blame_by(call.blame_method())
 }

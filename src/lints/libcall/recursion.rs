@@ -1,14 +1,14 @@
-use std::collections::VecDeque;
-
 use petgraph::algo::kosaraju_scc;
 use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{advice, finding_at};
-use crate::facts::libcalls::{LibraryCall, Maker};
-use crate::facts::{Link, Program};
-use crate::lints::Findings;
-use crate::report::quoted;
+use crate::analysis::walk;
+use crate::facts::Libcalls;
+use crate::facts::libcalls::{CallOrigin, LibraryCall};
+use crate::link::{Link, Program};
+use crate::lints::ProgramFindings;
+use crate::llvm::quoted;
 
 lint! {
     /// A library function that compiles into a call to itself, by any path.
@@ -40,14 +40,14 @@ lint! {
     ///
     /// Compile the function and all its helpers with `-fno-builtin`, and write them without struct
     /// copies and without the operation that they implement.
-    "libcall-recursion", Error, [Program(check)]
+    "libcall-recursion", Error, [Program(super::NEEDS, check)]
 }
 
 /// A function's name, with its unit if no other unit sees it.
 type Name<'a> = (&'a str, Option<usize>);
 
 #[derive(Default)]
-struct CallGraph<'a> {
+struct LinkedCallGraph<'a> {
     graph: DiGraph<&'a str, ()>,
     nodes: FxHashMap<Name<'a>, NodeIndex>,
     local: FxHashSet<(&'a str, usize)>,
@@ -55,12 +55,14 @@ struct CallGraph<'a> {
     chosen: FxHashMap<&'a str, (usize, bool)>,
 }
 
-impl<'a> CallGraph<'a> {
+impl<'a> LinkedCallGraph<'a> {
     fn new(link: &Link<'a>) -> Self {
         let mut this = Self::default();
         for &(unit, facts) in &link.units {
-            this.local.extend(facts.libcalls.local_names.iter().map(|name| (name.as_str(), unit)));
-            for definition in facts.libcalls.definitions.iter().filter(|definition| !definition.is_local) {
+            this.local.extend(facts.get::<Libcalls>().local_names.iter().map(|name| (name.as_str(), unit)));
+            for definition in
+                facts.get::<Libcalls>().definitions.iter().filter(|definition| !definition.is_local)
+            {
                 let chosen = this.chosen.entry(&definition.name).or_insert((unit, definition.is_weak));
                 if chosen.1 && !definition.is_weak {
                     *chosen = (unit, false);
@@ -69,12 +71,12 @@ impl<'a> CallGraph<'a> {
         }
         for &(unit, facts) in &link.units {
             let written = facts
-                .libcalls
+                .get::<Libcalls>()
                 .graph
                 .iter()
                 .flat_map(|calls| calls.callees.iter().map(|callee| (&calls.caller, callee)));
             let made = facts
-                .libcalls
+                .get::<Libcalls>()
                 .calls
                 .iter()
                 .filter(|call| call.may_close_cycle)
@@ -101,37 +103,30 @@ impl<'a> CallGraph<'a> {
 
     /// For each function that `start` reaches, its caller on a shortest path.
     fn paths_from(&self, start: NodeIndex) -> FxHashMap<NodeIndex, NodeIndex> {
-        let (mut callers, mut pending) = (FxHashMap::default(), VecDeque::from([start]));
-        while let Some(caller) = pending.pop_front() {
-            for callee in self.graph.neighbors(caller).filter(|&callee| callee != start) {
-                callers.entry(callee).or_insert_with(|| {
-                    pending.push_back(callee);
-                    caller
-                });
-            }
-        }
-        callers
+        let mut search = walk([start], |caller| self.graph.neighbors(caller));
+        let reached: Vec<_> = search.by_ref().collect();
+        reached.into_iter().filter_map(|node| Some((node, search.path_back_from(node).nth(1)?))).collect()
     }
 }
 
-fn check(program: &Program, findings: &mut Findings) {
+fn check(program: &Program, findings: &mut ProgramFindings) {
     for link in &program.links {
         let defined: FxHashSet<_> = link
             .units
             .iter()
-            .flat_map(|(_, facts)| &facts.libcalls.definitions)
+            .flat_map(|(_, facts)| &facts.get::<Libcalls>().definitions)
             .map(|definition| &definition.name)
             .collect();
         let calls = link
             .units
             .iter()
-            .flat_map(|&(unit, facts)| facts.libcalls.calls.iter().map(move |call| (unit, call)));
+            .flat_map(|&(unit, facts)| facts.get::<Libcalls>().calls.iter().map(move |call| (unit, call)));
         let closers: Vec<_> =
             calls.filter(|(_, call)| call.may_close_cycle && defined.contains(&call.symbol)).collect();
         if closers.is_empty() {
             continue;
         }
-        let mut calls = CallGraph::new(link);
+        let mut calls = LinkedCallGraph::new(link);
         let components = kosaraju_scc(&calls.graph).into_iter().enumerate();
         let component: FxHashMap<_, _> =
             components.flat_map(|(index, nodes)| nodes.into_iter().map(move |node| (node, index))).collect();
@@ -173,7 +168,7 @@ fn describe(backwards: &[&str], symbol: &str) -> String {
 
 fn help(call: &LibraryCall) -> String {
     match advice::avoid(call) {
-        Some(_) if call.maker == Maker::Pass && !call.is_standard => {
+        Some(_) if call.origin == CallOrigin::Pass && !call.is_standard => {
             "take \"alloc-variant-zeroed\" off the allocator's declaration in this module".to_owned()
         }
         Some(avoid) => avoid,

@@ -1,12 +1,13 @@
 use super::{advice, finding_at};
-use crate::backend::Cause;
-use crate::facts::Program;
-use crate::facts::libcalls::{LibraryCall, Maker};
-use crate::lints::Findings;
-use crate::lints::backend::report_rejections;
-use crate::llvm::is_runtime_name;
-use crate::report::Finding;
-use crate::subject::Subject;
+use crate::analysis::ModuleContext;
+use crate::backend::Rejection;
+use crate::facts::libcalls::{CallOrigin, LibraryCall};
+use crate::facts::{ConfirmedSymbols, Libcalls, Need, Symbols};
+use crate::link::Program;
+use crate::lints::ProgramFindings;
+use crate::lints::Rank;
+use crate::llvm::{Attribute, Topic, Type, is_runtime_name};
+use crate::model::Finding;
 
 lint! {
     /// A library call, present or about to be emitted, that the target or the program cannot supply.
@@ -37,41 +38,58 @@ lint! {
     ///
     /// Define the symbol, or link a library that does and name it in `--provides`. Where a flag
     /// avoids the call, the finding's `help` gives it.
-    "libcall-unavailable", Error, [Module(check_rejections), Program(check_supply)]
+    "libcall-unavailable", Error, [Rejection(Rank::Lowering, describe), Program(NEEDS, check_supply)]
 }
 
-fn check_rejections(subject: &Subject, findings: &mut Findings) {
-    report_rejections(subject, findings, |rejection| {
-        let Cause::MissingLibcall(symbol) = &rejection.cause else { return None };
-        let help = if advice::is_memory_function(symbol) {
-            "give it a small constant size, or write it as a loop and compile with `-fno-builtin`"
-        } else {
-            "call a function of your own, or of the device's math library, in its place"
-        };
-        let message =
-            format!("{} has neither an instruction nor a library call for `{symbol}`", subject.triple().text);
-        Some(Finding::new(message).symbol(symbol).help(help))
-    });
+const NEEDS: &[Need] = &[Need::of::<Libcalls>(), Need::of::<Symbols>(), Need::of::<ConfirmedSymbols>()];
+
+fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    let (operation, intrinsic) = (rejection.instruction()?, rejection.intrinsic());
+    let is_float = |ty: Type| ty.kind().is_float() || ty.parts().iter().any(|part| part.kind().is_float());
+    let is_math = intrinsic.is_some_and(|intrinsic| intrinsic.has(Attribute::Speculatable))
+        && operation.inputs().any(|input| is_float(input.ty()));
+    let needs_library =
+        rejection.diagnostic.mentions(Topic::Libcall) || (is_math && cx.triple().lacks_runtime());
+    if rejection.is_ordinary_call() || !needs_library {
+        return None;
+    }
+    // The target may have no name for the function.
+    let own_name = intrinsic.map_or(operation.opcode_name(), |intrinsic| intrinsic.name());
+    let symbol = rejection.diagnostic.quoted_word().unwrap_or(&own_name);
+    let help = if advice::is_memory_function(symbol) {
+        "give it a small constant size, or write it as a loop and compile with `-fno-builtin`"
+    } else {
+        "call a function of your own, or of the device's math library, in its place"
+    };
+    let message =
+        format!("{} has neither an instruction nor a library call for `{symbol}`", cx.triple().text);
+    Some(Finding::new(message).symbol(symbol).help(help))
 }
 
-fn check_supply(program: &Program, findings: &mut Findings) {
-    let options = program.options;
+fn check_supply(program: &Program, findings: &mut ProgramFindings) {
+    let options = program.build;
     for link in program.links.iter().filter(|link| options.freestanding || link.platform.lacks_runtime) {
-        for &(unit, facts) in link.units.iter().filter(|(_, facts)| facts.libcalls.is_final) {
+        for &(unit, facts) in link.units.iter().filter(|(_, facts)| facts.get::<Libcalls>().is_final) {
             // A device library may supply what the programmer calls, and the device's own helpers.
             let counts = |call: &&LibraryCall| {
                 call.is_present
                     && call.may_be_missing
                     && (options.freestanding
-                        || call.maker == Maker::Pass
-                        || (call.maker == Maker::Backend && is_runtime_name(&call.symbol)))
+                        || call.origin == CallOrigin::Pass
+                        || (call.origin == CallOrigin::Backend && is_runtime_name(&call.symbol)))
             };
-            for call in facts.libcalls.calls.iter().filter(counts).filter(|call| !link.defines(&call.symbol))
+            for call in
+                facts.get::<Libcalls>().calls.iter().filter(counts).filter(|call| !link.defines(&call.symbol))
             {
                 let mut finding = finding_at(
                     call,
                     format!("{} `{}`, which nothing defines", advice::cause(call), call.symbol),
                 );
+                finding.depends_on_backend = true;
+                finding.confirmed = facts.get::<ConfirmedSymbols>().0.contains(&call.symbol);
+                if let Some((file, architecture)) = options.provided.definer(&call.symbol) {
+                    finding = finding.note(format!("{file} defines it, but for {architecture}"));
+                }
                 let mut help = advice::supply(&call.symbol);
                 if let Some(pass) = &call.definition_removed_by {
                     finding = finding.note(format!(
@@ -80,7 +98,7 @@ fn check_supply(program: &Program, findings: &mut Findings) {
                     ));
                 }
                 if call.definition_removed_by.is_some()
-                    || (facts.libcalls.is_linked && call.maker != Maker::Input)
+                    || (facts.get::<Libcalls>().is_linked && call.origin != CallOrigin::Input)
                 {
                     help += ", and mark a definition in bitcode `__attribute__((used))`";
                 }

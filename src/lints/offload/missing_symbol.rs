@@ -1,14 +1,16 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::wording::{at_position, behind_pointer};
-use crate::facts::Program;
-use crate::facts::offload::contract::{Image, Node, Unit};
-use crate::facts::offload::device::{Expectation, Exposure, Form, Listed, SymbolKind};
-use crate::facts::offload::entry::{Entry, Kind, Model};
+use crate::facts::offload::device::{CodeForm, Expectation, Listed, SymbolKind, Visibility};
+use crate::facts::offload::entry::{Entry, EntryKind, OffloadKind};
 use crate::facts::offload::host::Host;
 use crate::facts::offload::names::{Region, shown};
-use crate::lints::Findings;
-use crate::report::{Finding, Trace};
+use crate::link::Program;
+use crate::link::offload::NEEDS;
+use crate::link::offload::{Image, Node, SideOf};
+use crate::lints::ProgramFindings;
+use crate::model::Gap;
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// A variable or a kernel that the host registers, but that the device image does not export.
@@ -17,7 +19,7 @@ lint! {
     /// LLVM's OpenMP runtime prints `Failed to load symbol` and goes on with wrong data; for a
     /// kernel, it crashes. The symbol may be absent, hidden, internal, or in team memory.
     ///
-    /// A device module that is given without its host half is held to its own `!omp_offload.info`.
+    /// A device module that is given without its host side is held to its own `!omp_offload.info`.
     ///
     /// ## Example
     ///
@@ -39,24 +41,35 @@ lint! {
     ///
     /// ## Fix
     ///
-    /// Build both halves from the same source with the same macros, and keep the symbol exported
+    /// Build both sides from the same source with the same macros, and keep the symbol exported
     /// through every step that follows. Make a variable `static` if the host has no use for it.
-    "offload-missing-symbol", Error, [Program(check)]
+    "offload-missing-symbol", Error, [Program(NEEDS, check)]
 }
 
 /// Why a loader cannot find a name.
 #[derive(Clone, Copy)]
-enum Lack {
+enum LookupFailure {
     Absent,
     NotKernel(Node),
-    Unexported(Node, Exposure),
+    Unexported(Node, Visibility),
 }
 
-fn check(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
-    for image in contract.images.iter().filter(|image| !image.has_form(Form::Unreadable)) {
-        let rows = image.units.iter().flat_map(|unit| &unit.half.listed);
-        let mut search = Search {
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    let paired: FxHashSet<_> =
+        offload.images.iter().flat_map(|image| &image.pairs).map(|(host, _)| *host).collect();
+    for (place, host) in offload.hosts.iter().enumerate() {
+        if !paired.contains(&place) && !host.side.registrations.entries.is_empty() {
+            let gap = Gap::input(
+                "what the host registers",
+                "its device code is not among the inputs that irlint can read",
+            );
+            findings.gap_in(host.index, gap.cure("give both sides together"));
+        }
+    }
+    for image in offload.images.iter().filter(|image| !image.has_form(CodeForm::Unreadable)) {
+        let rows = image.units.iter().flat_map(|unit| &unit.side.listed);
+        let mut lookup = SymbolLookup {
             image,
             seen: FxHashSet::default(),
             culprits: rows.filter_map(|row| Some((row.name.as_str(), row.culprit.as_deref()?))).collect(),
@@ -64,18 +77,25 @@ fn check(program: &Program, findings: &mut Findings) {
             budget: NEAREST_BUDGET,
         };
         for (host, units) in &image.pairs {
-            search.check_entries(contract.hosts[*host], units, findings);
+            lookup.check_entries(offload.hosts[*host], units, findings);
         }
         let hosts = image.hosts_of_units();
         for (unit, device) in image.units.iter().enumerate().filter(|(unit, _)| !hosts.contains_key(unit)) {
-            let found = device.half.listed.iter().filter_map(|row| search.check_row(row, unit));
+            if device.side.listed.iter().any(|row| row.expectation == Expectation::Unknown) {
+                let gap = Gap::input(
+                    "some `declare target` variables",
+                    "only the host side shows whether they are registered",
+                );
+                findings.gap_in(device.index, gap.cure("give both sides together"));
+            }
+            let found = device.side.listed.iter().filter_map(|row| lookup.check_row(row, unit));
             found.for_each(|finding| findings.add_in(device.index, finding));
         }
     }
 }
 
 const MAY_BE_EXTERN: &str = "this clang also lists a variable that is only declared `extern`; give the \
-                             host half too, which tells";
+                             host side too, which tells";
 
 /// How many pairs of kernel names may be compared for one image.
 const NEAREST_BUDGET: usize = 100_000;
@@ -87,11 +107,11 @@ fn spare_kernels<'a>(program: &Program, image: &Image<'a>) -> Vec<&'a str> {
         .filter(|(_, symbol)| symbol.kind == SymbolKind::Kernel && symbol.is_defined)
         .map(|(_, symbol)| symbol.name.as_str());
     let (spare, registered): (Vec<_>, _) =
-        kernels.partition(|name| program.offload.registration(name).is_none());
+        kernels.partition(|name| program.offload().registration(name).is_none());
     if spare.is_empty() { registered } else { spare }
 }
 
-struct Search<'i, 'a> {
+struct SymbolLookup<'i, 'a> {
     image: &'i Image<'a>,
     seen: FxHashSet<&'a str>,
     /// The passes that the watch saw take a name away.
@@ -100,50 +120,59 @@ struct Search<'i, 'a> {
     budget: usize,
 }
 
-impl<'a> Search<'_, 'a> {
-    fn lack(&self, name: &str, is_kernel: bool, own_units: &[usize]) -> Option<Lack> {
+impl<'a> SymbolLookup<'_, 'a> {
+    fn lookup_failure(&self, name: &str, is_kernel: bool, own_units: &[usize]) -> Option<LookupFailure> {
         let image = self.image;
         let Some(definition) = image.definitions(name).next() else {
             let local = own_units
                 .iter()
                 .find_map(|&unit| image.named_in(name, unit))
                 .filter(|&node| image.symbol(node).is_defined);
-            return Some(local.map_or(Lack::Absent, |node| Lack::Unexported(node, Exposure::Internal)));
+            return Some(local.map_or(LookupFailure::Absent, |node| {
+                LookupFailure::Unexported(node, Visibility::Internal)
+            }));
         };
         // The linker gives a symbol the narrowest visibility that any file gives it.
-        let exposures = image.named(name).iter().map(|&node| (node, image.symbol(node).exposure));
-        match exposures
+        let visibilities = image.named(name).iter().map(|&node| (node, image.symbol(node).visibility));
+        match visibilities
             .into_iter()
-            .find(|(_, exposure)| matches!(exposure, Exposure::Hidden | Exposure::TeamMemory))
+            .find(|(_, visibility)| matches!(visibility, Visibility::Hidden | Visibility::TeamMemory))
         {
-            Some((node, exposure)) => Some(Lack::Unexported(node, exposure)),
+            Some((node, visibility)) => Some(LookupFailure::Unexported(node, visibility)),
             None => (is_kernel && image.is_gpu() && image.symbol(definition).kind != SymbolKind::Kernel)
-                .then_some(Lack::NotKernel(definition)),
+                .then_some(LookupFailure::NotKernel(definition)),
         }
     }
 
-    fn check_entries(&mut self, host: Unit<'a, Host>, units: &[usize], findings: &mut Findings) {
-        for entry in &host.half.registrations.entries {
-            let is_kernel = entry.kind == Kind::Kernel;
-            let Some(lack) =
-                self.seen.insert(&entry.name).then(|| self.lack(&entry.name, is_kernel, units)).flatten()
+    fn check_entries(&mut self, host: SideOf<'a, Host>, units: &[usize], findings: &mut ProgramFindings) {
+        for entry in &host.side.registrations.entries {
+            let is_kernel = entry.kind == EntryKind::Kernel;
+            let Some(failure) = self
+                .seen
+                .insert(&entry.name)
+                .then(|| self.lookup_failure(&entry.name, is_kernel, units))
+                .flatten()
             else {
                 continue;
             };
             // NVIDIA's loader finds a symbol that is not `.visible`, as long as no link drops it.
-            if entry.model == Model::Cuda && matches!(lack, Lack::Unexported(_, Exposure::Internal)) {
+            if entry.model == OffloadKind::Cuda
+                && matches!(failure, LookupFailure::Unexported(_, Visibility::Internal))
+            {
                 continue;
             }
-            let symbol = behind_pointer(&entry.name, Some(host.half));
+            let symbol = behind_pointer(&entry.name, Some(host.side));
             if units.is_empty() {
                 // One finding says it all for a file that has no code in this image.
                 return findings.add_in(host.index, self.not_compiled(entry, symbol));
             }
-            let mut finding = self.finding(symbol, is_kernel, lack, entry.model);
+            let mut finding = self.finding(symbol, is_kernel, failure, entry.model);
             finding.site.position = finding.site.position.or_else(|| entry.position.clone());
-            let unit = match lack {
-                Lack::Absent => self.image.units[units[0]],
-                Lack::NotKernel(node) | Lack::Unexported(node, _) => self.image.units[node.unit],
+            let unit = match failure {
+                LookupFailure::Absent => self.image.units[units[0]],
+                LookupFailure::NotKernel(node) | LookupFailure::Unexported(node, _) => {
+                    self.image.units[node.unit]
+                }
             };
             let culprit = self.culprits.get(entry.name.as_str()).map(|&pass| pass.to_owned());
             findings.add_in(unit.index, finding.blame(culprit));
@@ -154,9 +183,9 @@ impl<'a> Search<'_, 'a> {
         if row.expectation == Expectation::Unknown || !self.seen.insert(&row.name) {
             return None;
         }
-        let lack = self.lack(&row.name, row.is_kernel, &[unit])?;
+        let failure = self.lookup_failure(&row.name, row.is_kernel, &[unit])?;
         let finding = self
-            .finding(behind_pointer(&row.name, None), row.is_kernel, lack, Model::OpenMp)
+            .finding(behind_pointer(&row.name, None), row.is_kernel, failure, OffloadKind::OpenMp)
             .blame(row.culprit.clone());
         Some(match row.expectation {
             Expectation::Likely => finding.uncertain().note(MAY_BE_EXTERN),
@@ -172,40 +201,46 @@ impl<'a> Search<'_, 'a> {
         ))
         .symbol(symbol)
         .at(at_position(entry.position.as_ref()))
-        .trace(Trace::Settled)
+        .blame_by(BlameMethod::Known)
         .help("compile every file for the same devices")
     }
 
-    fn finding(&mut self, symbol: &str, is_kernel: bool, lack: Lack, model: Model) -> Finding {
-        const SAME_SOURCE: &str = "build both halves from the same source, with the same macros";
+    fn finding(
+        &mut self,
+        symbol: &str,
+        is_kernel: bool,
+        failure: LookupFailure,
+        model: OffloadKind,
+    ) -> Finding {
+        const SAME_SOURCE: &str = "build both sides from the same source, with the same macros";
         let image = &self.image.name;
-        let is_const = model != Model::OpenMp && !is_kernel && symbol.starts_with("_ZL");
-        let (problem, help) = match lack {
-            Lack::Absent | Lack::Unexported(_, Exposure::Internal) if is_const => (
+        let is_const = model != OffloadKind::OpenMp && !is_kernel && symbol.starts_with("_ZL");
+        let (problem, help) = match failure {
+            LookupFailure::Absent | LookupFailure::Unexported(_, Visibility::Internal) if is_const => (
                 format!("{image} does not export it"),
                 "drop its `const`, which makes it internal on the device".to_owned(),
             ),
-            Lack::Absent if is_kernel => (
+            LookupFailure::Absent if is_kernel => (
                 format!("{image} has no such kernel"),
                 format!("{SAME_SOURCE}; no type or tag in the kernel's name may depend on the target"),
             ),
-            Lack::Absent => (
+            LookupFailure::Absent => (
                 format!("{image} does not define it"),
                 format!("{SAME_SOURCE}; if an optimiser dropped it, mark it `__attribute__((used))`"),
             ),
-            Lack::NotKernel(_) => (
+            LookupFailure::NotKernel(_) => (
                 format!("on {image} it is not a kernel"),
                 "give it the target's calling convention for kernels".to_owned(),
             ),
-            Lack::Unexported(_, Exposure::TeamMemory) => (
+            LookupFailure::Unexported(_, Visibility::TeamMemory) => (
                 format!("on {image} it is in team memory, which has no symbol"),
                 "make it `static`, so that the host does not register it".to_owned(),
             ),
-            Lack::Unexported(_, Exposure::Hidden) => (
+            LookupFailure::Unexported(_, Visibility::Hidden) => (
                 format!("it is hidden on {image}"),
                 "give it protected or default visibility in every device file".to_owned(),
             ),
-            Lack::Unexported(..) => (
+            LookupFailure::Unexported(..) => (
                 format!("it is internal on {image}"),
                 "keep it external, and on the export list of any `internalize` step".to_owned(),
             ),
@@ -213,10 +248,10 @@ impl<'a> Search<'_, 'a> {
         let mut finding = Finding::new(format!("the host registers {}, but {problem}", shown(symbol)))
             .symbol(symbol)
             .help(help);
-        match lack {
-            Lack::Absent if is_kernel => finding.notes.extend(self.nearest_kernel(symbol)),
-            Lack::Absent => {}
-            Lack::NotKernel(node) | Lack::Unexported(node, _) => {
+        match failure {
+            LookupFailure::Absent if is_kernel => finding.notes.extend(self.nearest_kernel(symbol)),
+            LookupFailure::Absent => {}
+            LookupFailure::NotKernel(node) | LookupFailure::Unexported(node, _) => {
                 finding.site = at_position(self.image.symbol(node).position.as_ref())
             }
         }

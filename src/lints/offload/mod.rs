@@ -1,4 +1,4 @@
-//! The contract between the host and the device halves of an offload program.
+//! The agreement between the host and the device sides of an offload program.
 
 mod missing_symbol;
 mod one_sided_variable;

@@ -1,15 +1,17 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::wording::{along, at_position, origin};
-use crate::facts::Program;
-use crate::facts::offload::Half;
-use crate::facts::offload::contract::{Contract, Image, Node, is_reserved};
-use crate::facts::offload::device::{Certainty, Form, Symbol};
-use crate::facts::offload::entry::Kind;
+use super::wording::{along, at_position};
+use crate::facts::Symbols;
+use crate::facts::offload::Side;
+use crate::facts::offload::device::{Certainty, CodeForm, Symbol};
+use crate::facts::offload::entry::EntryKind;
 use crate::facts::offload::names::{self, POINTER_SUFFIX, shown};
-use crate::lints::Findings;
-use crate::llvm::is_in_c_library;
-use crate::report::Finding;
+use crate::link::Program;
+use crate::link::offload::NEEDS;
+use crate::link::offload::{Image, Node, OffloadProgram, is_reserved};
+use crate::lints::ProgramFindings;
+use crate::model::Finding;
+use crate::sys::is_in_c_library;
 
 lint! {
     /// A variable or an alias that one side uses, and only the other defines.
@@ -39,26 +41,35 @@ lint! {
     /// ## Fix
     ///
     /// Declare it target, for both sides, in the file that defines it.
-    "offload-one-sided-variable", Error, [Program(check_device_uses), Program(check_host_uses)]
+    "offload-one-sided-variable", Error, [Program(NEEDS, check_device_uses), Program(NEEDS, check_host_uses)]
 }
 
 const DECLARE: &str = "declare it target in the file that defines it (`__device__` in CUDA and HIP), \
                        and compile that file for the device";
 
-fn check_device_uses(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
-    let awaits_link = |image: &&Image| !image.has_form(Form::Unreadable) && !image.has_form(Form::Linked);
-    for image in contract.images.iter().filter(awaits_link) {
-        let sides = Sides::new(contract, image);
-        let (has_objects, mut seen) = (image.has_form(Form::Object), FxHashSet::default());
+fn check_device_uses(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    let awaits_link =
+        |image: &&Image| !image.has_form(CodeForm::Unreadable) && !image.has_form(CodeForm::Linked);
+    for image in offload.images.iter().filter(awaits_link) {
+        let sides = ImageAndHosts::new(offload, image);
+        let (has_objects, mut seen) = (image.has_form(CodeForm::Object), FxHashSet::default());
         for (node, symbol) in image.nodes().filter(|(_, symbol)| !symbol.is_defined && !symbol.is_weak) {
             let name = symbol.name.as_str();
             if seen.contains(name) || image.definitions(name).next().is_some() {
                 continue;
             }
-            let Some(finding) = sides.finding(node) else { continue };
+            let Some(finding) = sides.finding(node) else {
+                if !is_library_name(name) && !offload.is_whole() {
+                    findings.gap_in(
+                        image.units[node.unit].index,
+                        offload.not_whole("the symbols that device code leaves undefined"),
+                    );
+                }
+                continue;
+            };
             seen.insert(name);
-            let is_link = pointer_kind(contract, name) == Some(Kind::LinkPointer);
+            let is_link = pointer_kind(offload, name) == Some(EntryKind::LinkPointer);
             let finding = finding.symbol(name).help(if is_link {
                 "declare it `link` in this file too"
             } else {
@@ -67,7 +78,7 @@ fn check_device_uses(program: &Program, findings: &mut Findings) {
             // A link of IR drops what no kernel or registered variable reaches before it complains.
             let is_separate = image.units[node.unit].facts.source.packing.label.is_none();
             let keeps_all = !image.is_gpu() && (is_separate || has_objects);
-            let is_kept = |user: &Symbol| keeps_all || contract.registration(&user.name).is_some();
+            let is_kept = |user: &Symbol| keeps_all || offload.registration(&user.name).is_some();
             if let Some(path) = image.path_to(node, Certainty::AddressOnly, |_| true) {
                 findings.add_in(image.units[path.unit].index, along(finding, path));
             } else if let Some((unit, site)) = image.use_by(node, is_kept) {
@@ -77,41 +88,45 @@ fn check_device_uses(program: &Program, findings: &mut Findings) {
     }
 }
 
-fn pointer_kind(contract: &Contract, variable: &str) -> Option<Kind> {
-    Some(contract.registration(&format!("{variable}{POINTER_SUFFIX}"))?.1.kind)
+fn is_library_name(name: &str) -> bool {
+    is_reserved(name) || is_in_c_library(name)
 }
 
-/// An image, and the host halves of its units.
-struct Sides<'c, 'a> {
-    contract: &'c Contract<'a>,
+fn pointer_kind(offload: &OffloadProgram, variable: &str) -> Option<EntryKind> {
+    Some(offload.registration(&format!("{variable}{POINTER_SUFFIX}"))?.1.kind)
+}
+
+/// An image, and the host sides of its units.
+struct ImageAndHosts<'c, 'a> {
+    offload: &'c OffloadProgram<'a>,
     image: &'c Image<'a>,
     hosts: FxHashMap<usize, usize>,
     /// Those hosts, as indices in [`Program::units`].
     paired: FxHashSet<usize>,
-    /// For each unit, the statics of its host half.
+    /// For each unit, the statics of its host side.
     statics: FxHashSet<(usize, &'a str)>,
     listed: FxHashSet<&'a String>,
 }
 
-impl<'c, 'a> Sides<'c, 'a> {
-    fn new(contract: &'c Contract<'a>, image: &'c Image<'a>) -> Self {
+impl<'c, 'a> ImageAndHosts<'c, 'a> {
+    fn new(offload: &'c OffloadProgram<'a>, image: &'c Image<'a>) -> Self {
         let hosts = image.hosts_of_units();
         let statics = |(&unit, &host): (&usize, &usize)| {
-            contract.hosts[host].half.statics.iter().map(move |name| (unit, name.as_str()))
+            offload.hosts[host].side.statics.iter().map(move |name| (unit, name.as_str()))
         };
         Self {
-            contract,
+            offload,
             image,
-            paired: image.pairs.iter().map(|&(host, _)| contract.hosts[host].index).collect(),
+            paired: image.pairs.iter().map(|&(host, _)| offload.hosts[host].index).collect(),
             statics: hosts.iter().flat_map(statics).collect(),
-            listed: contract.hosts.iter().flat_map(|host| &host.half.listed).collect(),
+            listed: offload.hosts.iter().flat_map(|host| &host.side.listed).collect(),
             hosts,
         }
     }
 
     /// For a symbol that the image leaves undefined, if no file that is not given can supply it.
     fn finding(&self, node: Node) -> Option<Finding> {
-        let (contract, symbol) = (self.contract, self.image.symbol(node));
+        let (offload, symbol) = (self.offload, self.image.symbol(node));
         let name = symbol.name.as_str();
         let message =
             format!("device code for {} uses {}, but only the host defines it", self.image.name, shown(name));
@@ -119,22 +134,22 @@ impl<'c, 'a> Sides<'c, 'a> {
         if self.statics.contains(&(node.unit, name)) || (names::is_local(name) && !symbol.is_code()) {
             return Some(Finding::new(message));
         }
-        let is_programs_own = || contract.is_whole() && !is_reserved(name) && !is_in_c_library(name);
-        let Some((index, definer)) = contract.host_definer(name) else {
+        let is_programs_own = || offload.is_whole() && !is_library_name(name);
+        let Some((index, definer)) = offload.host_definer(name) else {
             let is_folded = !symbol.is_code()
                 && self.hosts.contains_key(&node.unit)
-                && !contract.host_imports().contains(name);
+                && !offload.host_imports().contains(name);
             let note =
-                "the host half has no trace of it, as happens to a static that the optimiser has folded";
+                "the host side has no trace of it, as happens to a static that the optimiser has folded";
             return (is_folded && is_programs_own()).then(|| Finding::new(message).note(note).uncertain());
         };
-        let is_others_finding = contract.registration(name).is_some()
-            || pointer_kind(contract, name) == Some(Kind::SharedPointer);
+        let is_others_finding = offload.registration(name).is_some()
+            || pointer_kind(offload, name) == Some(EntryKind::SharedPointer);
         // The link for a CPU device takes the host's libraries too.
-        let is_library = definer.source.packing.archive_slot.is_some() || definer.symbols.is_shared;
+        let is_library = definer.source.packing.archive_slot.is_some() || definer.get::<Symbols>().is_shared;
         let may_have_device_half = !self.paired.contains(&index)
-            && match &definer.offload {
-                Half::Host(host) => {
+            && match definer.get::<Side>() {
+                Side::Host(host) => {
                     symbol.is_code() || host.transfers.is_none() || self.listed.contains(&symbol.name)
                 }
                 _ => symbol.is_code() && self.image.is_gpu(),
@@ -144,31 +159,44 @@ impl<'c, 'a> Sides<'c, 'a> {
             || (is_library && !self.image.is_gpu())
             || (symbol.is_code() && !is_programs_own());
         (!may_be_supplied && !is_others_finding)
-            .then(|| Finding::new(format!("{message}, in {}", origin(definer))))
+            .then(|| Finding::new(format!("{message}, in {}", definer.source.origin())))
     }
 }
 
-fn check_host_uses(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
-    if contract.images.is_empty() {
+fn check_host_uses(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    if offload.images.is_empty() {
         return;
     }
-    // A definition counts if its host half is here to show that it has none.
-    let hosts: Vec<_> = contract.images.iter().map(Image::hosts_of_units).collect();
+    // A definition counts if its host side is here to show that it has none.
+    let hosts: Vec<_> = offload.images.iter().map(Image::hosts_of_units).collect();
     let device_definition = |name: &str| {
-        contract.images.iter().zip(&hosts).find_map(|(image, hosts)| {
+        offload.images.iter().zip(&hosts).find_map(|(image, hosts)| {
             Some((image, image.definitions(name).find(|node| hosts.contains_key(&node.unit))?))
         })
     };
     // Any other undefined symbol means another file, which could define these too.
     let Some(unresolved) =
-        contract.unresolved().filter(|names| names.iter().all(|name| device_definition(name).is_some()))
+        offload.unresolved().filter(|names| names.iter().all(|name| device_definition(name).is_some()))
     else {
+        let is_device_only = |name: &String| {
+            offload.host_definer(name).is_none()
+                && !is_library_name(name)
+                && device_definition(name).is_some()
+        };
+        for &(index, facts) in offload.host_side() {
+            if facts.get::<Symbols>().undefined.iter().any(is_device_only) {
+                findings.gap_in(
+                    index,
+                    offload.not_whole("symbols that the host uses and only the device defines"),
+                );
+            }
+        }
         return;
     };
     let mut unresolved: FxHashSet<_> = unresolved.iter().copied().collect();
-    for &(index, facts) in contract.host_side() {
-        for name in facts.symbols.undefined.iter().filter(|name| unresolved.remove(name.as_str())) {
+    for &(index, facts) in offload.host_side() {
+        for name in facts.get::<Symbols>().undefined.iter().filter(|name| unresolved.remove(name.as_str())) {
             let Some((image, node)) = device_definition(name) else { continue };
             let finding =
                 Finding::new(format!("the host uses {}, but only {} defines it", shown(name), image.name))

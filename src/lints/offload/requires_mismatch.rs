@@ -1,11 +1,13 @@
-use super::wording::{at_position, origin};
-use crate::facts::Program;
-use crate::facts::offload::contract::{Contract, Unit};
-use crate::facts::offload::entry::{Entry, Kind, Model};
+use super::wording::at_position;
+use crate::facts::Symbols;
+use crate::facts::offload::entry::{Entry, EntryKind, OffloadKind};
 use crate::facts::offload::host::Host;
 use crate::facts::offload::names::{FLANG_SOURCE_FILE, POINTER_SUFFIX, shown};
-use crate::lints::Findings;
-use crate::report::{Finding, Trace};
+use crate::link::Program;
+use crate::link::offload::NEEDS;
+use crate::link::offload::{OffloadProgram, SideOf};
+use crate::lints::ProgramFindings;
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// Files that disagree on `requires unified_shared_memory`.
@@ -38,60 +40,63 @@ lint! {
     /// ## Fix
     ///
     /// Put the directive in a header that every such file includes.
-    "offload-requires-mismatch", Error, [Program(check)]
+    "offload-requires-mismatch", Error, [Program(NEEDS, check)]
 }
 
 const HELP: &str =
     "put `#pragma omp requires unified_shared_memory` in every file with device code, or in none";
 
-fn check(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
     let mut has_named_variable = false;
-    for host in &contract.hosts {
-        for entry in &host.half.registrations.entries {
-            let Some((variable, problem)) = clash(contract, entry) else { continue };
+    for host in &offload.hosts {
+        for entry in &host.side.registrations.entries {
+            let Some((variable, problem)) = clash(offload, entry) else { continue };
             has_named_variable = true;
             let finding = Finding::new(format!("{} is defined {problem}", shown(variable))).symbol(variable);
             findings.add_in(
                 host.index,
-                finding.at(at_position(entry.position.as_ref())).trace(Trace::Settled).help(HELP),
+                finding.at(at_position(entry.position.as_ref())).blame_by(BlameMethod::Known).help(HELP),
             );
         }
     }
-    let unified = contract.hosts.iter().find(|host| host.half.registrations.is_unified());
+    let unified = offload.hosts.iter().find(|host| host.side.registrations.is_unified());
     let Some(unified) = unified.filter(|_| !has_named_variable) else { return };
-    for host in contract.hosts.iter().filter(|host| has_separate_memory(host)) {
+    for host in offload.hosts.iter().filter(|host| has_separate_memory(host)) {
         let message = format!(
             "{} requires unified shared memory, but this file, which has device code too, does not",
-            origin(unified.facts)
+            unified.facts.source.origin()
         );
-        findings.add_in(host.index, Finding::new(message).trace(Trace::Settled).help(HELP));
+        findings.add_in(host.index, Finding::new(message).blame_by(BlameMethod::Known).help(HELP));
     }
 }
 
 /// The entry's variable and what goes wrong, if device code expects it in the other form.
-fn clash<'a>(contract: &Contract, entry: &'a Entry) -> Option<(&'a str, String)> {
+fn clash<'a>(offload: &OffloadProgram, entry: &'a Entry) -> Option<(&'a str, String)> {
     let user = |name: &str, is_defined: bool| {
-        contract.images.iter().find_map(|image| {
+        offload.images.iter().find_map(|image| {
             let node = *image
                 .named(name)
                 .first()
                 .filter(|_| image.definitions(name).next().is_some() == is_defined)?;
-            Some(origin(
-                image.units[image.use_in_code(node).filter(|_| !image.symbol(node).is_local())?.0].facts,
-            ))
+            Some(
+                image.units[image.use_in_code(node).filter(|_| !image.symbol(node).is_local())?.0]
+                    .facts
+                    .source
+                    .origin(),
+            )
         })
     };
     match entry.kind {
-        Kind::Variable if entry.model == Model::OpenMp => {
+        EntryKind::Variable if entry.model == OffloadKind::OpenMp => {
             let pointer = format!("{}{POINTER_SUFFIX}", entry.name);
-            let user = user(&pointer, true).filter(|_| contract.registration(&pointer).is_none())?;
+            let user = user(&pointer, true).filter(|_| offload.registration(&pointer).is_none())?;
             Some((
                 &entry.name,
                 format!("without unified shared memory, but {user} requires it, and so finds a null pointer"),
             ))
         }
-        Kind::SharedPointer => {
+        EntryKind::SharedPointer => {
             let variable = entry.name.strip_suffix(POINTER_SUFFIX)?;
             let user = user(variable, false)?;
             Some((
@@ -105,15 +110,15 @@ fn clash<'a>(contract: &Contract, entry: &'a Entry) -> Option<(&'a str, String)>
     }
 }
 
-fn has_separate_memory(host: &Unit<Host>) -> bool {
-    let (registrations, symbols) = (&host.half.registrations, &host.facts.symbols);
+fn has_separate_memory(host: &SideOf<Host>) -> bool {
+    let (registrations, symbols) = (&host.side.registrations, &host.facts.get::<Symbols>());
     if registrations.requires.is_some() {
         return !registrations.is_unified();
     }
     // Flang writes the requirement down only in the main program.
     let would_say =
-        host.half.source_file != FLANG_SOURCE_FILE || symbols.defined.iter().any(|name| name == "_QQmain");
+        host.side.source_file != FLANG_SOURCE_FILE || symbols.defined.iter().any(|name| name == "_QQmain");
     // Clang 15 and 16 pass it to a call, which machine code does not show.
     let is_legible = !symbols.undefined.iter().any(|name| name == "__tgt_register_requires");
-    would_say && is_legible && registrations.entries.iter().any(|entry| entry.model == Model::OpenMp)
+    would_say && is_legible && registrations.entries.iter().any(|entry| entry.model == OffloadKind::OpenMp)
 }

@@ -1,12 +1,14 @@
 use rustc_hash::FxHashSet;
 
-use super::wording::{at_position, behind_pointer, origin};
-use crate::facts::Program;
-use crate::facts::offload::contract::{Image, Node};
-use crate::facts::offload::entry::{Kind, Model};
+use super::wording::{at_position, behind_pointer};
+use crate::facts::offload::entry::{EntryKind, OffloadKind};
 use crate::facts::offload::names::shown;
-use crate::lints::Findings;
-use crate::report::Finding;
+use crate::link::Program;
+use crate::link::offload::NEEDS;
+use crate::link::offload::{Image, Node};
+use crate::lints::ProgramFindings;
+use crate::model::Finding;
+use crate::model::Gap;
 
 lint! {
     /// A variable whose size differs between the host and the device, or between two host files.
@@ -37,29 +39,35 @@ lint! {
     ///
     /// Declare the variable once, in a header, with a type and a length that do not depend on the
     /// target.
-    "offload-size-mismatch", Error, [Program(check_images), Program(check_hosts), Program(check_transfers)]
+    "offload-size-mismatch", Error, [Program(NEEDS, check_images), Program(NEEDS, check_hosts), Program(NEEDS, check_transfers)]
 }
 
 const ONE_DECLARATION: &str =
     "give it the same size in every file, best by one declaration in a header or a module";
 
 const SAME_TYPE: &str = "give it a type and a length that do not depend on the target or on a macro \
-                         that only one half has, and rebuild both halves";
+                         that only one side has, and rebuild both sides";
 
-fn check_images(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
-    for image in &contract.images {
+fn check_images(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    for image in &offload.images {
+        for unit in image.units.iter().filter(|unit| unit.side.is_padded) {
+            findings.gap_in(
+                unit.index,
+                Gap::input("the sizes of device variables", "the address sanitizer has padded them"),
+            );
+        }
         let mut seen = FxHashSet::default();
         for (host, units) in &image.pairs {
-            let host = contract.hosts[*host].half;
+            let host = offload.hosts[*host].side;
             for entry in &host.registrations.entries {
                 let Some(size) = entry.size else { continue };
                 // Where OpenMP hosts disagree, that is the finding.
-                let first = contract.registration(&entry.name).and_then(|(_, first)| first.size);
-                if entry.model == Model::OpenMp && !(first == Some(size) && seen.insert(&entry.name)) {
+                let first = offload.registration(&entry.name).and_then(|(_, first)| first.size);
+                if entry.model == OffloadKind::OpenMp && !(first == Some(size) && seen.insert(&entry.name)) {
                     continue;
                 }
-                let storage = if entry.kind == Kind::Managed {
+                let storage = if entry.kind == EntryKind::Managed {
                     format!("{}.managed", entry.name)
                 } else {
                     entry.name.clone()
@@ -82,7 +90,9 @@ fn check_images(program: &Program, findings: &mut Findings) {
 
 /// The definition that the host's entry will meet, if its size is not the expected one.
 fn other_size(image: &Image, name: &str, expected: u64, own_units: &[usize]) -> Option<(Node, u64)> {
-    let sized = |node: Node| Some((node, image.symbol(node).size?));
+    let sized = |node: Node| {
+        Some((node, image.symbol(node).size.filter(|_| !image.units[node.unit].side.is_padded)?))
+    };
     let is_strong = |&node: &Node| !image.symbol(node).is_weak;
     // Without relocatable device code, CUDA and HIP files may each have a static of one name.
     let own: Vec<_> =
@@ -103,11 +113,12 @@ fn other_size(image: &Image, name: &str, expected: u64, own_units: &[usize]) -> 
     })
 }
 
-fn check_hosts(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
-    for host in &contract.hosts {
-        for entry in host.half.registrations.entries.iter().filter(|entry| entry.model == Model::OpenMp) {
-            let Some((other, first)) = contract.registration(&entry.name) else { continue };
+fn check_hosts(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    for host in &offload.hosts {
+        for entry in host.side.registrations.entries.iter().filter(|entry| entry.model == OffloadKind::OpenMp)
+        {
+            let Some((other, first)) = offload.registration(&entry.name) else { continue };
             let Some((size, first_size)) =
                 entry.size.zip(first.size).filter(|(size, first_size)| size != first_size)
             else {
@@ -116,7 +127,7 @@ fn check_hosts(program: &Program, findings: &mut Findings) {
             let message = format!(
                 "{} is {size} bytes in this file, {first_size} in {}",
                 shown(&entry.name),
-                origin(contract.hosts[other].facts)
+                offload.hosts[other].facts.source.origin()
             );
             findings.add_in(
                 host.index,
@@ -129,26 +140,27 @@ fn check_hosts(program: &Program, findings: &mut Findings) {
     }
 }
 
-fn check_transfers(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
-    for host in &contract.hosts {
+fn check_transfers(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    for host in &offload.hosts {
         // A size that the file registers itself is compared as that.
-        let own: FxHashSet<_> = host.half.registrations.entries.iter().map(|entry| &entry.name).collect();
-        for transfer in host.half.transfers.iter().flatten().filter(|transfer| !transfer.is_static) {
-            let Some((definer, entry)) =
-                contract.registration(&transfer.variable).filter(|(_, entry)| entry.model == Model::OpenMp)
+        let own: FxHashSet<_> = host.side.registrations.entries.iter().map(|entry| &entry.name).collect();
+        for transfer in host.side.transfers.iter().flatten().filter(|transfer| !transfer.is_static) {
+            let Some((definer, entry)) = offload
+                .registration(&transfer.variable)
+                .filter(|(_, entry)| entry.model == OffloadKind::OpenMp)
             else {
                 continue;
             };
             let Some((end, size)) = transfer.end.zip(entry.size).filter(|(end, size)| end > size) else {
                 continue;
             };
-            let definer = contract.hosts[definer];
+            let definer = offload.hosts[definer];
             if definer.index == host.index || !own.contains(&transfer.variable) {
                 let message = format!(
                     "a transfer of {} ends at byte {end}, but {} registers {size} bytes",
                     shown(&transfer.variable),
-                    origin(definer.facts)
+                    definer.facts.source.origin()
                 );
                 findings.add_in(
                     host.index,

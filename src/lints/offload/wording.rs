@@ -1,16 +1,9 @@
 //! What the offload lints share in putting a finding together.
 
-use crate::facts::Facts;
-use crate::facts::offload::contract::Path;
 use crate::facts::offload::host::Host;
 use crate::facts::offload::names::POINTER_SUFFIX;
-use crate::report::{Finding, Position, Site};
-
-/// The input that a unit came from, as findings name it.
-pub fn origin(facts: &Facts) -> String {
-    Finding { input: facts.source.input.clone(), member: facts.source.member.clone(), ..Finding::default() }
-        .origin()
-}
+use crate::link::offload::KernelPath;
+use crate::model::{Finding, Position, Site};
 
 pub fn at_position(position: Option<&Position>) -> Site {
     Site { position: position.cloned(), ..Site::default() }
@@ -24,6 +17,6 @@ pub fn behind_pointer<'a>(name: &'a str, host: Option<&'a Host>) -> &'a str {
 }
 
 /// Puts the finding where the path ends, and shows the way there.
-pub fn along(finding: Finding, path: Path) -> Finding {
+pub fn along(finding: Finding, path: KernelPath) -> Finding {
     path.note().into_iter().fold(finding, Finding::note).at(path.site)
 }

@@ -1,6 +1,6 @@
-use serde::{Deserialize, Serialize};
-
-use crate::report::{Finding, Site, Trace, quoted, text};
+use crate::lints::PassCrash;
+use crate::llvm::quoted;
+use crate::model::{BlameMethod, Finding, render};
 
 lint! {
     /// A pass that crashes, asserts or reports a fatal error under `--passes` or `-O`.
@@ -25,28 +25,20 @@ lint! {
     /// ## Fix
     ///
     /// Report it to the pass's authors, with the test that `--reproducer=DIR` writes.
-    "pass-crash", Error, []
+    "pass-crash", Error, [PassCrash(describe)]
 }
 
-/// What a worker knew when it died.
-#[derive(Serialize, Deserialize)]
-pub struct Wreck {
-    pub pass: String,
-    pub site: Site,
-    pub hazards: Vec<Finding>,
-}
-
-pub fn finding(wreck: Wreck, reason: &str) -> Finding {
-    let unit = wreck.site.function.as_deref().map_or("the module".to_owned(), quoted);
-    let mut finding = Finding::new(format!("the pass `{}` fails on {unit}: {reason}", wreck.pass));
-    finding.symbol.clone_from(&wreck.site.function);
-    for hazard in &wreck.hazards {
-        let place = hazard.site.position.as_ref().map(|_| format!("{}: ", text::place(hazard)));
+fn describe(crash: &PassCrash) -> Finding {
+    let unit = crash.site.function.as_deref().map_or("the module".to_owned(), quoted);
+    let mut finding = Finding::new(format!("the pass `{}` fails on {unit}: {}", crash.pass, crash.reason));
+    finding.symbol.clone_from(&crash.site.function);
+    for hazard in &crash.hazards {
+        let place = hazard.site.position.as_ref().map(|_| format!("{}: ", render::place(hazard)));
         finding = finding.note(format!("{}{} [{}]", place.unwrap_or_default(), hazard.message, hazard.lint));
     }
     finding
-        .at(wreck.site)
-        .blame(Some(wreck.pass))
-        .trace(Trace::Settled)
+        .at(crash.site.clone())
+        .blame(Some(crash.pass.clone()))
+        .blame_by(BlameMethod::Known)
         .help("report it with the test that `--reproducer=DIR` writes")
 }

@@ -1,5 +1,5 @@
 //! Faults of a pass itself.
 
-pub mod crash;
+mod crash;
 
 pub const LINTS: &[super::Lint] = &[crash::LINT];

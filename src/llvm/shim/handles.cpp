@@ -1,8 +1,9 @@
-// A value handle that reports the deletion of its value, and whether an asserting handle outlives it.
+// Value handles: weak ones, and one that reports a deletion and whether an asserting handle outlives the value.
 #include "shim.h"
 
 #include "llvm/IR/Function.h"
 #include "llvm/IR/GlobalVariable.h"
+#include "llvm/IR/Instruction.h"
 #include "llvm/IR/ValueHandle.h"
 
 using namespace llvm;
@@ -67,13 +68,31 @@ struct DeletionHandle final : CallbackVH {
 
 extern "C" {
 
-void *irlint_handle_new(Value *value, void *state, DeletionHandle::Notify notify) {
+ValueHandleBase *irlint_deletion_handle_new(Value *value, void *state, bool (*notify)(void *, Value *, bool asserted)) {
   return new DeletionHandle(value, state, notify);
 }
 
-Value *irlint_handle_value(void *handle) { return *static_cast<DeletionHandle *>(handle); }
+void irlint_deletion_handle_free(ValueHandleBase *handle) { delete static_cast<DeletionHandle *>(handle); }
 
-void irlint_handle_free(void *handle) { delete static_cast<DeletionHandle *>(handle); }
+ValueHandleBase *irlint_weak_handle_new(Value *value) { return new WeakVH(value); }
+
+void irlint_weak_handle_free(ValueHandleBase *handle) { delete static_cast<WeakVH *>(handle); }
+
+// Null if the value has been deleted, or is a global or an instruction that is in no module.
+const Module *irlint_handle_module(const ValueHandleBase *handle) {
+  if (auto *global = dyn_cast_or_null<GlobalValue>(handle->getValPtr()))
+    return global->getParent();
+  auto *instruction = dyn_cast_or_null<Instruction>(handle->getValPtr());
+  const BasicBlock *block = instruction ? instruction->getParent() : nullptr;
+  return block && block->getParent() ? block->getModule() : nullptr;
+}
+
+Value *irlint_handle_value(const ValueHandleBase *handle) { return handle->getValPtr(); }
+
+const void *irlint_handle_first_use(const ValueHandleBase *handle) {
+  Value *value = handle->getValPtr();
+  return value && !value->use_empty() ? &*value->use_begin() : nullptr;
+}
 
 bool irlint_has_asserting_handle(Value *value) {
   bool found = false;

@@ -11,25 +11,78 @@
 #include "llvm/Support/PrettyStackTrace.h"
 #include "llvm/Support/Signals.h"
 
+#include <exception>
+#include <new>
+
 using namespace llvm;
+
+enum class RawDiagnosticKind : uint8_t { FatalError, Unsupported, InlineAsm, Assembler, ResourceLimit, DontCall, Other };
+
+struct ChildHandlers {
+  void (*diagnosed)(RawDiagnosticKind, bool isError, Bytes function, Bytes text);
+  void (*outOfMemory)();
+};
 
 namespace {
 
-// Ends the process at the first error, with its text on standard error.
-struct QuietHandler final : DiagnosticHandler {
+ChildHandlers handlers;
+
+RawDiagnosticKind kindOf(const DiagnosticInfo &info) {
+  switch (info.getKind()) {
+  case DK_Unsupported:
+    return RawDiagnosticKind::Unsupported;
+  case DK_InlineAsm:
+    return RawDiagnosticKind::InlineAsm;
+  case DK_SrcMgr:
+    return RawDiagnosticKind::Assembler;
+  case DK_ResourceLimit:
+  case DK_StackSize:
+    return RawDiagnosticKind::ResourceLimit;
+  case DK_DontCall:
+    return RawDiagnosticKind::DontCall;
+  default:
+    return RawDiagnosticKind::Other;
+  }
+}
+
+// Passes errors and warnings on, and ends the process at the first error.
+struct ChildHandler final : DiagnosticHandler {
   bool handleDiagnostics(const DiagnosticInfo &info) override {
-    if (info.getSeverity() != DS_Error)
+    bool isError = info.getSeverity() == DS_Error;
+    if (!isError && info.getSeverity() != DS_Warning)
       return true;
-    DiagnosticPrinterRawOStream printer(errs());
-    errs() << "error: ";
-    if (auto *unsupported = dyn_cast<DiagnosticInfoUnsupported>(&info))
-      errs() << unsupported->getMessage();
-    else
+    std::string text;
+    raw_string_ostream stream(text);
+    DiagnosticPrinterRawOStream printer(stream);
+    StringRef function;
+    if (auto *unsupported = dyn_cast<DiagnosticInfoUnsupported>(&info)) {
+      stream << unsupported->getMessage();
+      function = unsupported->getFunction().getName();
+    } else {
       info.print(printer);
-    errs() << "\n";
-    abort();
+      if (auto *limit = dyn_cast<DiagnosticInfoResourceLimit>(&info))
+        function = limit->getFunction().getName();
+    }
+    handlers.diagnosed(kindOf(info), isError, function, StringRef(text));
+    if (isError)
+      abort();
+    return true;
   }
 };
+
+// Runs when an exception reaches one of the shim's noexcept functions.
+void onTerminate() {
+  try {
+    if (std::current_exception())
+      throw;
+  } catch (const std::bad_alloc &) {
+    handlers.outOfMemory();
+  } catch (const std::exception &other) {
+    handlers.diagnosed(RawDiagnosticKind::FatalError, true, StringRef(), StringRef(other.what()));
+  } catch (...) {
+  }
+  abort();
+}
 
 struct TextDiagnostic final : DiagnosticInfo {
   StringRef text;
@@ -43,19 +96,24 @@ struct TextDiagnostic final : DiagnosticInfo {
 
 extern "C" {
 
-// For a child process only.
+// For a child process only, after irlint_take_over_fatal_errors.
 void irlint_take_over_diagnostics(LLVMContext *context) {
   context->setLLVMRemarkStreamer(nullptr);
-  context->setDiagnosticHandler(std::make_unique<QuietHandler>());
+  context->setDiagnosticHandler(std::make_unique<ChildHandler>());
 }
 
 // For a child process only: the host's handler would delete the host's output files.
-void irlint_take_over_fatal_errors() {
+void irlint_take_over_fatal_errors(ChildHandlers given) {
+  handlers = given;
   remove_fatal_error_handler();
   install_fatal_error_handler([](void *, const char *reason, bool) {
-    errs() << "error: " << reason << "\n";
+    handlers.diagnosed(RawDiagnosticKind::FatalError, true, StringRef(), StringRef(reason));
     abort();
   });
+  remove_bad_alloc_error_handler();
+  install_bad_alloc_error_handler([](void *, const char *, bool) { handlers.outOfMemory(); });
+  std::set_new_handler(handlers.outOfMemory);
+  std::set_terminate(onTerminate);
 }
 
 // Clang turns the position, or else the function, into a place in the source.
@@ -77,7 +135,7 @@ void irlint_diagnose(Module *module, const Function *function, Bytes directory, 
 void irlint_on_crash(void (*handler)(void *)) { sys::AddSignalHandler(handler, nullptr); }
 
 // The innermost line of what LLVM would print as its stack dump.
-void irlint_current_activity(Sink out) {
+void irlint_innermost_stack_entry(Sink out) {
   std::string text;
   raw_string_ostream stream(text);
   if (auto *entry = static_cast<const PrettyStackTraceEntry *>(SavePrettyStackState()))

@@ -99,7 +99,7 @@ LLVMTypeKind irlint_type_kind(const Type *type) {
 
 const Value *irlint_strip_casts(const Value *value) { return value->stripPointerCasts(); }
 
-bool irlint_is_plain_data(const Value *value) { return isa<ConstantData>(value); }
+bool irlint_is_constant_data(const Value *value) { return isa<ConstantData>(value); }
 
 const Function *irlint_block_address_function(const Value *value) {
   auto *address = dyn_cast<BlockAddress>(value);
@@ -173,6 +173,11 @@ bool irlint_has_attribute_like(const Value *value, Bytes prefix) {
   return any_of(attributesOf(value).getFnAttrs(), [&](Attribute attribute) {
     return attribute.isStringAttribute() && attribute.getKindAsString().starts_with(prefix.text());
   });
+}
+
+bool irlint_is_kernel(const Function *function) {
+  return is_contained({CallingConv::AMDGPU_KERNEL, CallingConv::PTX_Kernel, CallingConv::SPIR_KERNEL},
+                      function->getCallingConv());
 }
 
 bool irlint_is_intrinsic(const Function *function) { return function->isIntrinsic(); }

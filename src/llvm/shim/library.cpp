@@ -14,7 +14,7 @@
 using namespace llvm;
 
 struct TripleParts {
-  Bytes architecture, family, system, environment, format;
+  Bytes architecture, intrinsicPrefix, system, environment, format;
 };
 
 extern "C" {

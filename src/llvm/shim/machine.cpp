@@ -126,6 +126,10 @@ Bytes irlint_machine_triple(const TargetMachine *machine) { return StringRef(mac
 
 Bytes irlint_machine_cpu(const TargetMachine *machine) { return machine->getTargetCPU(); }
 
+bool irlint_machine_integrates_assembler(const TargetMachine *machine) {
+  return !machine->Options.DisableIntegratedAS;
+}
+
 bool irlint_machine_fits(const TargetMachine *machine, Bytes triple) {
   return machine->getTargetTriple().getArch() == Triple(triple.text()).getArch();
 }
@@ -158,7 +162,7 @@ bool irlint_operation_is_legal(const TargetMachine *machine, const Instruction *
 
 // Emits an object file, or assembly where the target has no object writer.
 bool irlint_machine_emit(TargetMachine *machine, Module *module, bool verify, const Sink *passNames,
-                         Sink out) {
+                         Sink out) noexcept {
   bool object = machine->getTarget().hasMCAsmBackend();
   SmallString<0> code;
   raw_svector_ostream stream(code);

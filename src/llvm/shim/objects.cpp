@@ -1,10 +1,9 @@
-// LLVM's readers for the files that hold IR.
+// LLVM's readers for device images, and its way of telling files apart.
 #include "shim.h"
 
 #include "llvm/BinaryFormat/Magic.h"
-#include "llvm/Object/Archive.h"
-#include "llvm/Object/ObjectFile.h"
 #include "llvm/Object/OffloadBinary.h"
+#include "llvm/Object/SymbolicFile.h"
 #if LLVM_SINCE(22)
 #include "llvm/Object/OffloadBundle.h"
 #endif
@@ -17,7 +16,18 @@ asm(".weak _ZN4llvm6object19OffloadBundleFatBin6createENS_15MemoryBufferRefEmNS_
 asm(".weak _ZN4llvm6object23CompressedOffloadBundle10decompressERKNS_12MemoryBufferEPNS_11raw_ostreamE");
 #endif
 
-enum class FileKind : uint8_t { Other, Bitcode, Archive, Native, OffloadBinary, OffloadBundle };
+enum class FileKind : uint8_t {
+  /// Text IR, or nothing that LLVM knows.
+  Other,
+  Bitcode,
+  Archive,
+  /// An object file, a shared library or an executable.
+  Native,
+  /// Device images as the offload driver packs them.
+  OffloadBinary,
+  /// Device images as the HIP driver packs them.
+  OffloadBundle
+};
 
 extern "C" {
 
@@ -34,41 +44,8 @@ FileKind irlint_file_kind(Bytes content) {
   return object::SymbolicFile::isSymbolicFile(magic, nullptr) ? FileKind::Native : FileKind::Other;
 }
 
-// Gives each member's name, then its content. A thin archive's members are found from `path`.
-void irlint_archive_members(Bytes content, Bytes path, Sink out, Sink error) {
-  auto read = [&]() -> Error {
-    auto archive = object::Archive::create({content.text(), path.text()});
-    if (!archive)
-      return archive.takeError();
-    Error failure = Error::success();
-    for (const object::Archive::Child &member : (*archive)->children(failure)) {
-      Expected<MemoryBufferRef> buffer = member.getMemoryBufferRef();
-      if (!buffer)
-        return joinErrors(buffer.takeError(), std::move(failure));
-      out(buffer->getBufferIdentifier());
-      out(buffer->getBuffer());
-    }
-    return failure;
-  };
-  if (Error failure = read())
-    error(toString(std::move(failure)));
-}
-
-void irlint_embedded_bitcode(Bytes content, Sink out) {
-  auto file = expectedToOptional(object::ObjectFile::createObjectFile({content.text(), ""}));
-  if (!file || !(*file)->isRelocatableObject())
-    return;
-  for (const object::SectionRef &section : (*file)->sections()) {
-    // To LLVM only a fat LTO object's section is bitcode, and not that of -fembed-bitcode or rustc.
-    bool holdsBitcode = section.isBitcode() || expectedToOptional(section.getName()) == ".llvmbc";
-    auto bitcode = holdsBitcode ? expectedToOptional(section.getContents()) : std::nullopt;
-    if (bitcode && identify_magic(*bitcode) == file_magic::bitcode)
-      return out(*bitcode);
-  }
-}
-
 // Gives each image's triple, its processor, then its content.
-void irlint_offload_binaries(Bytes content, Sink out, Sink error) {
+void irlint_offload_binaries(Bytes content, Sink out, Sink error) noexcept {
   SmallVector<object::OffloadFile> files;
   if (Error failure = object::extractOffloadBinaries({content.text(), ""}, files))
     return error(toString(std::move(failure)));
@@ -97,7 +74,7 @@ bool irlint_has_bundle_reader() {
 
 // Gives each entry's identifier, then its content.
 void irlint_bundle_entries([[maybe_unused]] Bytes content, [[maybe_unused]] Sink out,
-                           [[maybe_unused]] Sink error) {
+                           [[maybe_unused]] Sink error) noexcept {
 #if LLVM_SINCE(22)
   if (!irlint_has_bundle_reader())
     return;

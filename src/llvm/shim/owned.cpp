@@ -33,7 +33,7 @@ Module *irlint_copy_module(const Module *source) {
 
 // Text must be followed by a zero byte. `layoutFor` gives the data layout for a triple, or nothing.
 Module *irlint_parse(LLVMContext *context, Bytes content, Bytes name, void *state,
-                     void (*layoutFor)(void *, Bytes triple, Sink), Sink error) {
+                     void (*layoutFor)(void *, Bytes triple, Sink), Sink error) noexcept {
   ParserCallbacks callbacks([&](StringRef triple, StringRef) {
     std::optional<std::string> layout;
     layoutFor(state, triple, {&layout, [](void *out, Bytes text) {

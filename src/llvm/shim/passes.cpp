@@ -14,9 +14,9 @@ extern template struct llvm::Any::TypeId<const Function *>;
 extern template struct llvm::Any::TypeId<const Loop *>;
 extern template struct llvm::Any::TypeId<const LazyCallGraph::SCC *>;
 
-enum class UnitKind : uint8_t { Unknown, Module, Component, Function };
+enum class UnitKind : uint8_t { Unknown, Module, Scc, Function };
 
-struct Observer {
+struct ObserverCallbacks {
   void *state;
   void (*before)(void *, Bytes passClass, UnitKind, const void *unit);
   void (*after)(void *, bool changed, bool unitSurvives);
@@ -44,13 +44,13 @@ Bytes irlint_pass_name(PassInstrumentationCallbacks *callbacks, Bytes passClass)
   return callbacks->getPassNameForClassName(passClass.text());
 }
 
-void irlint_observe(PassInstrumentationCallbacks *callbacks, Observer observer) {
+void irlint_observe(PassInstrumentationCallbacks *callbacks, ObserverCallbacks observer) {
   std::shared_ptr<void> owner(observer.state, observer.drop);
   callbacks->registerBeforeNonSkippedPassCallback([owner, observer](StringRef pass, Any unit) {
     if (const Function *function = functionOf(unit))
       observer.before(observer.state, pass, UnitKind::Function, function);
-    else if (auto *component = any_cast<const LazyCallGraph::SCC *>(&unit))
-      observer.before(observer.state, pass, UnitKind::Component, *component);
+    else if (auto *scc = any_cast<const LazyCallGraph::SCC *>(&unit))
+      observer.before(observer.state, pass, UnitKind::Scc, *scc);
     else if (auto *module = any_cast<const Module *>(&unit))
       observer.before(observer.state, pass, UnitKind::Module, *module);
     else
@@ -65,17 +65,17 @@ void irlint_observe(PassInstrumentationCallbacks *callbacks, Observer observer) 
       [observer](StringRef name) { observer.analysesCleared(observer.state, name); });
 }
 
-const Function *irlint_component_function(const LazyCallGraph::SCC *component, size_t index) {
-  return index < size_t(component->size()) ? &(component->begin() + index)->getFunction() : nullptr;
+const Function *irlint_scc_function(const LazyCallGraph::SCC *scc, size_t index) {
+  return index < size_t(scc->size()) ? &(scc->begin() + index)->getFunction() : nullptr;
 }
 
 // Calls `hook` with the builder before the passes run, and with null after.
 void irlint_run_pipeline(Module *module, TargetMachine *machine, Bytes pipeline, const Bytes *plugins,
                          size_t pluginCount, void (*hook)(void *, PassBuilder *), void *state,
-                         Sink error) {
+                         Sink error) noexcept {
   LoopAnalysisManager loops;
   FunctionAnalysisManager functions;
-  CGSCCAnalysisManager components;
+  CGSCCAnalysisManager sccs;
   ModuleAnalysisManager modules;
   PassInstrumentationCallbacks callbacks;
   // As in opt. Its StandardInstrumentations would also obey a host's -print-after-all and the like.
@@ -92,10 +92,10 @@ void irlint_run_pipeline(Module *module, TargetMachine *machine, Bytes pipeline,
   }
   hook(state, &builder);
   builder.registerModuleAnalyses(modules);
-  builder.registerCGSCCAnalyses(components);
+  builder.registerCGSCCAnalyses(sccs);
   builder.registerFunctionAnalyses(functions);
   builder.registerLoopAnalyses(loops);
-  builder.crossRegisterProxies(loops, functions, components, modules);
+  builder.crossRegisterProxies(loops, functions, sccs, modules);
   ModulePassManager passes;
   if (Error failure = builder.parsePassPipeline(passes, pipeline.text()))
     return error(toString(std::move(failure)));

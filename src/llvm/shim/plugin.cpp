@@ -7,13 +7,13 @@
 
 using namespace llvm;
 
-enum class Place : uint8_t { Named, PipelineEnd, BeforeLink, AfterLink };
+enum class RawPlace : uint8_t { Named, PipelineEnd, BeforeLink, AfterLink };
 
-struct Checker {
+struct CheckerCallbacks {
   void *state;
   bool (*accepts)(void *, Bytes name, bool nested);
   bool (*followsPipelines)(void *);
-  void (*check)(void *, Module *, Place, unsigned level, Bytes name);
+  void (*check)(void *, Module *, TargetMachine *, RawPlace, unsigned level, Bytes name);
   void (*drop)(void *);
 };
 
@@ -21,13 +21,14 @@ namespace {
 
 struct CheckPass : PassInfoMixin<CheckPass> {
   std::shared_ptr<void> owner;
-  Checker checker;
-  Place place;
+  CheckerCallbacks checker;
+  TargetMachine *machine;
+  RawPlace place;
   unsigned level;
   std::string text;
 
   PreservedAnalyses run(Module &module, ModuleAnalysisManager &) {
-    checker.check(checker.state, &module, place, level, StringRef(text));
+    checker.check(checker.state, &module, machine, place, level, StringRef(text));
     return PreservedAnalyses::all();
   }
   static StringRef name() { return "irlint"; }
@@ -62,17 +63,18 @@ PassPluginLibraryInfo irlint_plugin_info(const char *name, const char *version, 
   return info;
 }
 
-void irlint_register_checker(PassBuilder *builder, Checker checker) {
+void irlint_register_checker(PassBuilder *builder, CheckerCallbacks checker) {
   std::shared_ptr<void> owner(checker.state, checker.drop);
-  auto add = [=](ModulePassManager &passes, Place place, unsigned level, StringRef text = "irlint") {
-    if (place == Place::Named || checker.followsPipelines(checker.state))
-      passes.addPass(CheckPass{{}, owner, checker, place, level, text.str()});
+  TargetMachine *machine = builder->TM;
+  auto add = [=](ModulePassManager &passes, RawPlace place, unsigned level, StringRef text = "irlint") {
+    if (place == RawPlace::Named || checker.followsPipelines(checker.state))
+      passes.addPass(CheckPass{{}, owner, checker, machine, place, level, text.str()});
   };
   builder->registerPipelineParsingCallback(
       [=](StringRef name, ModulePassManager &passes, ArrayRef<PassBuilder::PipelineElement>) {
         if (!checker.accepts(checker.state, name, false))
           return false;
-        add(passes, Place::Named, 2, name);
+        add(passes, RawPlace::Named, 2, name);
         return true;
       });
   auto nested = [=](StringRef name, auto &, ArrayRef<PassBuilder::PipelineElement>) {
@@ -84,14 +86,14 @@ void irlint_register_checker(PassBuilder *builder, Checker checker) {
   builder->registerPipelineParsingCallback(std::function<bool(StringRef, LoopPassManager &, Elements)>(nested));
   builder->registerFullLinkTimeOptimizationLastEPCallback(
       [=](ModulePassManager &passes, OptimizationLevel level) {
-        add(passes, Place::AfterLink, level.getSpeedupLevel());
+        add(passes, RawPlace::AfterLink, level.getSpeedupLevel());
       });
 #if LLVM_SINCE(20)
   builder->registerOptimizerLastEPCallback(
       [=](ModulePassManager &passes, OptimizationLevel level, ThinOrFullLTOPhase phase) {
-        Place place = phase == ThinOrFullLTOPhase::None              ? Place::PipelineEnd
-                      : phase == ThinOrFullLTOPhase::ThinLTOPostLink ? Place::AfterLink
-                                                                     : Place::BeforeLink;
+        RawPlace place = phase == ThinOrFullLTOPhase::None              ? RawPlace::PipelineEnd
+                         : phase == ThinOrFullLTOPhase::ThinLTOPostLink ? RawPlace::AfterLink
+                                                                        : RawPlace::BeforeLink;
         add(passes, place, level.getSpeedupLevel());
       });
 #else
@@ -102,7 +104,7 @@ void irlint_register_checker(PassBuilder *builder, Checker checker) {
     raw_string_ostream out(text);
     passes.printPipeline(out, [](StringRef name) { return name; });
     bool last = level == OptimizationLevel::O0 || StringRef(text).contains("EliminateAvailableExternally");
-    add(passes, last ? Place::PipelineEnd : Place::BeforeLink, level.getSpeedupLevel());
+    add(passes, last ? RawPlace::PipelineEnd : RawPlace::BeforeLink, level.getSpeedupLevel());
   });
 #endif
 }

@@ -1,5 +1,5 @@
 // What every file of the shim shares. The shim answers questions and decides nothing.
-// Each function is declared again, in Rust, in the file of the same name one folder up.
+// After a change to a signature or a struct, run scripts/bindings, which writes the Rust declarations.
 #pragma once
 
 #include "llvm/ADT/ArrayRef.h"

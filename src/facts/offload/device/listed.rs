@@ -1,4 +1,4 @@
-//! What a device module's table tells of the host's entries, for when the host half is not given.
+//! What a device module's table tells of the host's entries, for when the host side is not given.
 //!
 //! The table also lists variables that get no entry: static, hidden and empty ones, and up to
 //! clang 18 those that are only declared.
@@ -7,10 +7,10 @@ use std::cell::LazyCell;
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::watch::Watch;
 use crate::facts::offload::names;
 use crate::facts::offload::table::{self, Row};
 use crate::llvm::{Global, Module};
-use crate::watch::Watch;
 
 #[derive(Serialize, Deserialize)]
 pub struct Listed {
@@ -39,9 +39,9 @@ pub fn read(module: Module, history: Option<&Watch>) -> Vec<Listed> {
     let listed = |row| {
         let is_kernel = matches!(row, Row::Kernel(_));
         let (Row::Kernel(name) | Row::Variable(name)) = row;
-        let loss = history.and_then(|history| history.loss(&name));
+        let removal = history.and_then(|history| history.removal(&name));
         let internalizer = history.and_then(|history| history.internalizer(&name));
-        let expectation = match (module.global(&name), &loss) {
+        let expectation = match (module.global(&name), &removal) {
             _ if is_kernel => Expectation::Registered,
             (Some(variable), _)
                 if variable.is_declaration() || variable.size() == Some(0) || variable.is_hidden() =>
@@ -51,14 +51,14 @@ pub fn read(module: Module, history: Option<&Watch>) -> Vec<Listed> {
             _ if internalizer.is_some() => Expectation::Registered,
             _ if names::is_local(&name) => Expectation::Unknown,
             (Some(variable), _) if variable.is_local() && is_static(variable) => Expectation::Unknown,
-            (None, Some(loss)) if loss.was_local || !loss.was_defined => Expectation::Unknown,
+            (None, Some(removal)) if removal.was_local || !removal.was_defined => Expectation::Unknown,
             (None, None) if *lists_declarations && !*may_have_dropped => Expectation::Unknown,
             // A member or an instance of a template is what clang 16 is known to lose.
             (None, None) if *lists_declarations && !name.starts_with("_Z") => Expectation::Likely,
             _ => Expectation::Registered,
         };
         let culprit = history
-            .zip(internalizer.or(loss.map(|loss| loss.pass)))
+            .zip(internalizer.or(removal.map(|removal| removal.pass)))
             .map(|(history, pass)| history.name(pass));
         Listed { name, is_kernel, expectation, culprit }
     };

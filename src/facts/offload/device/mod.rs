@@ -1,4 +1,4 @@
-//! The device half of one file, or a whole device image.
+//! The device side of one file, or a whole device image.
 
 mod listed;
 mod references;
@@ -6,9 +6,9 @@ mod symbols;
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::watch::Watch;
 use crate::llvm::{Module, Triple};
-use crate::report::Position;
-use crate::watch::Watch;
+use crate::model::Position;
 pub use listed::{Expectation, Listed};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -19,14 +19,16 @@ pub struct Device {
     /// Empty if the code is for any processor of the architecture.
     pub processor: String,
     pub is_gpu: bool,
-    pub form: Form,
+    pub form: CodeForm,
+    /// Whether the address sanitizer has padded its variables, so that their sizes tell nothing.
+    pub is_padded: bool,
     pub symbols: Vec<Symbol>,
     /// The rows of `!omp_offload.info`.
     pub listed: Vec<Listed>,
 }
 
 #[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
-pub enum Form {
+pub enum CodeForm {
     Ir,
     Object,
     Linked,
@@ -45,7 +47,7 @@ pub enum SymbolKind {
 
 /// Whether a loader can look a symbol up, and if not, why.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Exposure {
+pub enum Visibility {
     Exported,
     Hidden,
     Internal,
@@ -57,7 +59,7 @@ pub enum Exposure {
 pub struct Symbol {
     pub name: String,
     pub kind: SymbolKind,
-    pub exposure: Exposure,
+    pub visibility: Visibility,
     pub is_defined: bool,
     pub is_weak: bool,
     pub is_common: bool,
@@ -93,7 +95,8 @@ impl Device {
         Self {
             source_file: module.source_file().into_owned(),
             processor: processor.filter(|_| triple.is_gpu()).unwrap_or_default().into_owned(),
-            form: Form::Ir,
+            form: CodeForm::Ir,
+            is_padded: module.global("asan.module_ctor").is_some(),
             symbols: symbols::read(module, triple),
             listed: listed::read(module, history),
             ..Self::unreadable(triple)
@@ -107,7 +110,7 @@ impl Device {
 
 impl Symbol {
     pub fn is_local(&self) -> bool {
-        self.exposure == Exposure::Internal
+        self.visibility == Visibility::Internal
     }
 
     pub fn is_code(&self) -> bool {

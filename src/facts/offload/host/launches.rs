@@ -1,11 +1,11 @@
 //! Where the host launches each kernel, and what can lead there.
 
-use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::calls::Call;
+use crate::analysis::CallGraph;
 use crate::llvm::Function;
-use crate::report::Position;
+use crate::model::Position;
 
 #[derive(Serialize, Deserialize)]
 pub struct Launch {
@@ -16,7 +16,7 @@ pub struct Launch {
     pub is_called: bool,
     /// That function and all of this file that lead to it, without the local ones. None if one has
     /// its address taken, so that anything may call it.
-    pub ways_in: Option<Vec<String>>,
+    pub entry_points: Option<Vec<String>>,
     pub position: Option<Position>,
 }
 
@@ -26,24 +26,17 @@ pub fn read(call: &Call) -> Option<Launch> {
         kernel: call.kernel()?,
         function: function.name().into_owned(),
         is_called: function.users().next().is_some(),
-        ways_in: ways_in(function),
+        entry_points: entry_points(function),
         position: call.instruction.position().or_else(|| function.position()),
     })
 }
 
-fn ways_in(function: Function) -> Option<Vec<String>> {
+fn entry_points(function: Function) -> Option<Vec<String>> {
     const MOST_CALLS: usize = 100;
-    let (mut pending, mut seen, mut calls) =
-        (vec![function], FxHashSet::from_iter([function]), 0..MOST_CALLS);
-    while let Some(callee) = pending.pop() {
-        for user in callee.users() {
-            calls.next()?;
-            let call = user.as_instruction().filter(|call| call.callee() == Some(callee))?;
-            pending.extend(call.function().filter(|&caller| seen.insert(caller)));
-        }
-    }
+    let callers = CallGraph::transitive_callers([function], MOST_CALLS)?;
     Some(
-        seen.into_iter()
+        callers
+            .into_iter()
             .filter(|function| !function.is_local())
             .map(|function| function.link_name())
             .collect(),

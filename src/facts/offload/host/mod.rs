@@ -1,4 +1,4 @@
-//! The host half of one file.
+//! The host side of one file.
 
 mod calls;
 mod launches;
@@ -12,8 +12,9 @@ use serde::{Deserialize, Serialize};
 
 use super::entry::Registrations;
 use super::table::{self, Row};
+use crate::analysis::ModuleContext;
 use crate::llvm::Linkage;
-use crate::subject::Subject;
+use crate::model::Gap;
 pub use launches::Launch;
 pub use transfers::{Purpose, Transfer};
 
@@ -37,12 +38,12 @@ pub struct Host {
 pub struct Pointer {
     pub variable: String,
     pub is_static: bool,
-    pub coverage: Coverage,
+    pub mapped: MappedLaunches,
 }
 
 /// The launches during which a variable may be mapped.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Coverage {
+pub struct MappedLaunches {
     pub kernels: Vec<String>,
     /// Those that another file, or a call through a pointer, can lead to.
     pub all_exposed: bool,
@@ -55,9 +56,12 @@ pub fn is_main(function: &str) -> bool {
 }
 
 impl Host {
-    pub fn gather(subject: &Subject) -> Option<Self> {
-        let module = subject.module;
+    pub fn gather(cx: &ModuleContext) -> Option<Self> {
+        let module = cx.module;
         let registrations = registrations::read(module);
+        if let Some(gap) = registrations.gap() {
+            cx.gap(gap);
+        }
         if registrations.entries.is_empty()
             && registrations.requires.is_none()
             && module.flag("openmp").is_none()
@@ -65,6 +69,15 @@ impl Host {
             return None;
         }
         let calls = calls::read(module);
+        for call in
+            calls.iter().filter(|call| !call.is_complete && !call.bases.is_some_and(|bases| bases.is_zero()))
+        {
+            let gap = Gap::input(
+                "the clauses of a construct",
+                "their lists are built at run time, as for `nowait`",
+            );
+            cx.gap(gap.at(cx.site(call.instruction)));
+        }
         let statics = module.variables().filter(|variable| variable.linkage() == Linkage::Internal);
         Some(Self {
             source_file: module.source_file().into_owned(),
@@ -73,9 +86,9 @@ impl Host {
                 .filter_map(|row| if let Row::Variable(name) = row { Some(name) } else { None })
                 .collect(),
             statics: statics.map(|variable| variable.name().into_owned()).collect(),
-            pointers: mappings::pointers(module, &calls),
+            pointers: mappings::pointers(cx, &calls),
             launches: calls.iter().filter_map(launches::read).collect(),
-            transfers: Some(transfers::read(subject, &calls)),
+            transfers: Some(transfers::read(cx, &calls)),
         })
     }
 }

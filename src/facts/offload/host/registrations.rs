@@ -1,16 +1,29 @@
 //! Reads entry tables and registration calls from IR.
 
-use crate::facts::offload::entry::{Entry, Model, Record, Registrar, Registrations};
+use crate::facts::offload::entry::{Entry, EntryRecord, OffloadKind, Registrar, Registrations};
 use crate::llvm::{Global, Instruction, Module, Value};
-use crate::report::Position;
+use crate::model::Position;
 
 pub fn read(module: Module) -> Registrations {
     let mut registrations = Registrations::default();
-    module.variables().filter_map(record).for_each(|record| registrations.add(record));
+    // An empty array keeps the section from being dropped.
+    let is_entry = |variable: &Global| {
+        OffloadKind::of_section(&variable.section()).is_some()
+            && variable.initializer().and_then(|fields| fields.element(0)).is_some()
+    };
+    for variable in module.variables().filter(is_entry) {
+        match record(variable) {
+            Some(record) => registrations.add(record),
+            None => registrations.unread += 1,
+        }
+    }
     for registrar in &Registrar::ALL {
-        registrations
-            .entries
-            .extend(calls_of(module, registrar.function).filter_map(|call| entry(registrar, call)));
+        for call in calls_of(module, registrar.function).filter(|&call| !is_extern(registrar, call)) {
+            match entry(registrar, call) {
+                Some(entry) => registrations.entries.push(entry),
+                None => registrations.unread += 1,
+            }
+        }
     }
     // Clang 15 and 16 make a call of it.
     let called = calls_of(module, "__tgt_register_requires").find_map(|call| call.operand(0)?.as_integer());
@@ -24,15 +37,15 @@ pub fn calls_of<'m>(module: Module<'m>, name: &str) -> impl Iterator<Item = Inst
     })
 }
 
-fn record(variable: Global) -> Option<Record> {
-    let (model, fields) = (Model::of_section(&variable.section())?, variable.initializer()?);
+fn record(variable: Global) -> Option<EntryRecord> {
+    let (model, fields) = (OffloadKind::of_section(&variable.section())?, variable.initializer()?);
     let number = |index| fields.element(index)?.as_integer();
     // From LLVM 20 on, a record starts with a reserved number; before, with the address.
     let (model, [address, name, size, flags, data]) = match number(0) {
-        Some(_) => (Model::of_record(number(2)?)?, [4, 5, 6, 3, 7]),
+        Some(_) => (OffloadKind::of_record(number(2)?)?, [4, 5, 6, 3, 7]),
         None => (model, [0, 1, 2, 3, 4]),
     };
-    Some(Record {
+    Some(EntryRecord {
         model,
         name: string(fields.element(name)?)?,
         flags: number(flags)?,
@@ -42,12 +55,13 @@ fn record(variable: Global) -> Option<Record> {
     })
 }
 
-fn entry(registrar: &Registrar, call: Instruction) -> Option<Entry> {
+fn is_extern(registrar: &Registrar, call: Instruction) -> bool {
     const IS_EXTERN: u32 = 4;
+    registrar.size == Some(IS_EXTERN + 1) && call.operand(IS_EXTERN).is_some_and(|flag| !flag.is_zero())
+}
+
+fn entry(registrar: &Registrar, call: Instruction) -> Option<Entry> {
     let number = |index| call.operand(index)?.as_integer();
-    if registrar.size == Some(IS_EXTERN + 1) && number(IS_EXTERN)? != 0 {
-        return None;
-    }
     Some(Entry {
         name: string(call.operand(Registrar::NAME)?)?,
         model: registrar.model,

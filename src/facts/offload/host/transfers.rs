@@ -1,13 +1,13 @@
 //! The global variables that the host copies to or from the device.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::calls::{Action, Call, Item};
+use crate::analysis::{ModuleContext, walk};
 use crate::facts::offload::names::POINTER_SUFFIX;
 use crate::llvm::{Global, Opcode, Value};
-use crate::report::Site;
-use crate::subject::Subject;
+use crate::model::Site;
 
 const TO: u64 = 0x1;
 const FROM: u64 = 0x2;
@@ -36,10 +36,10 @@ pub struct Transfer {
     pub site: Site,
 }
 
-pub fn read<'m>(subject: &Subject<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
+pub fn read<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
     let mut written = FxHashMap::default();
     let mut transfer = |call: &Call<'m>, item: &Item<'m>| {
-        let base = subject.module.base_and_offset(item.base).0.as_global()?;
+        let base = cx.module.base_and_offset(item.base).0.as_global()?;
         let (variable, flags) = (base.object()?, item.flags?);
         if !variable.is_variable()
             || variable.is_read_only()
@@ -57,10 +57,8 @@ pub fn read<'m>(subject: &Subject<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
             (flags & TO != 0 && *written.entry(variable).or_insert_with(|| is_written(variable)))
                 .then_some(Purpose::MapChanged)?
         };
-        let first = item
-            .first
-            .map(|first| subject.module.base_and_offset(first))
-            .filter(|&(start, _)| start == *variable);
+        let first =
+            item.first.map(|first| cx.module.base_and_offset(first)).filter(|&(start, _)| start == *variable);
         let end = first.and_then(|(_, offset)| item.size?.checked_add_signed(offset));
         let position = call.instruction.position();
         let site = Site {
@@ -81,23 +79,18 @@ pub fn read<'m>(subject: &Subject<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
 }
 
 fn is_written(variable: Global) -> bool {
-    let (mut pending, mut seen): (Vec<Value>, _) = (vec![*variable], FxHashSet::default());
-    while let Some(pointer) = pending.pop() {
-        for user in pointer.users() {
-            let opcode =
-                user.as_instruction().map(|instruction| instruction.opcode()).or_else(|| user.expression());
-            let is_filled = || {
-                user.as_instruction()
-                    .and_then(|call| call.callee())
-                    .is_some_and(|callee| callee.name().starts_with("llvm.mem"))
-            };
-            match opcode {
-                Some(Opcode::LLVMStore) if user.operand(1) == Some(pointer) => return true,
-                Some(Opcode::LLVMCall) if user.operand(0) == Some(pointer) && is_filled() => return true,
-                Some(Opcode::LLVMGetElementPtr) if seen.insert(user) => pending.push(user),
-                _ => {}
-            }
+    let opcode = |user: Value| {
+        user.as_instruction().map(|instruction| instruction.opcode()).or_else(|| user.expression())
+    };
+    let writes = |user: Value, pointer: Value| match user.as_instruction() {
+        Some(store) if store.opcode() == Opcode::LLVMStore => store.operand(1) == Some(pointer),
+        Some(call) => {
+            call.operand(0) == Some(pointer)
+                && call.callee().is_some_and(|callee| callee.name().starts_with("llvm.mem"))
         }
-    }
-    false
+        None => false,
+    };
+    let elements =
+        |pointer| Value::users(pointer).filter(|&user| opcode(user) == Some(Opcode::LLVMGetElementPtr));
+    walk([*variable], elements).any(|pointer| pointer.users().any(|user| writes(user, pointer)))
 }

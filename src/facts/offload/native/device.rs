@@ -3,14 +3,14 @@
 use object::{Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, SectionKind, SymbolScope};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::facts::offload::device::{Certainty, Device, Exposure, Form, Reference, Symbol, SymbolKind};
+use crate::facts::offload::device::{Certainty, CodeForm, Device, Reference, Symbol, SymbolKind, Visibility};
 use crate::facts::offload::names::{POINTER_SUFFIX, Region};
-use crate::input::relocations::{self, name};
 use crate::llvm::Triple;
+use crate::object::relocations::{self, name};
 
 pub fn read(file: &File, triple: &Triple) -> Device {
     let is_linked = file.kind() != ObjectKind::Relocatable;
-    let is_cubin = triple.family == "nvvm";
+    let is_cubin = triple.intrinsic_prefix == "nvvm";
     // A linked image may be stripped of all but its dynamic symbols, and a loader sees only those.
     let loadable = file.dynamic_symbols().filter(|_| is_linked);
     let rest = file.symbols().filter(|symbol| !is_linked || is_cubin || symbol.is_local());
@@ -20,11 +20,11 @@ pub fn read(file: &File, triple: &Triple) -> Device {
     };
     let found: Vec<_> = loadable.chain(rest).filter(is_named).collect();
     let names: FxHashSet<_> = found.iter().map(name).collect();
-    // The address sanitizer pads variables.
+
     let is_padded = names.iter().any(|name| name.starts_with("__asan_"));
     let symbol = |symbol: &object::Symbol| {
         let name = name(symbol).into_owned();
-        let is_kernel = match triple.family {
+        let is_kernel = match triple.intrinsic_prefix {
             "amdgcn" => names.contains(format!("{name}.kd").as_str()),
             _ => is_cubin || (symbol.is_global() && Region::parse(&name).is_some()),
         };
@@ -35,19 +35,19 @@ pub fn read(file: &File, triple: &Triple) -> Device {
             Some(SectionKind::ReadOnlyData | SectionKind::ReadOnlyString) => SymbolKind::Constant,
             _ => SymbolKind::Variable,
         };
-        let exposure = match symbol.scope() {
+        let visibility = match symbol.scope() {
             // NVIDIA's loader finds local symbols too.
-            _ if is_cubin => Exposure::Exported,
-            SymbolScope::Compilation => Exposure::Internal,
-            SymbolScope::Linkage => Exposure::Hidden,
-            SymbolScope::Dynamic | SymbolScope::Unknown => Exposure::Exported,
+            _ if is_cubin => Visibility::Exported,
+            SymbolScope::Compilation => Visibility::Internal,
+            SymbolScope::Linkage => Visibility::Hidden,
+            SymbolScope::Dynamic | SymbolScope::Unknown => Visibility::Exported,
         };
         let (is_defined, is_weak) = (!symbol.is_undefined(), symbol.is_weak() || symbol.is_common());
-        let size = Some(symbol.size()).filter(|&size| size > 0 && !is_padded);
+        let size = Some(symbol.size()).filter(|&size| size > 0);
         Symbol {
             name,
             kind,
-            exposure,
+            visibility,
             is_defined,
             is_weak,
             is_common: symbol.is_common(),
@@ -61,8 +61,8 @@ pub fn read(file: &File, triple: &Triple) -> Device {
     if !is_linked {
         add_references(file, &found, &mut symbols);
     }
-    let form = if is_linked { Form::Linked } else { Form::Object };
-    Device { source_file: super::source_file(file), form, symbols, ..Device::unreadable(triple) }
+    let form = if is_linked { CodeForm::Linked } else { CodeForm::Object };
+    Device { source_file: super::source_file(file), form, is_padded, symbols, ..Device::unreadable(triple) }
 }
 
 fn add_references(file: &File, found: &[object::Symbol], symbols: &mut [Symbol]) {

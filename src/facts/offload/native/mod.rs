@@ -6,23 +6,40 @@ mod registrations;
 
 use object::{Architecture, BinaryFormat, File, Object, ObjectSymbol, SymbolKind};
 
-use super::Half;
+use super::Side;
 use super::device::Device;
 use super::names::Region;
-use crate::input::images::Label;
-use crate::input::relocations::name;
 use crate::llvm::Triple;
+use crate::model::Gap;
+use crate::object::images::ImageTarget;
+use crate::object::relocations::name;
 
 /// `label` is what the container said, if the code came in one.
-pub fn of_machine_code(content: &[u8], label: Option<&Label>) -> Half {
-    let file = File::parse(content).ok().filter(|file| file.format() == BinaryFormat::Elf && file.is_64());
-    let triple =
-        label.map(|label| label.triple.as_str()).or_else(|| device_triple(file.as_ref()?)).map(Triple::new);
+pub fn of_machine_code(content: &[u8], label: Option<&ImageTarget>, gaps: &mut Vec<Gap>) -> Side {
+    let parsed = File::parse(content);
+    let file = parsed.as_ref().ok().filter(|file| file.format() == BinaryFormat::Elf && file.is_64());
+    let triple = label.map(|label| label.triple.as_str()).or_else(|| device_triple(file?)).map(Triple::new);
     match (file, triple) {
-        (Some(file), Some(triple)) => Half::Device(Box::new(device::read(&file, &triple))),
-        (None, Some(triple)) => Half::Device(Box::new(Device::unreadable(&triple))),
-        (Some(file), None) => host::read(&file).map_or(Half::Neither, |host| Half::Host(Box::new(host))),
-        (None, None) => Half::Neither,
+        (Some(file), Some(triple)) => Side::Device(Box::new(device::read(file, &triple))),
+        (None, Some(triple)) => {
+            gaps.push(match parsed {
+                Err(error) if content.starts_with(&object::elf::ELFMAG) => {
+                    Gap::failure("the device code", format!("a damaged object file: {error}"))
+                }
+                _ => super::unreadable_image(),
+            });
+            Side::Device(Box::new(Device::unreadable(&triple)))
+        }
+        (Some(file), None) => host::read(file, gaps).map_or(Side::Neither, |host| Side::Host(Box::new(host))),
+        (None, None) => {
+            if parsed.is_ok_and(|file| registrations::are_present(&file)) {
+                gaps.push(
+                    Gap::input("what the host registers", "irlint reads that only from 64-bit ELF objects")
+                        .cure("compile with -flto"),
+                );
+            }
+            Side::Neither
+        }
     }
 }
 

@@ -1,12 +1,16 @@
 //! Assembly that names a local symbol which is no longer there.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use crate::backend::Piece;
+use crate::analysis::{
+    Analysis, FunctionAnalysis, InlineAssemblyCalls, ModuleAssembly, ModuleContext, words,
+};
+use crate::backend::{Backend, Extract};
 use crate::lints::Findings;
-use crate::llvm::Linkage;
-use crate::report::{Finding, Site, Trace, quoted};
-use crate::subject::Subject;
+use crate::llvm::{Function, Instruction, Linkage, Opcode, quoted};
+use crate::model::{BlameMethod, Finding, Site};
+
+pub const CALLS: &[Opcode] = &[Opcode::LLVMCall, Opcode::LLVMInvoke, Opcode::LLVMCallBr];
 
 /// Why no symbol of this name will be emitted, though the module had one.
 struct Absence {
@@ -15,96 +19,94 @@ struct Absence {
     help: &'static str,
 }
 
-pub fn check(subject: &Subject, findings: &mut Findings) {
-    let (module_text, inline) = (subject.module.assembly(), subject.inline_assembly());
-    if module_text.is_empty() && inline.is_empty() {
-        return;
+/// The new name of each local symbol that ThinLTO has promoted.
+struct PromotedNames;
+
+impl Analysis for PromotedNames {
+    type Output<'m> = FxHashMap<String, String>;
+
+    fn run(cx: &ModuleContext) -> FxHashMap<String, String> {
+        let names = cx.module.globals().filter(|global| global.is_emitted()).map(|global| global.name());
+        names.filter_map(|name| Some((name.split_once(".llvm.")?.0.to_owned(), name.to_string()))).collect()
     }
-    let promoted: FxHashMap<_, _> = subject
-        .module
-        .globals()
-        .filter(|global| global.is_emitted())
-        .filter_map(|global| {
-            Some((global.name().split_once(".llvm.")?.0.to_owned(), global.name().into_owned()))
-        })
-        .collect();
-    let mut absences = FxHashMap::default();
-    let mut mentions_absent = |text: &str| {
-        let names = words(text).map(|word| subject.triple().unmangled(word));
-        let absent = names.filter(|&name| {
-            absences.entry(name.to_owned()).or_insert_with(|| absence(subject, &promoted, name)).is_some()
-        });
-        absent.count() > 0
-    };
-    // A word may be a mnemonic or a comment: only the assembler knows which are symbols.
-    let mut references = Vec::new();
-    if mentions_absent(&module_text) {
-        references
-            .extend(subject.assembly_symbols().undefined.iter().map(|name| (name.clone(), Site::default())));
+}
+
+/// What a function leaves undefined. A word may be a mnemonic or a comment, and only the assembler
+/// knows which are symbols.
+struct UndefinedSymbols;
+
+impl FunctionAnalysis for UndefinedSymbols {
+    type Output<'m> = Vec<String>;
+
+    fn run<'m>(cx: &ModuleContext<'m>, function: Function<'m>) -> Vec<String> {
+        let mut objects =
+            Backend::of(cx).objects(&[Extract::Body(*function)], "the symbols in inline assembly");
+        objects.remove(0).map(|object| object.undefined).unwrap_or_default()
     }
-    let mut compiled = FxHashMap::default();
-    for &call in inline {
-        let Some((function, assembly)) = call.function().zip(call.inline_assembly()) else { continue };
-        if mentions_absent(&assembly.template) && subject.is_live(*function) {
-            let outcome = compiled
-                .entry(function)
-                .or_insert_with(|| subject.backend.compile_one(Piece::Body(*function)));
-            let named: FxHashSet<_> =
-                words(&assembly.template).map(|word| subject.triple().unmangled(word)).collect();
-            references.extend(
-                outcome
-                    .undefined()
-                    .iter()
-                    .filter(|name| named.contains(name.as_str()))
-                    .map(|name| (name.clone(), subject.site(call))),
-            );
+}
+
+pub fn check_module(cx: &ModuleContext, findings: &mut Findings) {
+    for (name, absence) in absent_words(cx, &cx.module.assembly()) {
+        if cx.get::<ModuleAssembly>().undefined.iter().any(|undefined| undefined == name) {
+            report(cx, name, absence, Site::default(), findings);
         }
     }
-    let is_label_elsewhere = |name: &str| {
-        inline
-            .iter()
-            .filter_map(|call| call.inline_assembly())
-            .any(|assembly| assembly.template.contains(&format!("{name}:")))
-    };
-    for (name, site) in references {
-        if let Some(Some(Absence { fate, pass, help })) =
-            absences.get(&name).filter(|_| !is_label_elsewhere(&name))
+}
+
+pub fn check_call<'m>(cx: &ModuleContext<'m>, call: Instruction<'m>, findings: &mut Findings) {
+    let Some(assembly) = call.inline_assembly() else { return };
+    let Some(function) = call.function() else { return };
+    for (name, absence) in absent_words(cx, &assembly.template) {
+        if cx.is_live(*function)
+            && cx.get_for::<UndefinedSymbols>(function).iter().any(|undefined| undefined == name)
         {
-            let kind = if site.function.is_some() { "inline" } else { "module" };
-            let message = format!("{kind} assembly refers to {}, which {fate}", quoted(&name));
-            findings.add(
-                Finding::new(message)
-                    .symbol(name)
-                    .at(site)
-                    .blame(pass.clone())
-                    .trace(Trace::Settled)
-                    .help(*help),
-            );
+            report(cx, name, absence, cx.site(call), findings);
         }
     }
 }
 
-fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !(c.is_alphanumeric() || matches!(c, '_' | '.'))).filter(|word| !word.is_empty())
+fn absent_words<'t>(cx: &ModuleContext, text: &'t str) -> Vec<(&'t str, Absence)> {
+    let mut names: Vec<_> = words(text).map(|word| cx.triple().unmangled(word)).collect();
+    names.sort_unstable();
+    names.dedup();
+    names.into_iter().filter_map(|name| Some((name, absence(cx, name)?))).collect()
 }
 
-fn absence(subject: &Subject, promoted: &FxHashMap<String, String>, name: &str) -> Option<Absence> {
+fn report(
+    cx: &ModuleContext,
+    name: &str,
+    Absence { fate, pass, help }: Absence,
+    site: Site,
+    findings: &mut Findings,
+) {
+    let mut inline = cx.get::<InlineAssemblyCalls>().iter().filter_map(|call| call.inline_assembly());
+    if !inline.any(|assembly| assembly.template.contains(&format!("{name}:"))) {
+        let kind = if site.function.is_some() { "inline" } else { "module" };
+        let message = format!("{kind} assembly refers to {}, which {fate}", quoted(name));
+        findings.add(
+            Finding::new(message).symbol(name).at(site).blame(pass).blame_by(BlameMethod::Known).help(help),
+        );
+    }
+}
+
+fn absence(cx: &ModuleContext, name: &str) -> Option<Absence> {
     const KEEP: &str = "mark it `__attribute__((used))`, or pass it to the assembly as an operand";
     const EXPORT: &str =
         "give it external linkage and mark it `__attribute__((used))`, so that it keeps its name";
-    if let Some(global) = subject.module.global(name) {
+    if let Some(global) = cx.module.global(name) {
         let is_private = global.linkage() == Linkage::Private
             && global.symbol_name() != name
-            && subject.triple().unmangled(&global.symbol_name()) != name;
+            && cx.triple().unmangled(&global.symbol_name()) != name;
         return is_private.then(|| Absence {
             fate: "is private, and so has no symbol of that name".to_owned(),
             pass: None,
             help: "give it internal linkage",
         });
     }
-    let pass = subject.remover_of(name);
-    let loss = subject.setting.history.and_then(|history| history.loss(name)).filter(|loss| loss.was_local);
-    match (loss.map(|loss| loss.renamed_to), promoted.get(name)) {
+    let pass = cx.remover_of(name);
+    let removal =
+        cx.compilation.history.and_then(|history| history.removal(name)).filter(|removal| removal.was_local);
+    match (removal.map(|removal| removal.renamed_to), cx.get::<PromotedNames>().get(name)) {
         (Some(Some(new)), _) if !new.is_empty() => {
             Some(Absence { fate: format!("has been renamed to `{new}`"), pass, help: EXPORT })
         }

@@ -2,22 +2,29 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::facts::Program;
-use crate::lints::Findings;
-use crate::report::{Finding, quoted};
+use crate::facts::{DroppedFunctions, Need, Symbols};
+use crate::link::Program;
+use crate::lints::ProgramFindings;
+use crate::llvm::quoted;
+use crate::model::Finding;
 
-pub fn check(program: &Program, findings: &mut Findings) {
+pub const NEEDS: &[Need] = &[Need::of::<DroppedFunctions>(), Need::of::<Symbols>()];
+
+const HELP: &str =
+    "remove the feature from the function's `target` attribute, or compile for a GPU that has it";
+
+pub fn check(program: &Program, findings: &mut ProgramFindings) {
     for link in program
         .links
         .iter()
-        .filter(|link| link.units.iter().any(|(_, facts)| !facts.dropped_functions.is_empty()))
+        .filter(|link| link.units.iter().any(|(_, facts)| !facts.get::<DroppedFunctions>().0.is_empty()))
     {
         let references = link.units.iter().flat_map(|(_, facts)| {
-            facts.symbols.undefined.iter().map(move |name| (name, &facts.source.input))
+            facts.get::<Symbols>().undefined.iter().map(move |name| (name, &facts.source.input))
         });
         let needed_by: FxHashMap<_, _> = references.collect();
         for &(unit, facts) in &link.units {
-            for function in &facts.dropped_functions {
+            for function in &facts.get::<DroppedFunctions>().0 {
                 let caller = function.user.as_ref().and_then(|site| site.function.as_deref());
                 let consequence =
                     match (caller, needed_by.get(&function.name).filter(|_| function.is_exported)) {
@@ -30,15 +37,18 @@ pub fn check(program: &Program, findings: &mut Findings) {
                         }
                         (None, None) => continue,
                     };
+                let name = quoted(&function.name);
+                let message =
+                    format!("the backend will drop {name}, because its GPU lacks one of its features");
                 findings.add_in(
                     unit,
-                    Finding::new(format!("the backend will drop {}, because its GPU lacks one of its features", quoted(&function.name)))
+                    Finding::new(message)
                         .symbol(&function.name)
                         .at(function.user.clone().unwrap_or_else(|| function.site.clone()))
                         .blame(Some("amdgpu-remove-incompatible-functions".to_owned()))
                         .note(consequence)
                         .note(format!("its features are `{}`", function.features))
-                        .help("remove the feature from the function's `target` attribute, or compile for a GPU that has it"),
+                        .help(HELP),
                 );
             }
         }

@@ -3,10 +3,12 @@ mod dropped_function;
 
 use rustc_hash::FxHashSet;
 
+use crate::analysis::ModuleContext;
+use crate::analysis::holders;
 use crate::lints::Findings;
-use crate::llvm::{Global, Linkage, Value};
-use crate::report::{Finding, Trace, quoted};
-use crate::subject::Subject;
+use crate::llvm::quoted;
+use crate::llvm::{Global, Linkage};
+use crate::model::{BlameMethod, Finding};
 
 lint! {
     /// Assembly, metadata, a comdat or a block address that outlives the symbol it names.
@@ -41,59 +43,70 @@ lint! {
     /// Mark what assembly names with `__attribute__((used))`, or pass it as an operand. In IR,
     /// add the global to `llvm.compiler.used`.
     "global-dangling-reference", Error,
-    [Module(assembly::check), Module(check_associations), Module(check_comdats), Module(check_block_addresses), Program(dropped_function::check)]
+    [
+        Module(assembly::check_module),
+        Instruction(assembly::CALLS, assembly::check_call),
+        Module(check_associations),
+        Final(check_comdats),
+        Final(check_block_addresses),
+        Program(dropped_function::NEEDS, dropped_function::check)
+    ]
 }
 
-fn check_associations(subject: &Subject, findings: &mut Findings) {
+fn check_associations(cx: &ModuleContext, findings: &mut Findings) {
     let is_orphaned = |global: &Global| global.association().is_some_and(|node| node.operand(0).is_none());
-    for global in subject.module.globals().filter(is_orphaned).filter(|&global| subject.is_live(global)) {
+    for global in cx.module.globals().filter(is_orphaned).filter(|&global| cx.is_live(global)) {
         findings.add(
             Finding::new(format!(
                 "the global that {} is `!associated` with has been deleted",
                 quoted(&global.name())
             ))
             .symbol(global.name())
-            .at(subject.site_of(global))
-            .blame(subject.setting.history.and_then(|history| history.remover_of_associate(global)))
+            .at(cx.site_of(global))
+            .blame(cx.compilation.history.and_then(|history| history.remover_of_associate(global)))
             .fails_in([global.name()])
             .help("add the associated global to `llvm.compiler.used`"),
         );
     }
 }
 
-fn check_comdats(subject: &Subject, findings: &mut Findings) {
-    if subject.triple().format != "coff" {
+const KEEP_LEADER: &str = "keep the leader with `__attribute__((used))` or `llvm.compiler.used`, \
+                           or take the other members out of the comdat";
+
+fn check_comdats(cx: &ModuleContext, findings: &mut Findings) {
+    if cx.triple().format != "coff" {
         return;
     }
     let mut reported = FxHashSet::default();
-    for member in subject.module.globals() {
+    for member in cx.module.globals() {
         let Some(comdat) = member.comdat().filter(|comdat| {
             comdat
-                .leader(subject.module)
+                .leader(cx.module)
                 .is_none_or(|leader| leader.object().and_then(Global::comdat) != Some(*comdat))
         }) else {
             continue;
         };
-        if subject.is_final() && subject.is_live(member) && reported.insert(comdat) {
-            let members = subject.module.globals().filter(|other| other.comdat() == Some(comdat));
+        if cx.is_live(member) && reported.insert(comdat) {
+            let members = cx.module.globals().filter(|other| other.comdat() == Some(comdat));
+            let (name, leader) = (quoted(&member.name()), quoted(&comdat.name()));
             findings.add(
-                Finding::new(format!("{} is in a COFF comdat whose leader {} is gone", quoted(&member.name()), quoted(&comdat.name())))
+                Finding::new(format!("{name} is in a COFF comdat whose leader {leader} is gone"))
                     .symbol(comdat.name())
-                    .at(subject.site_of(member))
-                    .blame(subject.remover_of(&comdat.name()))
+                    .at(cx.site_of(member))
+                    .blame(cx.remover_of(&comdat.name()))
                     .fails_in(members.map(|member| member.name()))
-                    .help("keep the leader with `__attribute__((used))` or `llvm.compiler.used`, or take the other members out of the comdat"),
+                    .help(KEEP_LEADER),
             );
         }
     }
 }
 
-fn check_block_addresses(subject: &Subject, findings: &mut Findings) {
+fn check_block_addresses(cx: &ModuleContext, findings: &mut Findings) {
     let unemitted =
-        subject.module.functions().filter(|function| function.linkage() == Linkage::AvailableExternally);
-    for function in unemitted.filter(|_| subject.is_final()) {
+        cx.module.functions().filter(|function| function.linkage() == Linkage::AvailableExternally);
+    for function in unemitted {
         let addresses = function.blocks().filter_map(|block| block.address());
-        for holder in holders(addresses.collect()).into_iter().filter(|&holder| subject.is_live(holder)) {
+        for holder in addresses.flat_map(holders).filter(|&holder| cx.is_live(holder)) {
             findings.add(
                 Finding::new(format!(
                     "{} holds the address of a label in {}, whose body is not emitted",
@@ -101,27 +114,11 @@ fn check_block_addresses(subject: &Subject, findings: &mut Findings) {
                     quoted(&function.name())
                 ))
                 .symbol(holder.name())
-                .at(subject.site_of(if holder.position().is_some() { holder } else { *function }))
+                .at(cx.site_of(if holder.position().is_some() { holder } else { *function }))
                 .fails_in([holder.name()])
-                .trace(Trace::Lint)
+                .blame_by(BlameMethod::Relint)
                 .help("make the function `static inline`, so that its body is emitted here"),
             );
         }
     }
-}
-
-/// The globals whose initializers or bodies mention these constants.
-fn holders(mut pending: Vec<Value>) -> Vec<Global> {
-    let (mut holders, mut seen) = (Vec::new(), FxHashSet::default());
-    while let Some(value) = pending.pop() {
-        let value =
-            value.as_instruction().and_then(|user| user.function()).map_or(value, |function| **function);
-        if seen.insert(value) {
-            match value.as_global() {
-                Some(holder) => holders.push(holder),
-                None => pending.extend(value.users()),
-            }
-        }
-    }
-    holders
 }

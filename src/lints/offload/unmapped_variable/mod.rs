@@ -2,6 +2,8 @@ mod pointers;
 mod private_copies;
 mod unregistered;
 
+use crate::link::offload::NEEDS;
+
 lint! {
     /// Device code reaches a variable that nothing maps, or a copy that host transfers never reach.
     ///
@@ -39,9 +41,9 @@ lint! {
     /// external linkage and default visibility, and declare it target in every file that uses it.
     "offload-unmapped-variable", Error,
     [
-        Program(pointers::check_link),
-        Program(pointers::check_unregistered),
-        Program(unregistered::check),
-        Program(private_copies::check)
+        Program(NEEDS, pointers::check_link),
+        Program(NEEDS, pointers::check_unregistered),
+        Program(NEEDS, unregistered::check),
+        Program(NEEDS, private_copies::check)
     ]
 }

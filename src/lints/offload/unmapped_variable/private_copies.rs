@@ -2,38 +2,38 @@
 
 use rustc_hash::FxHashSet;
 
-use crate::facts::Program;
+use crate::facts::Symbols;
 use crate::facts::offload::device::SymbolKind;
-use crate::facts::offload::entry::Kind;
+use crate::facts::offload::entry::EntryKind;
 use crate::facts::offload::names::{self, shown};
-use crate::lints::Findings;
-use crate::lints::offload::wording::origin;
-use crate::report::Finding;
+use crate::link::Program;
+use crate::lints::ProgramFindings;
+use crate::model::Finding;
 
-pub fn check(program: &Program, findings: &mut Findings) {
-    let contract = &program.offload;
-    let transferred: FxHashSet<_> = contract
+pub fn check(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    let transferred: FxHashSet<_> = offload
         .hosts
         .iter()
-        .flat_map(|host| host.half.transfers.iter().flatten())
+        .flat_map(|host| host.side.transfers.iter().flatten())
         .map(|transfer| &transfer.variable)
         .collect();
-    let hides_transfers = contract.hosts.iter().any(|host| host.half.transfers.is_none());
-    for image in &contract.images {
+    let hides_transfers = offload.hosts.iter().any(|host| host.side.transfers.is_none());
+    for image in &offload.images {
         let hosts = image.hosts_of_units();
         for (copy, symbol) in
             image.nodes().filter(|(_, symbol)| symbol.is_local() && symbol.kind == SymbolKind::Variable)
         {
             let name = &symbol.name;
             let Some((registrar, _)) =
-                contract.registration(name).filter(|(_, entry)| entry.kind == Kind::Variable)
+                offload.registration(name).filter(|(_, entry)| entry.kind == EntryKind::Variable)
             else {
                 continue;
             };
             let host = hosts.get(&copy.unit).copied();
-            // A static that merely has the same name is a static in the host half too.
+            // A static that merely has the same name is a static in the host side too.
             let is_shared_on_host =
-                host.is_some_and(|host| contract.hosts[host].facts.symbols.undefined.contains(name));
+                host.is_some_and(|host| offload.hosts[host].facts.get::<Symbols>().undefined.contains(name));
             let shared = image.definitions(name).next();
             let may_differ = symbol.is_uninitialized
                 || hides_transfers
@@ -50,10 +50,10 @@ pub fn check(program: &Program, findings: &mut Findings) {
                 "this file has a private copy of {} on {}, so it never sees the one that {} registers",
                 shown(name),
                 image.name,
-                origin(contract.hosts[registrar].facts)
+                offload.hosts[registrar].facts.source.origin()
             );
             let finding = Finding::new(message).symbol(name).at(site).help(
-                "make it an external declaration in this file's device half, by declaring it target here too",
+                "make it an external declaration in this file's device side, by declaring it target here too",
             );
             findings.add_in(image.units[unit].index, finding);
         }

@@ -1,0 +1,26 @@
+//! What can be learnt from one module's IR, and from the passes that made it. It never runs a
+//! backend, and knows no other module.
+
+mod assembly;
+mod call_graph;
+mod cfg;
+mod compilation;
+mod context;
+pub mod dataflow;
+mod dominators;
+mod graph;
+mod instructions;
+pub mod library;
+mod liveness;
+mod values;
+pub mod watch;
+
+pub use assembly::{InlineAssemblyCalls, ModuleAssembly, labels, words};
+pub use call_graph::{CallGraph, CallPath};
+pub use cfg::{Cfg, CfgNode};
+pub use compilation::{BuildOptions, Compilation, Stage};
+pub use context::{Analysis, FunctionAnalysis, ModuleContext};
+pub use dominators::DominatorTree;
+pub use graph::walk;
+pub use instructions::Instructions;
+pub use values::{globals_in, holders};

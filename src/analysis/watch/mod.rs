@@ -1,0 +1,259 @@
+//! Follows a pipeline, and remembers which pass did what.
+//!
+//! It never rescans code: value handles tell of deleted globals, and the use lists of library
+//! functions tell of new calls.
+
+mod calls;
+mod globals;
+
+use std::cell::{Cell, Ref, RefCell};
+use std::rc::{Rc, Weak};
+
+use crate::llvm::{
+    DeletionListener, Global, Id, Instruction, Instrumentation, IrUnit, Observer, PassBuilder, PassClass,
+    PassRun,
+};
+use crate::model::Gap;
+use crate::sys::panics;
+pub use calls::AddedCall;
+use calls::CallHistory;
+use globals::GlobalHistory;
+pub use globals::{DanglingHandle, Removal};
+
+/// For those who must act while the pipeline runs.
+pub trait Listener {
+    /// A global has just been erased under an asserting handle. The answer says whether to take
+    /// the handle off it, without which LLVM may abort.
+    fn dangling(&self, _watch: &Watch, _run: PassRun, _event: &DanglingHandle) -> bool {
+        true
+    }
+
+    /// A pass that changed the IR has ended.
+    fn changed(&self, _watch: &Watch, _run: PassRun) {}
+
+    /// A pass that no other was running has ended. This is told even if the watch has failed.
+    fn top_level_ended(&self, _run: PassRun) {}
+
+    /// The watch has missed something. It also keeps the gap.
+    fn missed(&self, _gap: &Gap) {}
+}
+
+/// A listener for when the history is all that is needed.
+pub struct NoListener;
+
+impl Listener for NoListener {}
+
+pub struct Watch {
+    this: Weak<Self>,
+    instrumentation: Rc<Instrumentation>,
+    listener: Weak<dyn Listener>,
+    /// The module that the history is of. None once the host has deleted anything between two
+    /// passes: it may have freed the module, and the next may get its address.
+    module: Cell<Option<Id>>,
+    globals: RefCell<GlobalHistory>,
+    calls: RefCell<CallHistory>,
+    changes: Cell<usize>,
+    /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
+    has_dangled: Cell<bool>,
+    gaps: RefCell<Vec<Gap>>,
+    /// After a panic the history may be wrong, so the watch stops.
+    has_failed: Cell<bool>,
+    process: u32,
+}
+
+impl Watch {
+    /// What is lost where there is no watch.
+    pub const SUBJECT: &str = "what the passes did";
+
+    /// None if the host runs its passes without instrumentation.
+    pub fn install(builder: PassBuilder, listener: Weak<dyn Listener>) -> Option<Rc<Self>> {
+        builder.observe(|instrumentation| {
+            Rc::new_cyclic(|this| Self {
+                this: this.clone(),
+                instrumentation,
+                listener,
+                module: Cell::default(),
+                globals: RefCell::default(),
+                calls: RefCell::default(),
+                changes: Cell::default(),
+                has_dangled: Cell::default(),
+                gaps: RefCell::default(),
+                has_failed: Cell::default(),
+                process: std::process::id(),
+            })
+        })
+    }
+
+    pub fn name(&self, pass: PassClass) -> String {
+        self.instrumentation.name(pass)
+    }
+
+    /// Lends the innermost running pass, if there is one.
+    pub fn with_current<T>(&self, look: impl FnOnce(PassRun) -> T) -> Option<T> {
+        self.instrumentation.with_current(look)
+    }
+
+    pub fn gaps(&self) -> Vec<Gap> {
+        self.gaps.borrow().clone()
+    }
+
+    /// How many passes have changed the IR.
+    pub fn changes(&self) -> usize {
+        self.changes.get()
+    }
+
+    /// How a global of this name went, if one did.
+    pub fn removal(&self, name: &str) -> Option<Removal> {
+        self.globals.borrow().removals.get(name).cloned()
+    }
+
+    /// The pass that erased the global that this one was `!associated` with.
+    pub fn remover_of_associate(&self, global: Global) -> Option<String> {
+        Some(self.name(self.globals.borrow().removal_of_associate(global)?.pass))
+    }
+
+    /// The pass that made the global of this name local, if one did.
+    pub fn internalizer(&self, name: &str) -> Option<PassClass> {
+        self.globals.borrow().internalizers.get(name).copied()
+    }
+
+    pub fn dangling(&self) -> Ref<'_, [DanglingHandle]> {
+        Ref::map(self.globals.borrow(), |globals| globals.dangling.as_slice())
+    }
+
+    /// The pass that added this library call, or the call that it is a copy of.
+    pub fn author(&self, call: Instruction) -> Option<String> {
+        self.calls.borrow().author(call).map(|pass| self.name(pass))
+    }
+
+    /// Every call of a library function that passes added or copied, even if it has gone since.
+    pub fn added_calls(&self) -> Ref<'_, [AddedCall]> {
+        Ref::map(self.calls.borrow(), |calls| calls.added.as_slice())
+    }
+
+    fn miss(&self, gap: Gap) {
+        if self.gaps.borrow().iter().all(|known| known.cause != gap.cause) {
+            self.gaps.borrow_mut().push(gap.clone());
+            self.tell(|listener| listener.missed(&gap));
+        }
+    }
+
+    fn tell<T>(&self, tell: impl FnOnce(&dyn Listener) -> T) -> Option<T> {
+        Some(tell(&*self.listener.upgrade()?))
+    }
+
+    /// LLVM calls the watch, and no panic may go there.
+    fn guarded<T: Default>(&self, work: impl FnOnce() -> T) -> T {
+        if self.has_failed.get() {
+            return T::default();
+        }
+        panics::catch(work).unwrap_or_else(|panic| {
+            self.has_failed.set(true);
+            self.miss(panic.gap(Self::SUBJECT));
+            T::default()
+        })
+    }
+
+    /// Takes in what the host did since the last pass, and blames no pass for it.
+    fn catch_up(&self, run: PassRun) {
+        let (mut globals, mut calls) = (self.globals.borrow_mut(), self.calls.borrow_mut());
+        let functions = if self.module.get() == Some(run.module.id()) {
+            globals.scan_newest_functions(run.module, &self.this)
+        } else {
+            (*globals, *calls) = Default::default();
+            self.module.set(None);
+            // A run that only reads the module need not pay for the handles.
+            if ["irlint", "VerifierPass", "PrintModulePass", "BitcodeWriterPass"]
+                .iter()
+                .any(|class| run.pass.is(class))
+            {
+                return;
+            }
+            self.module.set(Some(run.module.id()));
+            *calls = CallHistory::new(run.module);
+            globals.scan(run.module, None, &self.this)
+        };
+        calls.update(run.module, &functions, None, &self.this);
+    }
+
+    fn account_for(&self, run: PassRun) {
+        panics::inject("watch");
+        let functions = match &mut *self.globals.borrow_mut() {
+            globals if run.unit.is_module() => globals.scan(run.module, Some(run.pass), &self.this),
+            globals => globals.scan_newest_functions(run.module, &self.this),
+        };
+        self.calls.borrow_mut().update(run.module, &functions, Some(run), &self.this);
+        let unattributed = std::mem::take(&mut self.calls.borrow_mut().unattributed);
+        for callee in unattributed {
+            let cause = format!(
+                "`{callee}` has an alias or its address is taken, so a new call may be the programmer's"
+            );
+            self.miss(Gap::input("whether a pass added a forbidden call", cause));
+        }
+        self.changes.set(self.changes.get() + 1);
+        self.tell(|listener| listener.changed(self, run));
+    }
+}
+
+impl Observer for Watch {
+    fn before(&self, run: PassRun) {
+        self.guarded(|| {
+            if run.is_top_level {
+                self.catch_up(run);
+            }
+            match run.unit {
+                IrUnit::Module => self.calls.borrow_mut().before_module_pass(run.module),
+                IrUnit::Unknown => self
+                    .miss(Gap::input(Self::SUBJECT, "some work on a kind of IR that irlint does not know")),
+                _ => {}
+            }
+        });
+    }
+
+    fn after(&self, run: PassRun, changed: bool) {
+        let is_news = self.has_dangled.take() || (changed && (run.unit.is_module() || !run.is_wrapper));
+        if is_news && self.module.get() == Some(run.module.id()) {
+            self.guarded(|| self.account_for(run));
+        }
+        if run.is_top_level {
+            self.tell(|listener| listener.top_level_ended(run));
+        }
+    }
+
+    fn analyses_cleared(&self, run: PassRun, name: &str) {
+        if !run.is_wrapper
+            && run.unit.function().is_none()
+            && let Some(function) = run.module.function(name)
+        {
+            self.guarded(|| self.globals.borrow_mut().mark_dead(function, run.pass));
+        }
+    }
+
+    fn outside_module(&self) {
+        self.module.set(None);
+        self.miss(Gap::input(
+            Self::SUBJECT,
+            "the host runs them on single functions, with no module pass around them",
+        ));
+    }
+}
+
+impl DeletionListener for Watch {
+    fn deleted(&self, value: Id, asserted: bool) -> bool {
+        let during_pass = |run: PassRun| {
+            // A forked child that runs the backend judges the handles itself.
+            if (asserted && std::process::id() != self.process) || self.calls.borrow_mut().deleted(value) {
+                return false;
+            }
+            let dangling = self.globals.borrow_mut().deleted(value, run, asserted);
+            dangling.is_some_and(|event| {
+                self.has_dangled.set(true);
+                self.tell(|listener| listener.dangling(self, run, &event)).unwrap_or(true)
+            })
+        };
+        self.with_current(|run| self.guarded(|| during_pass(run))).unwrap_or_else(|| {
+            self.module.set(None);
+            false
+        })
+    }
+}

@@ -1,0 +1,34 @@
+//! How likely a type is to trouble a backend.
+
+use super::Survey;
+use crate::analysis::walk;
+use crate::llvm::{Type, TypeKind};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum TypeClass {
+    Plain,
+    /// ProbeReferences floating-point or vector registers.
+    Floating,
+    Exotic,
+}
+
+impl<'m> Survey<'_, 'm> {
+    pub(super) fn type_class(&mut self, ty: Type<'m>) -> TypeClass {
+        if let Some(&known) = self.types.get(&ty) {
+            return known;
+        }
+        let class_of = |part: Type| match part.kind() {
+            TypeKind::Float { .. } | TypeKind::Vector => TypeClass::Floating,
+            TypeKind::X86Float if self.cx.triple().intrinsic_prefix == "x86" => TypeClass::Floating,
+            TypeKind::X86Float
+            | TypeKind::RareFloat { .. }
+            | TypeKind::ScalableVector
+            | TypeKind::TargetSpecific => TypeClass::Exotic,
+            TypeKind::Pointer { address_space } if address_space != 0 => TypeClass::Exotic,
+            _ => TypeClass::Plain,
+        };
+        let type_class = walk([ty], Type::parts).map(class_of).fold(TypeClass::Plain, TypeClass::max);
+        self.types.insert(ty, type_class);
+        type_class
+    }
+}

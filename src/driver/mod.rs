@@ -1,0 +1,77 @@
+//! Reads the options, and runs the lints that they turn on: first on each module, then on the facts
+//! of all modules together. It knows no lint by name, and neither a host nor a command line.
+
+mod events;
+mod module;
+mod options;
+mod program;
+
+use crate::analysis::ModuleContext;
+use crate::facts::{Allowances, Need, Source};
+use crate::lints::{self, Check, Lint};
+use crate::model::render::Renderer;
+use crate::model::{Finding, Level, Report};
+pub use module::ModuleResult;
+pub use options::Options;
+
+/// Which checks apply at this point of a compile.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scope {
+    All,
+    /// Passes still to come may release value handles.
+    AllButHandles,
+    /// The rest has been checked already.
+    OnlyHandles,
+}
+
+/// The checks that are to run, and the facts that they need.
+pub struct Driver<'o> {
+    options: &'o Options,
+    checks: Vec<(&'static Lint, &'static Check)>,
+    needs: Vec<Need>,
+}
+
+impl<'o> Driver<'o> {
+    pub fn new(options: &'o Options, scope: Scope) -> Self {
+        let applies = |check: &Check| match check {
+            // Gaps are described at any level, since the command sums up those that are allowed.
+            Check::Gap(_) | Check::PassCrash(_) => true,
+            Check::History(_) | Check::DanglingHandle(_) => scope != Scope::OnlyHandles,
+            _ if options.watch_only => false,
+            Check::Handles(_) => scope != Scope::AllButHandles,
+            _ => scope != Scope::OnlyHandles,
+        };
+        let is_on =
+            |lint: &Lint, check: &Check| options.level(lint) > Level::Allow || matches!(check, Check::Gap(_));
+        let all = lints::all().flat_map(|lint| lint.checks.iter().map(move |check| (lint, check)));
+        let checks: Vec<_> = all.filter(|(lint, check)| is_on(lint, check) && applies(check)).collect();
+        let mut needs = vec![Need::of::<Allowances>()];
+        for (_, check) in &checks {
+            let Check::Program(wanted, _) = check else { continue };
+            needs.extend(wanted.iter().filter(|need| !needs.contains(need)).copied().collect::<Vec<_>>());
+        }
+        Self { options, checks, needs }
+    }
+
+    pub fn needs(&self) -> &[Need] {
+        &self.needs
+    }
+
+    /// The findings of one module, taken as the whole input.
+    pub fn lint_alone(&self, cx: &ModuleContext, source: Source) -> Report {
+        self.conclude(&[&self.examine(cx, source)])
+    }
+
+    /// Gives a finding its lint's name and level.
+    fn claim(&self, lint: &Lint, finding: Finding) -> Finding {
+        Finding {
+            lint: lint.info.name.to_owned(),
+            level: self.options.level(lint).min(finding.level),
+            ..finding
+        }
+    }
+}
+
+pub fn renderer() -> Renderer {
+    Renderer { lints: lints::all().map(|lint| lint.info).collect(), demangle: crate::llvm::demangle }
+}

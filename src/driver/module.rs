@@ -1,0 +1,150 @@
+//! Runs the checks of one module, and gathers its facts.
+
+use serde::{Deserialize, Serialize};
+
+use super::Driver;
+use crate::analysis::ModuleContext;
+use crate::facts::{Facts, Source};
+use crate::lints::{self, Check, Findings, Lint};
+use crate::model::{Finding, Gap, Level};
+use crate::sys::{log, panics};
+
+/// What is kept of a module once it is dropped.
+#[derive(Serialize, Deserialize)]
+pub struct ModuleResult {
+    /// The module's own facts, then those of any images embedded in it.
+    pub facts: Vec<Facts>,
+    pub findings: Vec<Finding>,
+    pub gaps: Vec<Gap>,
+}
+
+impl Driver<'_> {
+    pub fn examine(&self, cx: &ModuleContext, source: Source) -> ModuleResult {
+        log!(
+            "checking {} for {} as {:?} IR: {}",
+            source.origin(),
+            cx.triple().text,
+            cx.compilation.stage,
+            self.plan()
+        );
+        // Facts come first, as their forecast of calls also answers for rejections.
+        let facts = Facts::gather(cx, source, &self.needs);
+        let mut found = Vec::new();
+        for &(lint, check) in &self.checks {
+            match (check, cx.compilation.history) {
+                (Check::Module(check) | Check::Hazard(check) | Check::Handles(check), _) => {
+                    self.run(cx, lint, &mut found, |findings| check(cx, findings));
+                }
+                (Check::Final(check), _) if cx.is_final() => {
+                    self.run(cx, lint, &mut found, |findings| check(cx, findings))
+                }
+                (Check::History(check), Some(history)) => {
+                    self.run(cx, lint, &mut found, |findings| check(cx, history, findings))
+                }
+                (Check::DanglingHandle(describe), Some(history)) => {
+                    self.run(cx, lint, &mut found, |findings| {
+                        findings.0.extend(history.dangling().iter().map(|event| describe(history, event)));
+                    })
+                }
+                _ => {}
+            }
+        }
+        self.walk_instructions(cx, &mut found);
+        self.run_backend_checks(cx, &mut found);
+        let inherited = cx.compilation.history.map(|history| history.gaps()).unwrap_or_default();
+        inherited.into_iter().chain(cx.build.provided.failure().cloned()).for_each(|gap| cx.gap(gap));
+        ModuleResult { facts, findings: found, gaps: cx.take_gaps() }
+    }
+
+    /// For an input that gave no module to examine.
+    pub fn without_module(&self, source: Source, findings: Vec<Finding>, gaps: Vec<Gap>) -> ModuleResult {
+        let mut facts = Facts::empty(source, &self.needs);
+        facts.is_incomplete = true;
+        ModuleResult { facts: vec![facts], findings, gaps }
+    }
+
+    fn plan(&self) -> String {
+        let mut lints: Vec<_> = self
+            .checks
+            .iter()
+            .filter(|(_, check)| !matches!(check, Check::Gap(_)))
+            .map(|(lint, _)| lint.info.name)
+            .collect();
+        lints.dedup();
+        let facts: Vec<_> = self.needs.iter().map(|need| need.name()).collect();
+        format!("lints {}; facts {}", lints.join(" "), facts.join(" "))
+    }
+
+    /// A panic costs the findings of one check only.
+    fn run(
+        &self,
+        cx: &ModuleContext,
+        lint: &Lint,
+        found: &mut Vec<Finding>,
+        check: impl FnOnce(&mut Findings),
+    ) {
+        let mut findings = Findings::default();
+        let result = panics::catch(|| {
+            panics::inject(lint.info.name);
+            check(&mut findings);
+        });
+        match result {
+            Ok(()) => found.extend(findings.0.into_iter().map(|finding| self.claim(lint, finding))),
+            Err(panic) => cx.gap(panic.gap(format!("for {}", lint.info.name))),
+        }
+    }
+
+    fn walk_instructions(&self, cx: &ModuleContext, found: &mut Vec<Finding>) {
+        let mut by_opcode: Vec<Vec<_>> = Vec::new();
+        for &(lint, check) in &self.checks {
+            let Check::Instruction(opcodes, check) = check else { continue };
+            for &opcode in *opcodes {
+                by_opcode.resize(by_opcode.len().max(opcode as usize + 1), Vec::new());
+                by_opcode[opcode as usize].push((lint, check));
+            }
+        }
+        if by_opcode.is_empty() {
+            return;
+        }
+        let walk = || {
+            let mut findings = Findings::default();
+            for (opcode, instruction) in cx.emitted_instructions() {
+                for (lint, check) in by_opcode.get(opcode as usize).into_iter().flatten() {
+                    check(cx, instruction, &mut findings);
+                    found.extend(findings.0.drain(..).map(|finding| self.claim(lint, finding)));
+                }
+            }
+        };
+        if let Err(panic) = panics::catch(walk) {
+            cx.gap(panic.gap("each instruction"));
+        }
+    }
+
+    fn run_backend_checks(&self, cx: &ModuleContext, found: &mut Vec<Finding>) {
+        const WHAT: &str = "what the backend does with this code";
+        let has = |is_kind: fn(&Check) -> bool| self.checks.iter().any(|(_, check)| is_kind(check));
+        if !cx.is_final() {
+            if has(|check| matches!(check, Check::Final(_) | Check::Last(_) | Check::Rejection(..))) {
+                let gap = Gap::input(WHAT, "a link will optimise it again");
+                cx.gap(
+                    gap.cure("load the plugin into the linker too, or give the command `--passes='lto<O2>'`"),
+                );
+            }
+            return;
+        }
+        if has(|check| matches!(check, Check::Rejection(..))) {
+            match panics::catch(|| lints::report_rejections(cx)) {
+                Ok(rejections) => {
+                    let claimed = rejections.into_iter().map(|(lint, finding)| self.claim(lint, finding));
+                    found.extend(claimed.filter(|finding| finding.level > Level::Allow));
+                }
+                Err(panic) => cx.gap(panic.gap(WHAT)),
+            }
+        }
+        for &(lint, check) in &self.checks {
+            if let Check::Last(check) = check {
+                self.run(cx, lint, found, |findings| check(cx, findings));
+            }
+        }
+    }
+}

@@ -1,0 +1,129 @@
+//! Runs the checks of a whole program, and settles all findings.
+
+use super::{Driver, ModuleResult};
+use crate::facts::{Allowances, Facts, Source};
+use crate::link::Program;
+use crate::lints::{self, Check, ProgramFindings};
+use crate::model::{Finding, Gap, GapKind, Level, Report, selects};
+use crate::sys::{log, panics};
+
+impl Driver<'_> {
+    /// The report on modules that make one program, or a part of one. A finding's `module` is the
+    /// index of its result.
+    pub fn conclude(&self, results: &[&ModuleResult]) -> Report {
+        let (mut units, mut modules, mut findings, mut gaps) =
+            (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        for (module, result) in results.iter().enumerate() {
+            findings.extend(result.findings.iter().map(|finding| (units.len(), finding.clone())));
+            let of_allowances = mistyped_allowances(&result.facts[0]);
+            gaps.extend(result.gaps.iter().cloned().chain(of_allowances).map(|gap| (units.len(), gap)));
+            units.extend(&result.facts);
+            modules.resize(units.len(), module);
+        }
+        let program = Program::new(units, &self.options.build);
+        let of_program = self.check_program(&program);
+        findings.extend(of_program.findings);
+        gaps.extend(of_program.gaps);
+
+        let place =
+            |unit: usize, finding| Finding { module: modules[unit], ..settle(program.units[unit], finding) };
+        let mut findings: Vec<_> = findings.into_iter().map(|(unit, finding)| place(unit, finding)).collect();
+        for (_, check) in &self.checks {
+            if let Check::Review(review) = check {
+                review(&mut findings);
+            }
+        }
+        let gaps = gaps.into_iter().map(|(unit, gap)| place(unit, self.describe_gap(&gap)));
+        let mut report = Report::default();
+        for mut finding in findings.into_iter().chain(gaps) {
+            if !is_allowed_in_source(&results[finding.module].facts[0], &mut finding) {
+                self.add(&mut report, finding);
+            }
+        }
+        report.sort();
+        report
+    }
+
+    fn check_program(&self, program: &Program) -> ProgramFindings {
+        let mut all = ProgramFindings::default();
+        // A definition may only seem to be missing, because its module could not be read.
+        let is_incomplete = program.units.iter().any(|facts| facts.is_incomplete);
+        for &(lint, check) in self.checks.iter().filter(|_| !program.units.is_empty()) {
+            let Check::Program(_, check) = check else { continue };
+            let mut found = ProgramFindings::default();
+            let run = || {
+                panics::inject(lint.info.name);
+                check(program, &mut found);
+            };
+            if let Err(panic) = panics::catch(run) {
+                all.gaps.push((0, panic.gap(format!("for {}", lint.info.name))));
+            }
+            all.gaps.extend(found.gaps);
+            for (unit, mut finding) in found.findings {
+                if is_incomplete {
+                    finding = finding.uncertain().note("an input that could not be checked may change this");
+                }
+                all.findings.push((unit, self.claim(lint, finding)));
+            }
+        }
+        log!("checked {} modules and images as one program", program.units.len());
+        all
+    }
+
+    fn describe_gap(&self, gap: &Gap) -> Finding {
+        let describe = |&(lint, check)| {
+            if let &Check::Gap(describe) = check { Some(self.claim(lint, describe(gap)?)) } else { None }
+        };
+        self.checks.iter().find_map(describe).expect("each kind of gap has a lint")
+    }
+
+    /// For a gap that no module's result holds.
+    pub fn add_gap(&self, report: &mut Report, source: &Source, gap: &Gap) {
+        self.add(report, from_source(source, self.describe_gap(gap)));
+    }
+
+    pub(super) fn add(&self, report: &mut Report, finding: Finding) {
+        if self.options.exempts(&finding) {
+            return log!("{}: exempt from {}: {}", finding.origin(), finding.lint, finding.message);
+        }
+        let is_on = finding.level > Level::Allow;
+        if finding.gap == Some(GapKind::Input) || (finding.gap.is_some() && is_on) {
+            report.gaps.push(finding.clone());
+        }
+        report.findings.extend(is_on.then_some(finding));
+    }
+}
+
+pub(super) fn from_source(source: &Source, finding: Finding) -> Finding {
+    Finding { input: source.input.clone(), member: source.member.clone(), ..finding }
+}
+
+fn settle(facts: &Facts, mut finding: Finding) -> Finding {
+    if facts.is_provisional && finding.depends_on_backend {
+        finding = finding
+            .uncertain()
+            .note("LTO may yet remove this code; the plugin in the linker tells for certain");
+    }
+    from_source(&facts.source, finding)
+}
+
+fn is_mistyped(selector: &&str) -> bool {
+    !selector.is_empty() && !lints::selectors().contains(selector)
+}
+
+fn mistyped_allowances(facts: &Facts) -> impl Iterator<Item = Gap> {
+    let selectors = facts.get::<Allowances>().selectors().filter(is_mistyped);
+    selectors.map(|selector| Gap::input("an allowance in the source", lints::unknown(selector)))
+}
+
+/// If it is not, and a mistyped name may be why, the finding says so.
+fn is_allowed_in_source(facts: &Facts, finding: &mut Finding) -> bool {
+    let selectors = facts.get::<Allowances>().selectors_at(finding);
+    let notes = selectors
+        .iter()
+        .copied()
+        .filter(is_mistyped)
+        .map(|name| format!("in its allowance, {}", lints::unknown(name)));
+    finding.notes.extend(notes);
+    selectors.iter().any(|selector| selects(selector, &finding.lint))
+}

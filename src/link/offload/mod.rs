@@ -1,0 +1,118 @@
+//! All sides of a program: which device code makes up each image, and whose host side is whose.
+
+mod image;
+mod pairing;
+mod reach;
+mod separate;
+mod whole;
+
+use std::cell::OnceCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::analysis::BuildOptions;
+use crate::facts::offload::device::Device;
+use crate::facts::offload::entry::Entry;
+use crate::facts::offload::host::Host;
+use crate::facts::{Facts, Need, Side, Symbols};
+pub use image::{Image, Node};
+pub use reach::KernelPath;
+pub use whole::is_reserved;
+
+/// The facts that an [`OffloadProgram`] is made from.
+pub const NEEDS: &[Need] = &[Need::of::<Side>(), Need::of::<Symbols>()];
+
+/// One side of a file.
+pub struct SideOf<'a, T> {
+    /// Its index in [`crate::link::Program::units`].
+    pub index: usize,
+    pub facts: &'a Facts,
+    pub side: &'a T,
+}
+
+pub struct OffloadProgram<'a> {
+    pub hosts: Vec<SideOf<'a, Host>>,
+    pub images: Vec<Image<'a>>,
+    /// All that the host's linker gets, with offloading or without, each with its index.
+    host_side: Vec<(usize, &'a Facts)>,
+    build: &'a BuildOptions,
+    definers: OnceCell<FxHashMap<&'a str, (usize, &'a Facts)>>,
+    undefined: OnceCell<FxHashSet<&'a str>>,
+    unresolved: OnceCell<Vec<&'a str>>,
+    registered: OnceCell<FxHashMap<&'a str, (usize, &'a Entry)>>,
+}
+
+impl<T> Clone for SideOf<'_, T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Copy for SideOf<'_, T> {}
+
+impl<'a, T> SideOf<'a, T> {
+    /// The same for a host side and the images that came packed with it.
+    fn file(&self) -> (&'a str, Option<usize>) {
+        (&self.facts.source.input, self.facts.source.packing.archive_slot)
+    }
+}
+
+impl<'a> OffloadProgram<'a> {
+    pub fn new(units: &[&'a Facts], build: &'a BuildOptions) -> Self {
+        let (mut hosts, mut devices, mut host_side): (_, Vec<SideOf<Device>>, _) =
+            (Vec::new(), Vec::new(), Vec::new());
+        for (index, &facts) in units.iter().enumerate() {
+            match facts.get::<Side>() {
+                Side::Device(side) => devices.push(SideOf { index, facts, side }),
+                Side::Host(side) => hosts.push(SideOf { index, facts, side: &**side }),
+                Side::Neither => {}
+            }
+            host_side.extend((!matches!(facts.get::<Side>(), Side::Device(_))).then_some((index, facts)));
+        }
+        let (definers, undefined, unresolved, registered) = Default::default();
+        let mut offload =
+            Self { hosts, images: Vec::new(), host_side, build, definers, undefined, unresolved, registered };
+        offload.images = pairing::images(&offload, &devices);
+        offload
+    }
+
+    /// An entry of this name, and the index in [`Self::hosts`] of the first host that has one.
+    pub fn registration(&self, name: &str) -> Option<(usize, &'a Entry)> {
+        let all = || {
+            let entries = |(place, host): (usize, &SideOf<'a, Host>)| {
+                host.side.registrations.entries.iter().map(move |entry| (entry.name.as_str(), (place, entry)))
+            };
+            self.hosts.iter().enumerate().rev().flat_map(entries).collect()
+        };
+        self.registered.get_or_init(all).get(name).copied()
+    }
+
+    /// The unit that defines this symbol for the host, with its index.
+    pub fn host_definer(&self, name: &str) -> Option<(usize, &'a Facts)> {
+        let all = || {
+            let definitions = |&unit: &(usize, &'a Facts)| {
+                unit.1.get::<Symbols>().defined.iter().map(move |name| (name.as_str(), unit))
+            };
+            // The first object wins, and any object over a linked file.
+            let (linked, objects): (Vec<_>, Vec<_>) =
+                self.host_side.iter().rev().partition(|(_, facts)| facts.get::<Symbols>().is_shared);
+            linked.into_iter().chain(objects).flat_map(definitions).collect()
+        };
+        self.definers.get_or_init(all).get(name).copied()
+    }
+
+    /// The symbols that some host unit takes from another.
+    pub fn host_imports(&self) -> &FxHashSet<&'a str> {
+        self.undefined.get_or_init(|| {
+            self.host_side
+                .iter()
+                .flat_map(|(_, facts)| &facts.get::<Symbols>().undefined)
+                .map(String::as_str)
+                .collect()
+        })
+    }
+
+    pub fn host_side(&self) -> &[(usize, &'a Facts)] {
+        &self.host_side
+    }
+}

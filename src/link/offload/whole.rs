@@ -1,0 +1,93 @@
+//! Whether the inputs are the whole host program, so that no other file can put things right.
+
+use super::OffloadProgram;
+use crate::facts::Symbols;
+use crate::llvm::{Library, Triple, quoted};
+use crate::model::{Gap, list_some};
+use crate::sys::is_in_c_library;
+
+impl<'a> OffloadProgram<'a> {
+    /// What the host leaves undefined, beyond the symbols of libraries. None if it has no `main`.
+    pub fn unresolved(&self) -> Option<&[&'a str]> {
+        // A build folder may hold executables that have nothing to do with the other inputs.
+        self.host_definer("main").filter(|(_, definer)| !definer.get::<Symbols>().is_shared)?;
+        Some(self.unresolved.get_or_init(|| {
+            let platform = self.host_side.iter().find_map(|(_, facts)| facts.platform.as_ref());
+            let triple = Triple::new(platform.map_or("", |platform| &platform.triple));
+            let library = Library::new(&triple);
+            let is_supplied = |name: &str| {
+                self.host_definer(name).is_some()
+                    || self.build.provided.has(name, &triple)
+// Machine code alone does not tell its triple.
+|| (platform.is_none() && self.build.provided.definer(name).is_some())
+                    || is_reserved(name)
+                    || library.knows_name(name)
+                    || is_in_c_library(name)
+            };
+            self.host_imports().iter().copied().filter(|name| !is_supplied(name)).collect()
+        }))
+    }
+
+    /// For a check that was left out because the program is not whole.
+    pub fn not_whole(&self, what: &str) -> Gap {
+        let Some(names) = self.unresolved() else {
+            return Gap::input(what, "that takes the whole program, and no input defines `main`")
+                .cure("give irlint all of the program's files together");
+        };
+        let mut names = names.to_vec();
+        names.sort_unstable();
+        let cause = format!(
+            "that takes the whole program, and no input defines {}",
+            list_some(names.into_iter().map(quoted))
+        );
+        Gap::input(what, cause).cure("add the files that do, or name their libraries in `--provides`")
+    }
+
+    pub fn is_whole(&self) -> bool {
+        self.unresolved().is_some_and(<[_]>::is_empty)
+    }
+}
+
+/// Whether the name belongs to the implementation of C, C++, Fortran or OpenMP.
+pub fn is_reserved(name: &str) -> bool {
+    if let Some(mangled) = name.strip_prefix("_Z") {
+        // Past the marks of tables and of members comes the outermost scope.
+        let scope = ["TV", "TI", "TS", "TT", "GV"]
+            .iter()
+            .find_map(|mark| mangled.strip_prefix(mark))
+            .unwrap_or(mangled);
+        let scope = scope.trim_start_matches(['N', 'K', 'V', 'R', 'O', 'P']);
+        let is_abbreviation =
+            scope.starts_with('S') || scope.starts_with(|letter: char| letter.is_ascii_lowercase());
+        return is_abbreviation
+            || scope.trim_start_matches(|digit: char| digit.is_ascii_digit()).starts_with("__");
+    }
+    (name.starts_with('_') && !name.starts_with("_Q"))
+        || ["omp_", "ompx_", "kmp_", "llvm_omp_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_reserved;
+
+    #[test]
+    fn the_standard_libraries_are_told_from_a_program() {
+        for name in [
+            "_ZSt4cout",
+            "_ZNSolsEi",
+            "_ZNKSt5ctypeIcE13_M_widen_initEv",
+            "_ZTVN10__cxxabiv117__class_type_infoE",
+            "_Znwm",
+            "_ZTIi",
+            "_FortranAioOutputAscii",
+            "__kmpc_fork_call",
+        ] {
+            assert!(is_reserved(name), "{name}");
+        }
+        for name in
+            ["upload", "_Z6uploadv", "_ZN4Mesh6uploadEv", "_ZNK5Shape4areaEv", "_ZTV5Shape", "_QMmeshPupload"]
+        {
+            assert!(!is_reserved(name), "{name}");
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! The kinds of check that a lint can have. The kind tells the driver when to call it, and with what.
+
+use serde::{Deserialize, Serialize};
+
+use super::Rank;
+use crate::analysis::ModuleContext;
+use crate::analysis::watch::{DanglingHandle, Watch};
+use crate::backend::Rejection;
+use crate::facts::Need;
+use crate::link::Program;
+use crate::llvm::{Instruction, Opcode};
+use crate::model::{Finding, Gap, Site};
+
+type ModuleCheck = fn(&ModuleContext, &mut Findings);
+
+pub enum Check {
+    /// Runs on each module.
+    Module(ModuleCheck),
+    /// Runs on a module that a backend gets next, and not on one that a link will optimise again.
+    Final(ModuleCheck),
+    /// As `Final`, after every other check of the module.
+    Last(ModuleCheck),
+    /// Runs where the value handles on globals are those that the backend will meet.
+    Handles(ModuleCheck),
+    /// As `Module`. After a crash it runs even if its lint is off, since it may show the cause.
+    Hazard(ModuleCheck),
+    /// Runs on each emitted instruction that has one of these opcodes. One walk serves all lints.
+    Instruction(&'static [Opcode], for<'m> fn(&ModuleContext<'m>, Instruction<'m>, &mut Findings)),
+    /// Is offered what the backend rejects. The lint of the first rank that answers reports it.
+    Rejection(Rank, for<'m> fn(&ModuleContext<'m>, &Rejection<'m>) -> Option<Finding>),
+    /// Runs on what the watch saw passes do. `--watch-only` runs no other check of a module.
+    History(fn(&ModuleContext, &Watch, &mut Findings)),
+    /// Runs on these facts of all modules. No others are gathered for it.
+    Program(&'static [Need], fn(&Program, &mut ProgramFindings)),
+    /// May change or drop the findings of all lints, once they are in.
+    Review(fn(&mut Vec<Finding>)),
+    /// Describes a global that a pass has erased under an asserting handle.
+    DanglingHandle(fn(&Watch, &DanglingHandle) -> Finding),
+    /// Describes the crash of a pass.
+    PassCrash(fn(&PassCrash) -> Finding),
+    /// Describes a gap, if it is of the lint's kind.
+    Gap(fn(&Gap) -> Option<Finding>),
+}
+
+/// What a worker knew when a pass crashed.
+#[derive(Serialize, Deserialize)]
+pub struct PassCrash {
+    pub pass: String,
+    pub site: Site,
+    pub reason: String,
+    /// The findings in the function that the pass was working on.
+    pub hazards: Vec<Finding>,
+}
+
+/// Collects what a check of one module finds. Its gaps go to the [`ModuleContext`].
+#[derive(Default)]
+pub struct Findings(pub Vec<Finding>);
+
+impl Findings {
+    pub(super) fn add(&mut self, finding: Finding) {
+        self.0.push(finding);
+    }
+}
+
+/// Collects what a check of the program finds, each with its index in [`Program::units`].
+#[derive(Default)]
+pub struct ProgramFindings {
+    pub findings: Vec<(usize, Finding)>,
+    pub gaps: Vec<(usize, Gap)>,
+}
+
+impl ProgramFindings {
+    pub(super) fn add_in(&mut self, unit: usize, finding: Finding) {
+        self.findings.push((unit, finding));
+    }
+
+    pub(super) fn gap_in(&mut self, unit: usize, gap: Gap) {
+        self.gaps.push((unit, gap));
+    }
+}

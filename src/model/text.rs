@@ -1,0 +1,52 @@
+//! Turns names from the input into text that is safe to show.
+
+use std::borrow::Cow;
+
+use bstr::ByteSlice;
+
+/// Escapes a name that is not UTF-8, so that different names stay different.
+pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
+    match str::from_utf8(bytes) {
+        Ok(text) => text.into(),
+        Err(_) => bytes.escape_bytes().to_string().into(),
+    }
+}
+
+/// Spells out the characters that a terminal would obey, or that reorder the line.
+pub fn escape(text: &str) -> Cow<'_, str> {
+    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if !text.contains(acts) {
+        return text.into();
+    }
+    text.chars().map(|c| if acts(c) { c.escape_default().to_string() } else { c.to_string() }).collect()
+}
+
+/// The first few names, and how many more there are.
+pub fn list_some(names: impl IntoIterator<Item = String>) -> String {
+    const SHOWN: usize = 3;
+    let mut names = names.into_iter();
+    let shown = names.by_ref().take(SHOWN).collect::<Vec<_>>().join(", ");
+    match names.count() {
+        0 => shown,
+        more => format!("{shown} and {more} more"),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::escape;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn escaped_text_has_no_control_characters_and_keeps_the_rest(text in "[\0-\u{ff}\u{2020}-\u{2070}]{0,12}") {
+            let escaped = escape(&text);
+            let acts = |c: char| c.is_control() || c == '\u{202e}';
+            prop_assert!(!escaped.contains(acts));
+            prop_assert!(text.chars().filter(|c| c.is_alphanumeric()).all(|c| escaped.contains(c)));
+        }
+    }
+}

@@ -1,0 +1,26 @@
+//! Files: folders, archives, objects, device images and symbol lists. It knows no analysis of IR.
+
+mod archive;
+mod bitcode;
+mod file;
+mod folder;
+pub mod images;
+mod input;
+pub mod native;
+mod parts;
+mod provides;
+pub mod relocations;
+
+pub use file::display_name;
+pub use input::{Input, expand};
+pub use parts::{Packing, Part, Payload, stray_file};
+pub use provides::Provided;
+
+/// The seconds of processor time that LLVM's readers get for a file of this size. They take a
+/// small part of that, but some damaged files make them loop.
+pub fn time_to_read(bytes: u64) -> u32 {
+    u32::try_from(5 + bytes / 500_000).unwrap_or(u32::MAX)
+}
+
+#[cfg(fuzzing)]
+pub mod fuzz;

@@ -1,0 +1,173 @@
+//! Takes a file apart into modules and machine code. Files are told apart by their content.
+
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::file::{read_file, read_start};
+use super::images::{self, ImageTarget, PackedImage};
+use super::input::{Content, Input};
+use super::{archive, bitcode, native};
+use crate::llvm::objects::{FileKind, file_kind};
+use crate::model::Gap;
+use crate::sys::Child;
+
+/// One module, or one piece of machine code.
+pub struct Part {
+    /// Its place in the container.
+    pub member: Option<String>,
+    pub packing: Packing,
+    pub payload: Payload,
+    /// Whether it may be a file of some other kind, which is no error if it cannot be read.
+    pub may_be_stray: bool,
+}
+
+/// What ties a device image to the host code that it came with.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Packing {
+    /// The index of the archive's member, since members may share a name.
+    pub archive_slot: Option<usize>,
+    /// Only a device image has one.
+    pub label: Option<ImageTarget>,
+}
+
+pub enum Payload {
+    Bitcode(Vec<u8>),
+    /// Text IR, if it is anything.
+    Text(Vec<u8>),
+    Native(Vec<u8>),
+    PassedOver(Gap),
+    Unreadable(String),
+}
+
+impl Payload {
+    pub fn ir(&self) -> Option<&[u8]> {
+        if let Self::Bitcode(content) | Self::Text(content) = self { Some(content) } else { None }
+    }
+}
+
+pub fn stray_file() -> Gap {
+    Gap::input("a file of another kind", "it is neither LLVM IR nor an object file")
+}
+
+impl Input {
+    pub fn parts(&self, child: &Child) -> Vec<Part> {
+        let whole =
+            |payload| vec![Part { member: None, packing: Packing::default(), payload, may_be_stray: false }];
+        let (path, is_in_folder, content) = match &self.content {
+            Content::PassedOver(gap) => return whole(Payload::PassedOver(gap.clone())),
+            Content::Unreadable(problem) => return whole(Payload::Unreadable(problem.clone())),
+            Content::Bytes(bytes) => (Path::new(""), false, bytes.clone()),
+            Content::File { path, is_in_folder } => {
+                // A disk image is not worth reading to its end.
+                let stray_start =
+                    read_start(path).ok().filter(|start| *is_in_folder && may_be_stray(path, start));
+                if stray_start.as_deref().is_some_and(is_foreign) {
+                    return whole(Payload::PassedOver(stray_file()));
+                }
+                match read_file(path) {
+                    Ok(content) => (path.as_path(), *is_in_folder, content),
+                    Err(error)
+                        if stray_start.is_some() && error.kind() == std::io::ErrorKind::FileTooLarge =>
+                    {
+                        return whole(Payload::PassedOver(Gap::input(
+                            "a file of another kind",
+                            format!("it is {error}"),
+                        )));
+                    }
+                    Err(error) => return whole(Payload::Unreadable(error.to_string())),
+                }
+            }
+        };
+        if file_kind(&content) != FileKind::Archive {
+            let may_be_stray = is_in_folder && may_be_stray(path, &content);
+            return unpack(child, None, None, may_be_stray, content);
+        }
+        let of_member = |(slot, member): (usize, archive::Member)| {
+            let may_be_stray = may_be_stray(&member.path, &member.content);
+            unpack(child, Some(&member.name), Some(slot), may_be_stray, member.content)
+        };
+        match archive::members(&content, path) {
+            Ok(members) => members.into_iter().enumerate().flat_map(of_member).collect(),
+            Err(problem) => whole(Payload::Unreadable(problem)),
+        }
+    }
+}
+
+/// Whether neither its name nor its first bytes show that the file is meant for a compiler.
+pub(super) fn may_be_stray(path: &Path, start: &[u8]) -> bool {
+    let is_named =
+        |extensions: &[&str]| extensions.iter().any(|known| path.extension() == Some(known.as_ref()));
+    match file_kind(start) {
+        FileKind::Other => !is_named(&["ll", "bc"]),
+        // COFF has no real magic number, so LLVM takes an icon for an object.
+        FileKind::Native => !start.starts_with(&object::elf::ELFMAG) && !is_named(&["ll", "bc", "o", "obj"]),
+        FileKind::Bitcode | FileKind::Archive | FileKind::OffloadBinary | FileKind::OffloadBundle => false,
+    }
+}
+
+/// Whether it is neither text nor machine code.
+pub(super) fn is_foreign(start: &[u8]) -> bool {
+    start.contains(&0)
+        && encoding_rs::Encoding::for_bom(start).is_none()
+        && object::FileKind::parse(start).is_err()
+}
+
+/// The host's code, if the file has any, and then its device images, which may be compressed.
+fn unpack(
+    child: &Child,
+    member: Option<&str>,
+    archive_slot: Option<usize>,
+    may_be_stray: bool,
+    content: Vec<u8>,
+) -> Vec<Part> {
+    let part = |member: Option<String>, label, payload| Part {
+        member,
+        packing: Packing { archive_slot, label },
+        payload,
+        may_be_stray,
+    };
+    child.set_time_limit(super::time_to_read(10 * content.len() as u64));
+    let own_name = || member.map(str::to_owned);
+    let found = match images::in_file(child, &content) {
+        Ok(found) => found,
+        Err(problem) => return vec![part(own_name(), None, Payload::Unreadable(problem))],
+    };
+    let is_only_packaging = matches!(file_kind(&content), FileKind::OffloadBinary | FileKind::OffloadBundle);
+    let host = (!is_only_packaging).then_some(PackedImage { label: None, content });
+    let mut parts = Vec::new();
+    for PackedImage { label, content } in host.into_iter().chain(found.images) {
+        let name = label.as_ref().map(|label| label.member_of(member)).or_else(own_name);
+        let payloads = match label.is_some() && file_kind(&content) != FileKind::Bitcode {
+            true => vec![Payload::Native(content)],
+            false => payloads(content),
+        };
+        for (index, payload) in payloads.into_iter().enumerate() {
+            let numbered = format!(
+                "{}module {}",
+                name.as_ref().map(|name| format!("{name}:")).unwrap_or_default(),
+                index + 1
+            );
+            parts.push(part(if index == 0 { name.clone() } else { Some(numbered) }, label.clone(), payload));
+        }
+    }
+    parts.extend(found.unread.iter().map(|format| part(own_name(), None, Payload::PassedOver(format.gap()))));
+    parts
+}
+
+fn payloads(content: Vec<u8>) -> Vec<Payload> {
+    let modules = |content| bitcode::modules(content).into_iter().map(Payload::Bitcode).collect();
+    match file_kind(&content) {
+        FileKind::Bitcode => modules(content),
+        FileKind::Native => match native::embedded_bitcode(&content) {
+            Some(Ok(bitcode)) => modules(bitcode),
+            Some(Err(problem)) => vec![Payload::Unreadable(problem)],
+            None => vec![Payload::Native(content)],
+        },
+        // LLVM's parser knows no byte order mark.
+        _ => vec![Payload::Text(match encoding_rs::Encoding::for_bom(&content) {
+            Some((encoding, _)) => encoding.decode(&content).0.into_owned().into_bytes(),
+            None => content,
+        })],
+    }
+}
