@@ -10,7 +10,7 @@ use crate::analysis::{Analysis, ModuleContext};
 use crate::llvm::{Diagnostic, isolate};
 use crate::model::{Gap, Site};
 use crate::object::native;
-use crate::sys::{Child, ChildFailure, Task, Termination, panics};
+use crate::sys::{Child, ChildFailure, Task, Termination, log, panics};
 
 /// What goes unchecked when the backend gives no answer.
 pub(super) const SUBJECT: &str = "what the backend does with this code";
@@ -135,7 +135,10 @@ impl<'m> Backend<'_, 'm> {
             |_| (),
         );
         let answers: Vec<_> = results.into_iter().map(|result| result.unwrap_or_else(judge)).collect();
-        if answers.iter().any(|answer| matches!(answer, Ok(Verdict::Emitted(object)) if !object.is_readable))
+        if super::may_lack_library(self.cx)
+            && answers
+                .iter()
+                .any(|answer| matches!(answer, Ok(Verdict::Emitted(object)) if !object.is_readable))
         {
             let cause = format!("irlint cannot read the object files of {}", self.cx.triple().text);
             self.cx.gap(Gap::input("the symbols that the backend adds", cause));
@@ -212,6 +215,7 @@ impl<'m> Backend<'_, 'm> {
 fn judge(failure: ChildFailure) -> Result<Verdict, Unanswered> {
     match failure.diagnostic() {
         Some(diagnostic) if failure.checkpoints().next_back() == Some(Phase::InBackend) => {
+            log!("the backend rejects it: {diagnostic}");
             Ok(Verdict::Rejected(diagnostic))
         }
         Some(diagnostic) => Err(Unanswered::CopyFailed(diagnostic.to_string())),

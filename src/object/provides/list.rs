@@ -55,7 +55,7 @@ fn nm_entry<'a>(words: &[&'a str]) -> Option<(char, &'a str)> {
         // A demangled name may have spaces.
         ([kind, name, rest @ ..], _)
             if let Some(kind) = letter(kind)
-                && (numbers > 0 || rest.is_empty() || kind == 'U') =>
+                && (numbers > 0 || rest.is_empty() || matches!(kind, 'U' | 'w' | 'v')) =>
         {
             Some((kind, name))
         }
