@@ -28,7 +28,7 @@ pub fn is_restricted(function: Function) -> bool {
 }
 
 /// The attribute of `function` that forbids a pass to add a call of `callee`.
-pub fn forbidding_attribute(function: Function, callee: &str) -> Option<String> {
+pub(super) fn forbidding_attribute(function: Function, callee: &str) -> Option<String> {
     // A kernel's address sanitizer is meant to turn the memory intrinsics into plain calls.
     let is_sanitized =
         function.has(Attribute::SanitizeAddress) || function.has(Attribute::SanitizeHardwareAddress);

@@ -57,7 +57,7 @@ pub(super) enum Unanswered {
 
 impl Unanswered {
     /// Whether another extract of the same code could get an answer.
-    pub fn is_about_copy(&self) -> bool {
+    pub(super) fn is_about_copy(&self) -> bool {
         matches!(self, Self::InvalidCopy(_) | Self::CopyFailed(_))
     }
 }

@@ -22,7 +22,7 @@ const PREFIXES: [&str; 16] = [
     "type.test",
 ];
 
-pub fn awaits_lowering(function: Function) -> bool {
+pub(super) fn awaits_lowering(function: Function) -> bool {
     let name = function.name();
     name.strip_prefix("llvm.").is_some_and(|name| PREFIXES.iter().any(|prefix| name.starts_with(prefix)))
 }

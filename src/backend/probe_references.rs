@@ -8,7 +8,7 @@ use crate::model::to_text;
 
 /// For each undefined symbol that only the code of probes refers to, those probes by their order.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct ProbeReferences(FxHashMap<String, Vec<usize>>);
+pub(super) struct ProbeReferences(FxHashMap<String, Vec<usize>>);
 
 impl ProbeReferences {
     /// Empty unless the object is ELF and defines all `count` probes.
@@ -18,7 +18,7 @@ impl ProbeReferences {
     }
 
     /// What each of `count` probes needs of these symbols, if all of them are accounted for.
-    pub fn share_out(&self, symbols: &[String], count: usize) -> Option<Vec<Vec<String>>> {
+    pub(super) fn share_out(&self, symbols: &[String], count: usize) -> Option<Vec<Vec<String>>> {
         let mut shares = vec![Vec::new(); count];
         for symbol in symbols {
             self.0.get(symbol)?.iter().for_each(|&probe| shares[probe].push(symbol.clone()));

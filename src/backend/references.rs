@@ -4,7 +4,7 @@ use super::Probe;
 use crate::llvm::{Function, Instruction, is_runtime_name};
 
 /// Symbols that the linker or the loader itself defines, or removes the need for.
-pub const LINKER_SYMBOLS: [&str; 14] = [
+pub(super) const LINKER_SYMBOLS: [&str; 14] = [
     "_GLOBAL_OFFSET_TABLE_",
     ".TOC.",
     "_gp_disp",
@@ -22,7 +22,7 @@ pub const LINKER_SYMBOLS: [&str; 14] = [
 ];
 
 /// Whether the symbol is an ordinary function or variable that the probed code names.
-pub fn is_own_reference(function: Function, probe: Probe, symbol: &str) -> bool {
+pub(super) fn is_own_reference(function: Function, probe: Probe, symbol: &str) -> bool {
     let names_globals = matches!(probe, Probe::InContext(_))
         || probe.instruction().is_some_and(|at| {
             at.inline_assembly().is_some()
@@ -50,7 +50,7 @@ fn is_named_in_module(function: Function, symbol: &str) -> bool {
 }
 
 /// Whether the function's own code may be what refers to the symbol.
-pub fn is_named_in_ir(function: Function, symbol: &str) -> bool {
+pub(super) fn is_named_in_ir(function: Function, symbol: &str) -> bool {
     // Assembly can build a name from an operand or a macro, but hardly that of a runtime function.
     let may_name = |text: &str| {
         !is_runtime_name(symbol) || text.contains(symbol) || function.module().assembly().contains(symbol)

@@ -26,10 +26,15 @@ impl<'m> Rejection<'m> {
 
     /// The function type and the calling convention, if passing arguments is what fails.
     pub fn signature(&self) -> Option<(Type<'m>, u32)> {
+        let mentions = |topic| self.diagnostic.mentions(topic);
         match self.probe {
-            Probe::Signature(_) if self.diagnostic.mentions(Topic::FunctionAttribute) => None,
+            Probe::Signature(_)
+                if mentions(Topic::FunctionAttribute) && !mentions(Topic::CallingConvention) =>
+            {
+                None
+            }
             Probe::Signature(function) => Some((function.value_type(), function.calling_convention())),
-            _ if self.is_ordinary_call() && !self.diagnostic.mentions(Topic::ReservedRegister) => {
+            _ if self.is_ordinary_call() && !mentions(Topic::ReservedRegister) => {
                 self.instruction()?.call_signature()
             }
             _ => None,

@@ -46,7 +46,7 @@ impl<'c, 'm> CallInterest<'c, 'm> {
         matters.then(|| Self { cx, runtime: cx.get::<CallGraph>().usually_reached(bodies).collect() })
     }
 
-    pub fn wants(&self, symbol: &str) -> bool {
+    pub(super) fn wants(&self, symbol: &str) -> bool {
         let cx = self.cx;
         // A module that defines a part of the runtime may call another module's part of it.
         let may_reach_definition = is_defined_here(cx, symbol) || !self.runtime.is_empty();
@@ -56,7 +56,7 @@ impl<'c, 'm> CallInterest<'c, 'm> {
     }
 
     /// Whether this function's call of this symbol must be borne out, whatever that costs.
-    pub fn must_verify(&self, function: Function<'m>, symbol: &str) -> bool {
+    pub(super) fn must_verify(&self, function: Function<'m>, symbol: &str) -> bool {
         self.cx.build.tracked_symbols.contains(symbol)
             || (self.runtime.contains(&function) && is_defined_here(self.cx, symbol))
     }

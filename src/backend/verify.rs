@@ -7,13 +7,13 @@ use super::{Backend, Extract, Probe, Verdict};
 use crate::llvm::Function;
 
 /// A function of which some probe showed something.
-pub struct Candidate<'m> {
+pub(super) struct Candidate<'m> {
     pub function: Function<'m>,
     pub size: usize,
-    pub evidence: Vec<(Probe<'m>, Verdict)>,
+    pub(super) evidence: Vec<(Probe<'m>, Verdict)>,
     /// Whether it has an operation that makes no valid probe.
-    pub needs_context: bool,
-    pub is_compiled: bool,
+    pub(super) needs_context: bool,
+    pub(super) is_compiled: bool,
     /// None if it was not compiled, or if that left a gap.
     pub verdict: Option<Verdict>,
 }

@@ -10,7 +10,7 @@ use crate::llvm::Function;
 use crate::model::Symptom;
 
 #[derive(Default)]
-pub struct CodeTrail {
+pub(super) struct CodeTrail {
     symptoms: FxHashSet<Symptom>,
     probe_cache: ProbeCache,
     /// For each function, the pass that first gave its code each symptom. None for the input.

@@ -17,7 +17,7 @@ use crate::sys::{Child, ChildFailure, Termination};
 
 /// How far a worker had come.
 #[derive(Serialize, Deserialize)]
-pub enum Progress {
+pub(super) enum Progress {
     Reading,
     Optimising,
     /// Its `reason` is not known yet.
@@ -27,7 +27,7 @@ pub enum Progress {
 
 impl Worker<'_> {
     /// What to tell of a worker that died on this job.
-    pub fn explain_failure(&self, job: Job, failure: &ChildFailure) -> JobResult {
+    pub(super) fn explain_failure(&self, job: Job, failure: &ChildFailure) -> JobResult {
         let (member, progress) =
             failure.checkpoints().next_back().unwrap_or((None::<String>, Progress::Reading));
         let source = Source { input: self.inputs[job.input].name.clone(), member, ..Source::default() };
@@ -73,7 +73,7 @@ impl Worker<'_> {
     }
 }
 
-pub fn checkpoint_on_crash(child: &Child, watch: &Rc<Watch>, options: &Rc<Options>, source: &Source) {
+pub(super) fn checkpoint_on_crash(child: &Child, watch: &Rc<Watch>, options: &Rc<Options>, source: &Source) {
     let (child, watch, options, source) = (*child, Rc::downgrade(watch), options.clone(), source.clone());
     host::on_crash(move || {
         let Some(watch) = watch.upgrade() else { return };

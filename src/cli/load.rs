@@ -14,7 +14,7 @@ use crate::object::time_to_read;
 use crate::sys::Child;
 
 #[derive(Clone, Debug, thiserror::Error, Serialize, Deserialize)]
-pub enum Unusable {
+pub(super) enum Unusable {
     #[error("{0}")]
     Unreadable(String),
     #[error("not LLVM IR ({0}); for source code, lint the output of `clang -c -emit-llvm`")]
@@ -31,7 +31,7 @@ pub enum Unusable {
     Pipeline(String),
 }
 
-pub struct Loader {
+pub(super) struct Loader {
     options: Rc<Options>,
     /// For each triple, what its target knows of the options.
     targets: RefCell<FxHashMap<String, Option<Rc<Target>>>>,
@@ -156,11 +156,11 @@ impl Loader {
 }
 
 /// The seconds of processor time for a pipeline and the lints: roughly 10 ms for each instruction.
-pub fn time_to_process(content: &[u8]) -> u32 {
+pub(super) fn time_to_process(content: &[u8]) -> u32 {
     u32::try_from(60 + content.len() / 1000).unwrap_or(u32::MAX)
 }
 
 /// The Verifier's first message, with the line of IR that it is about.
-pub fn first_complaint(problems: &str) -> String {
+pub(super) fn first_complaint(problems: &str) -> String {
     problems.lines().take(2).map(str::trim).collect::<Vec<_>>().join(": ").chars().take(300).collect()
 }

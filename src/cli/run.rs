@@ -19,8 +19,8 @@ use crate::model::{BlameMethod, Finding, Gap, Report};
 use crate::object::Input;
 use crate::sys::{Task, log};
 
-pub struct LintRun<'a> {
-    pub worker: Worker<'a>,
+pub(super) struct LintRun<'a> {
+    pub(super) worker: Worker<'a>,
     /// In the order of the inputs. A finding's `module` is an index into this.
     pub modules: Vec<(Job, Rc<CheckedModule>)>,
     pub report: Report,
@@ -128,7 +128,7 @@ impl LintRun<'_> {
     }
 
     /// The ranges of modules that belong together.
-    pub fn programs(&self) -> Vec<Range<usize>> {
+    pub(super) fn programs(&self) -> Vec<Range<usize>> {
         let groups = self
             .modules
             .chunk_by(|(left, _), (right, _)| !self.worker.options.each || left.input == right.input);
@@ -226,7 +226,7 @@ impl LintRun<'_> {
     }
 
     /// The command-line arguments that gave something to lint, or a complaint.
-    pub fn fruitful_arguments(&self) -> FxHashSet<usize> {
+    pub(super) fn fruitful_arguments(&self) -> FxHashSet<usize> {
         // The objects of an offload program are machine code, and the plain ones among them count too.
         let offloads = self.facts_of(0..self.modules.len()).into_iter().any(Facts::offloads);
         let counts = |checked: &CheckedModule| {

@@ -19,13 +19,13 @@ use crate::sys::{Child, log, panics};
 
 /// An input, or one of the several parts of it.
 #[derive(Clone, Copy)]
-pub struct Job {
+pub(super) struct Job {
     pub input: usize,
     pub part: Option<usize>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub enum JobResult {
+pub(super) enum JobResult {
     /// The input has this many parts, each of which needs a job of its own.
     Parts(usize),
     Checked(CheckedModule),
@@ -37,18 +37,18 @@ pub enum JobResult {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct CheckedModule {
+pub(super) struct CheckedModule {
     pub result: ModuleResult,
     /// How many passes changed the IR.
     pub steps: usize,
     /// See [`Target::unknown`]. None for machine code.
-    pub unknown_words: Option<Vec<String>>,
+    pub(super) unknown_words: Option<Vec<String>>,
 }
 
-pub struct Worker<'a> {
+pub(super) struct Worker<'a> {
     pub inputs: &'a [Input],
     pub options: Rc<Options>,
-    pub loader: Loader,
+    pub(super) loader: Loader,
     /// The parts of the last input, since its next part is likely to be the next job.
     parts: RefCell<Option<(usize, Rc<[Part]>)>>,
 }
@@ -177,7 +177,7 @@ fn looks_like_ir(text: &[u8]) -> bool {
 }
 
 /// The options with only the processor and the features that the target knows.
-pub fn options_for(options: &Options, target: &Target) -> Options {
+pub(super) fn options_for(options: &Options, target: &Target) -> Options {
     let mut options = options.clone();
     options.build.cpu.clone_from(&target.cpu);
     options.build.features.clone_from(&target.features);

@@ -20,8 +20,9 @@ pub use dropped::DroppedFunctions;
 pub use libcalls::Libcalls;
 pub use native::Symbols;
 pub use offload::Side;
+use store::Fact;
 use store::FactStore;
-pub use store::{Fact, Need};
+pub use store::Need;
 pub use symbols::ConfirmedSymbols;
 
 /// Where a module came from.

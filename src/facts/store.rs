@@ -92,7 +92,7 @@ fn key<F: Fact>() -> u64 {
 }
 
 impl FactStore {
-    pub fn with_defaults(needs: &[Need]) -> Self {
+    pub(super) fn with_defaults(needs: &[Need]) -> Self {
         let mut store = Self(Vec::new());
         needs.iter().for_each(|need| (need.insert_default)(&mut store));
         store

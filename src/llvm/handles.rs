@@ -44,24 +44,33 @@ impl Drop for WeakHandle {
 }
 
 /// Knows a module by one of its globals. An address would not do: the next module may get it too.
-pub struct ModuleHandle(Option<WeakHandle>);
+///
+/// Its handle is never freed. That would write to the module's context, which the host may by then
+/// have passed to another thread, as rustc does.
+#[derive(Clone, Copy)]
+pub struct ModuleHandle {
+    module: Id,
+    global: HandleBase<'static>,
+}
 
 impl ModuleHandle {
-    pub fn new(module: Module) -> Self {
+    /// None for a module that has no global.
+    pub fn new(module: Module) -> Option<Self> {
         // Passes seldom erase a definition that other modules can see.
         let lasting = module
             .globals()
             .find(|global| global.is_emitted() && global.linkage() == super::Linkage::External);
-        Self(lasting.or_else(|| module.globals().next()).map(|global| WeakHandle::new(*global)))
+        let global = lasting.or_else(|| module.globals().next())?;
+        Some(Self { module: module.id(), global: ManuallyDrop::new(WeakHandle::new(*global)).0 })
     }
 
-    pub fn is(&self, module: Module) -> bool {
-        self.0.as_ref().is_some_and(|handle| handle.get(module).is_some())
+    pub fn is(self, module: Module) -> bool {
+        self.module == module.id() && self.global.get(module).is_some()
     }
 
     /// None if the module has been freed, or has lost that global.
-    pub fn with<T>(&self, look: impl FnOnce(Module) -> T) -> Option<T> {
-        query!(Module <- irlint_handle_module(self.0.as_ref()?.0)).map(look)
+    pub fn with<T>(self, look: impl FnOnce(Module) -> T) -> Option<T> {
+        query!(Module <- irlint_handle_module(self.global)).map(look)
     }
 }
 

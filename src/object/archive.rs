@@ -13,7 +13,7 @@ use crate::model::origin;
 /// How deep archives may nest. A thin archive can name itself.
 const DEEPEST: usize = 8;
 
-pub struct Member {
+pub(super) struct Member {
     /// As `inner.a(file.o)` for a member of a member.
     pub name: String,
     /// Its own name.

@@ -6,13 +6,13 @@ use std::path::Path;
 
 const LARGEST_FILE: u64 = 2 << 30;
 
-pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     read_limited(file, size)
 }
 
-pub fn read_limited(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
+pub(super) fn read_limited(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
     let mut content = Vec::new();
     if size <= LARGEST_FILE {
         content.try_reserve_exact(size as usize + 1)?;
@@ -28,7 +28,7 @@ pub fn read_limited(source: impl Read, size: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Enough of a file to tell its kind.
-pub fn read_start(path: &Path) -> io::Result<Vec<u8>> {
+pub(super) fn read_start(path: &Path) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     File::open(path)?.take(4096).read_to_end(&mut start)?;
     Ok(start)

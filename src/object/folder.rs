@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use rustc_hash::FxHashSet;
 use walkdir::WalkDir;
 
-pub enum FolderEntry {
+pub(super) enum FolderEntry {
     File(PathBuf),
     /// A pipe, a socket, a device, or a link that leads nowhere.
     NotAFile(PathBuf),

@@ -1,6 +1,6 @@
 //! Checks a host's module, and ends the host if it has an error.
 
-use std::cell::{Cell, RefCell};
+use std::cell::Cell;
 
 use super::output::{fail_with, print, print_gap, uses_clang_diagnostics};
 use crate::analysis::{Compilation, ModuleContext, Stage};
@@ -13,20 +13,20 @@ use crate::sys::panics;
 // Per thread, because ThinLTO runs a pipeline on each.
 thread_local! {
     /// The module whose final form was checked last.
-    static CHECKED: RefCell<Option<ModuleHandle>> = const { RefCell::new(None) };
+    static CHECKED: Cell<Option<ModuleHandle>> = const { Cell::new(None) };
     /// Whether clang has been given an error, and so must not run its backend.
     static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
 }
 
-pub fn was_checked(module: Module) -> bool {
-    CHECKED.with_borrow(|checked| checked.as_ref().is_some_and(|checked| checked.is(module)))
+pub(super) fn was_checked(module: Module) -> bool {
+    CHECKED.get().is_some_and(|checked| checked.is(module))
 }
 
 pub fn source(module: Module) -> Source {
     Source { input: module.identifier().into_owned(), ..Source::default() }
 }
 
-pub fn options_from_environment() -> Options {
+pub(super) fn options_from_environment() -> Options {
     Options::from_environment().unwrap_or_else(|error| fail_with(error))
 }
 
@@ -49,9 +49,11 @@ fn check_unguarded(module: Module, mut options: Options, compilation: Compilatio
         }
         HAS_FAILED.set(true);
     }
-    if matches!(compilation.stage, Stage::NearlyFinal | Stage::Final) && !options.watch_only {
-        CHECKED.set(Some(ModuleHandle::new(module)));
-        let module = ModuleHandle::new(module);
+    if matches!(compilation.stage, Stage::NearlyFinal | Stage::Final)
+        && !options.watch_only
+        && let Some(module) = ModuleHandle::new(module)
+    {
+        CHECKED.set(Some(module));
         host::on_backend_crash(move |pass| {
             module.with(|module| {
                 explain_crash(&options, Stage::Final, module, &pass.description, pass.function.as_deref())
@@ -62,7 +64,7 @@ fn check_unguarded(module: Module, mut options: Options, compilation: Compilatio
 
 /// For llc, which runs no pipeline of ours, and for the handles that clang still holds.
 /// The answer says whether to skip the backend.
-pub fn check_before_codegen(module: Module, machine: MachineView) -> bool {
+pub(super) fn check_before_codegen(module: Module, machine: MachineView) -> bool {
     let options = options_from_environment();
     let scope = match was_checked(module) {
         _ if options.watch_only => None,
@@ -80,7 +82,13 @@ pub fn check_before_codegen(module: Module, machine: MachineView) -> bool {
     HAS_FAILED.take()
 }
 
-pub fn explain_crash(options: &Options, stage: Stage, module: Module, pass: &str, function: Option<&str>) {
+pub(super) fn explain_crash(
+    options: &Options,
+    stage: Stage,
+    module: Module,
+    pass: &str,
+    function: Option<&str>,
+) {
     let unit = function.map_or("the module".to_owned(), quoted);
     eprintln!("irlint: the host crashed in the pass `{pass}`, on {}", escape(&unit));
     let findings = Driver::post_mortem(

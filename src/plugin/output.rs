@@ -17,13 +17,13 @@ thread_local! {
 }
 
 /// For an option that cannot be used.
-pub fn fail_with(problem: impl std::fmt::Display) -> ! {
+pub(super) fn fail_with(problem: impl std::fmt::Display) -> ! {
     writeln!(std::io::stderr(), "irlint: error: {}", escape(&problem.to_string())).ok();
     host::fail()
 }
 
 /// For a gap outside any check of a module.
-pub fn print_gap(options: &Options, source: &Source, gap: &Gap) {
+pub(super) fn print_gap(options: &Options, source: &Source, gap: &Gap) {
     let mut report = Report::default();
     Driver::new(options, Scope::All).add_gap(&mut report, source, gap);
     print(None, options, &report, false);
@@ -64,7 +64,7 @@ pub fn print(module: Option<Module>, options: &Options, report: &Report, is_last
 }
 
 /// Only clang's diagnostics can show a source line and go on after an error.
-pub fn uses_clang_diagnostics(options: &Options) -> bool {
+pub(super) fn uses_clang_diagnostics(options: &Options) -> bool {
     options.format == Format::Text
         && std::env::current_exe().is_ok_and(|path| {
             path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang"))

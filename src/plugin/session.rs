@@ -20,7 +20,7 @@ use crate::model::Gap;
 const THIN_LTO_O0_ENDING: [&str; 3] =
     ["LowerTypeTestsPass", "EliminateAvailableExternallyPass", "GlobalDCEPass"];
 
-pub struct Session {
+pub(super) struct Session {
     /// From the configuration and the environment.
     base: Options,
     /// With the parameters of the last `irlint<...>` in the pipeline, which the watch follows too.
@@ -219,14 +219,19 @@ fn whole_host() -> Source {
 
 /// Clang loads the plugin for such a backend and then never calls it, so only its arguments tell.
 fn tell_of_distributed_thin_lto() {
+    const CURE: &str = "run ThinLTO in the linker, with --load-pass-plugin, \
+                        or give the objects to `irlint --passes='thinlto<O2>'`";
     let has_index = std::env::args_os().any(|argument| {
         let index = argument.to_str().and_then(|argument| argument.strip_prefix("-fthinlto-index="));
         // With an empty index, clang runs its ordinary pipeline.
         index.is_some_and(|path| Path::new(path).metadata().is_ok_and(|file| file.len() > 0))
     });
     if has_index {
-        let gap = Gap::failure("this distributed ThinLTO backend", "clang runs no pass plugin under -fthinlto-index")
-            .cure("run ThinLTO in the linker, with --load-pass-plugin, or give the objects to `irlint --passes='thinlto<O2>'`");
+        let gap = Gap::failure(
+            "this distributed ThinLTO backend",
+            "clang runs no pass plugin under -fthinlto-index",
+        )
+        .cure(CURE);
         print_gap(&options_from_environment(), &whole_host(), &gap);
     }
 }

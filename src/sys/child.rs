@@ -106,7 +106,7 @@ fn encode(value: &impl Serialize) -> Vec<u8> {
 
 /// What a new child owns.
 pub(super) struct ChildEnds {
-    pub messages: OwnedFd,
+    pub(super) messages: OwnedFd,
     pub output: OwnedFd,
     pub status: SharedStatus,
 }

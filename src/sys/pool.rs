@@ -128,9 +128,7 @@ fn wait_for_one(running: &mut Vec<(Range<usize>, Box<Process>)>) -> (Range<usize
         let mut pipes: Vec<_> = running.iter().flat_map(|(_, process)| process.pipes()).collect();
         // After an interruption there is simply nothing to read yet.
         poll(&mut pipes, Some(&timeout)).ok();
-        for (range, process) in running.iter_mut() {
-            process.advance(range.len());
-        }
+        running.iter_mut().for_each(|(_, process)| process.advance());
         if last_tick.elapsed() >= TICK {
             last_tick = Instant::now();
             running.iter_mut().for_each(|(_, process)| process.tick());

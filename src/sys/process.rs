@@ -66,7 +66,7 @@ pub(super) struct Process {
     /// Known ahead of the exit status after a panic, or when the watchdog has killed it.
     termination: Option<Termination>,
     exit_status: Option<WaitStatus>,
-    pub has_ended: bool,
+    pub(super) has_ended: bool,
 }
 
 pub(super) fn fork(seconds: u32) -> io::Result<Fork> {
@@ -98,20 +98,20 @@ pub(super) fn fork(seconds: u32) -> io::Result<Fork> {
 }
 
 impl Process {
-    pub fn pipes(&self) -> impl Iterator<Item = PollFd<'_>> {
+    pub(super) fn pipes(&self) -> impl Iterator<Item = PollFd<'_>> {
         let open = [&self.messages, &self.output].into_iter().filter(|inbox| !inbox.is_closed);
         open.map(|inbox| PollFd::new(&inbox.pipe, PollFlags::IN))
     }
 
-    /// Reads what the child has sent, and reaps it once it has nothing more to say.
-    pub fn advance(&mut self, items: usize) {
+    /// Reads what the child has sent, and reaps it once its exit has closed the pipe.
+    pub(super) fn advance(&mut self) {
         self.receive();
-        if self.results.len() == items || self.messages.is_closed {
+        if self.messages.is_closed {
             self.kill();
         }
     }
 
-    pub fn tick(&mut self) {
+    pub(super) fn tick(&mut self) {
         // A fork of another thread may hold the pipes open, so their closing cannot be counted on.
         self.reap(WaitOptions::NOHANG);
         if !self.has_ended
@@ -172,7 +172,7 @@ impl Process {
     }
 
     /// Why the item after the last result has none.
-    pub fn into_failure(self) -> ChildFailure {
+    pub(super) fn into_failure(self) -> ChildFailure {
         let recorded = Some(self.status.signal.load(Relaxed)).filter(|&signal| signal != 0);
         let signal = recorded.or_else(|| self.exit_status?.terminating_signal());
         let termination = match (self.termination, signal) {

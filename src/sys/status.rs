@@ -12,12 +12,12 @@ use rustix::mm::{MapFlags, ProtFlags, mmap_anonymous, munmap};
 pub(super) struct ChildStatus {
     /// The signal that the child crashed with. A parent that ignores `SIGCHLD` gets no exit status.
     pub signal: AtomicI32,
-    pub is_out_of_memory: AtomicBool,
+    pub(super) is_out_of_memory: AtomicBool,
     /// Set while the child waits for children of its own, which have their own deadlines.
-    pub is_waiting: AtomicBool,
+    pub(super) is_waiting: AtomicBool,
     /// The seconds of processor time that the child may use, from the last change of `deadline_count`.
     pub time_limit: AtomicU32,
-    pub deadline_count: AtomicU32,
+    pub(super) deadline_count: AtomicU32,
 }
 
 pub(super) struct SharedStatus(NonNull<ChildStatus>);

@@ -76,7 +76,7 @@ struct WatchedCallee {
 }
 
 #[derive(Default)]
-pub struct CallHistory {
+pub(super) struct CallHistory {
     library: Option<Library>,
     /// Functions that `"alloc-variant-zeroed"` lets a pass call.
     zeroing_variants: FxHashSet<String>,
@@ -90,7 +90,7 @@ pub struct CallHistory {
     inlining_candidates: Option<FxHashSet<Id>>,
     pub added: Vec<AddedCall>,
     /// The callees of new calls in no-builtin functions whose author cannot be told.
-    pub unattributed: Vec<String>,
+    pub(super) unattributed: Vec<String>,
 }
 
 impl CallHistory {
@@ -116,7 +116,7 @@ impl CallHistory {
         true
     }
 
-    pub fn before_module_pass(&mut self, module: Module) {
+    pub(super) fn before_module_pass(&mut self, module: Module) {
         self.inlining_candidates =
             self.has_restricted_function.then(|| self.find_inlining_candidates(module)).flatten();
     }

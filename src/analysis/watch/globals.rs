@@ -36,10 +36,10 @@ struct WatchedGlobal {
 }
 
 #[derive(Default)]
-pub struct GlobalHistory {
+pub(super) struct GlobalHistory {
     watched: FxHashMap<Id, WatchedGlobal>,
-    pub removals: FxHashMap<String, Removal>,
-    pub internalizers: FxHashMap<String, PassClass>,
+    pub(super) removals: FxHashMap<String, Removal>,
+    pub(super) internalizers: FxHashMap<String, PassClass>,
     pub dangling: Vec<DanglingHandle>,
 }
 
@@ -83,7 +83,7 @@ impl GlobalHistory {
     }
 
     /// The cheap scan, for passes that can only append functions.
-    pub fn scan_newest_functions<'m>(
+    pub(super) fn scan_newest_functions<'m>(
         &mut self,
         module: Module<'m>,
         watch: &Weak<Watch>,
@@ -110,11 +110,11 @@ impl GlobalHistory {
         );
     }
 
-    pub fn removal_of_associate(&self, global: Global) -> Option<&Removal> {
+    pub(super) fn removal_of_associate(&self, global: Global) -> Option<&Removal> {
         self.removals.get(self.watched.get(&global.id())?.associate.as_deref()?)
     }
 
-    pub fn mark_dead(&mut self, function: Function, pass: PassClass) {
+    pub(super) fn mark_dead(&mut self, function: Function, pass: PassClass) {
         if let Some(watched) = self.watched.get_mut(&function.id()) {
             watched.emptied_by.get_or_insert(pass);
         }

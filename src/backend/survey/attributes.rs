@@ -4,14 +4,14 @@ use super::Survey;
 use crate::llvm::Function;
 
 #[derive(Clone, Copy)]
-pub struct AttributeHazards {
+pub(super) struct AttributeHazards {
     /// Features that the ABI counts on may have been taken from the subtarget.
-    pub lacks_fp_features: bool,
+    pub(super) lacks_fp_features: bool,
     /// Any call that it makes may fail on a reserved register, or need a helper.
-    pub has_special_calls: bool,
+    pub(super) has_special_calls: bool,
     /// It is entered in a way that not every signature allows.
-    pub has_special_entry: bool,
-    pub has_foreign_processor: bool,
+    pub(super) has_special_entry: bool,
+    pub(super) has_foreign_processor: bool,
 }
 
 impl<'m> Survey<'_, 'm> {

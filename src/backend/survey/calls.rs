@@ -37,7 +37,7 @@ const EVERYDAY: [&str; 12] = [
 const NEVER_CALLS: [&str; 7] = ["abs.", "smax.", "smin.", "umax.", "umin.", "va_start", "va_end"];
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum CalleeClass {
+pub(super) enum CalleeClass {
     Marker,
     Ordinary,
     /// An everyday intrinsic, or a library function that the backend knows.

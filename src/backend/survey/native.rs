@@ -10,7 +10,7 @@ use crate::llvm::{Function, Id, Instruction, Opcode, Type};
 type Operation<'m> = (Id, u32, Type<'m>);
 
 #[derive(Default)]
-pub struct NativeOperations<'m>(FxHashSet<Operation<'m>>);
+pub(super) struct NativeOperations<'m>(FxHashSet<Operation<'m>>);
 
 impl<'m> NativeOperations<'m> {
     /// Asks about all at once, since a question may cost a process. If that fails, none is native.

@@ -5,7 +5,7 @@ use crate::analysis::walk;
 use crate::llvm::{Type, TypeKind};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum TypeClass {
+pub(super) enum TypeClass {
     Plain,
     /// ProbeReferences floating-point or vector registers.
     Floating,

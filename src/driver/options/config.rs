@@ -15,7 +15,7 @@ const LEVEL_KEYS: [&str; 3] = ["allow", "warn", "deny"];
 pub struct Config {
     pub path: PathBuf,
     pub words: Vec<OsString>,
-    pub exemptions: Vec<Exemption>,
+    pub(super) exemptions: Vec<Exemption>,
 }
 
 /// The nearest one, upward from the working folder.

@@ -8,7 +8,7 @@ use crate::model::{Finding, selects};
 
 #[derive(Clone, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Exemption {
+pub(super) struct Exemption {
     pub lint: String,
     symbol: Option<String>,
     function: Option<String>,
@@ -16,7 +16,7 @@ pub struct Exemption {
 }
 
 impl Exemption {
-    pub fn covers(&self, finding: &Finding) -> bool {
+    pub(super) fn covers(&self, finding: &Finding) -> bool {
         let names = |pattern: &Option<String>, name: &Option<String>| {
             pattern.as_deref().map(WildMatch::new).is_none_or(|pattern| {
                 name.as_deref().is_some_and(|name| pattern.matches(name) || pattern.matches(&demangle(name)))

@@ -12,7 +12,7 @@ const FLAGS: [(&str, char, Level, &str); 3] = [
 ];
 
 #[derive(Clone, Default)]
-pub struct Levels(Vec<(String, Level)>);
+pub(super) struct Levels(Vec<(String, Level)>);
 
 impl Levels {
     pub fn declare(command: clap::Command) -> clap::Command {

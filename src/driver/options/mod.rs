@@ -90,7 +90,7 @@ pub struct Options {
     pub watch_only: bool,
     pub reproducer: Option<PathBuf>,
     pub format: Format,
-    pub color: ColorChoice,
+    color: ColorChoice,
     levels: Levels,
     exemptions: Vec<Exemption>,
 }

@@ -52,7 +52,7 @@ impl LibraryCall {
     }
 }
 
-pub fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -> LibraryCall {
+pub(super) fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -> LibraryCall {
     let callee = call.instruction.and_then(Instruction::callee);
     let is_written_call =
         callee.is_some_and(|callee| !callee.is_intrinsic() && callee.is_named(&call.symbol));
@@ -95,7 +95,7 @@ pub fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -> Libra
 }
 
 /// The calls in the IR that may lack their function, or reach the wrong `wcslen`.
-pub fn present_calls<'m>(cx: &ModuleContext<'m>) -> Vec<LibraryCall> {
+pub(super) fn present_calls<'m>(cx: &ModuleContext<'m>) -> Vec<LibraryCall> {
     let is_library = |callee: Function| {
         let name = callee.name();
         // Front ends call these themselves, so no backend lists them.

@@ -14,7 +14,7 @@ pub struct CallEdges {
 }
 
 /// Adds the path up to the first function that `has_call`, since inlining copies the call upward.
-pub fn add_path(
+pub(super) fn add_path(
     path: &CallPath,
     graph: &mut Vec<CallEdges>,
     local_names: &mut Vec<String>,

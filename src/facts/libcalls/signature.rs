@@ -62,7 +62,7 @@ impl Signature {
     }
 
     /// The call that the backend makes of one instruction, where the instruction shows it.
-    pub fn of_lowering<'m>(
+    pub(super) fn of_lowering<'m>(
         cx: &ModuleContext<'m>,
         instruction: Instruction<'m>,
         symbol: &str,

@@ -13,7 +13,7 @@ use crate::sys::{Child, Task};
 
 const WHAT: &str = "the device code";
 
-pub fn embedded_images(cx: &ModuleContext, source: &Source, needs: &[Need]) -> Vec<Facts> {
+pub(in crate::facts) fn embedded_images(cx: &ModuleContext, source: &Source, needs: &[Need]) -> Vec<Facts> {
     if images::has_fat_binary(cx.module) {
         cx.gap(UnreadFormat::FatBinary.gap());
     }

@@ -6,9 +6,9 @@ use super::names::POINTER_SUFFIX;
 use crate::model::{Gap, Position};
 
 /// The bit of the `requires` flags for `unified_shared_memory`.
-pub const UNIFIED_MEMORY: u64 = 8;
+pub(super) const UNIFIED_MEMORY: u64 = 8;
 /// The flags of the entry for a virtual table, which the runtime does not look up.
-pub const VIRTUAL_TABLE: u64 = 32;
+pub(super) const VIRTUAL_TABLE: u64 = 32;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum OffloadKind {
@@ -61,7 +61,7 @@ pub struct Registrations {
 
 impl OffloadKind {
     /// The model of the records in a section, unless they name their own. None for other sections.
-    pub fn of_section(section: &str) -> Option<Self> {
+    pub(super) fn of_section(section: &str) -> Option<Self> {
         match section.split('$').next()? {
             "llvm_offload_entries" | "omp_offloading_entries" => Some(Self::OpenMp),
             "cuda_offloading_entries" => Some(Self::Cuda),
@@ -70,7 +70,7 @@ impl OffloadKind {
         }
     }
 
-    pub fn of_record(kind: u64) -> Option<Self> {
+    pub(super) fn of_record(kind: u64) -> Option<Self> {
         match kind {
             1 => Some(Self::OpenMp),
             2 => Some(Self::Cuda),
@@ -82,7 +82,7 @@ impl OffloadKind {
 }
 
 /// A function that the old CUDA and HIP driver calls at start-up, and the places of its arguments.
-pub struct Registrar {
+pub(super) struct Registrar {
     pub function: &'static str,
     pub model: OffloadKind,
     pub kind: EntryKind,
@@ -90,9 +90,9 @@ pub struct Registrar {
 }
 
 impl Registrar {
-    pub const ADDRESS: u32 = 1;
+    pub(super) const ADDRESS: u32 = 1;
     pub const NAME: u32 = 3;
-    pub const ALL: [Self; 5] = [
+    pub(super) const ALL: [Self; 5] = [
         Self {
             function: "__cudaRegisterFunction",
             model: OffloadKind::Cuda,

@@ -6,7 +6,7 @@ use crate::llvm::demangle;
 pub const POINTER_SUFFIX: &str = "_decl_tgt_ref_ptr";
 /// What flang gives as the source file of every module.
 pub const FLANG_SOURCE_FILE: &str = "FIRModule";
-pub const REGION_PREFIX: &str = "__omp_offloading_";
+pub(super) const REGION_PREFIX: &str = "__omp_offloading_";
 
 /// The kernel of an OpenMP target region.
 #[derive(PartialEq, Debug)]
@@ -33,14 +33,14 @@ impl<'a> Region<'a> {
 }
 
 /// The kernel that the host launches by the address of this global.
-pub fn kernel_of_handle(handle: &str) -> Option<&str> {
+pub(super) fn kernel_of_handle(handle: &str) -> Option<&str> {
     let name = handle.strip_suffix(".region_id").or_else(|| handle.strip_suffix("$region_id"))?;
     name.get(name.find(REGION_PREFIX)?..)
 }
 
 /// The variable behind a pointer. The pointer of a static variable has the file's number in its
 /// name, so this asks whether a variable of the full name exists.
-pub fn variable_of_pointer(pointer: &str, exists: impl Fn(&str) -> bool) -> Option<&str> {
+pub(super) fn variable_of_pointer(pointer: &str, exists: impl Fn(&str) -> bool) -> Option<&str> {
     let full = pointer.strip_suffix(POINTER_SUFFIX)?;
     let is_file_number =
         |number: &str| !number.is_empty() && number.bytes().all(|digit| digit.is_ascii_hexdigit());

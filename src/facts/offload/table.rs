@@ -4,13 +4,13 @@ use super::entry::VIRTUAL_TABLE;
 use super::names::{REGION_PREFIX, Region};
 use crate::llvm::Module;
 
-pub enum Row {
+pub(super) enum Row {
     Kernel(String),
     Variable(String),
 }
 
 /// Whether it has a row that is neither a kernel's nor a variable's.
-pub fn has_unknown_row(module: Module) -> bool {
+pub(super) fn has_unknown_row(module: Module) -> bool {
     module
         .named_metadata("omp_offload.info")
         .any(|row| !matches!(row.operand(0).and_then(|kind| kind.value()?.as_integer()), Some(0 | 1)))

@@ -9,7 +9,7 @@ use crate::facts::offload::names::shown;
 use crate::model::Site;
 
 /// For each symbol, its users, each with the index of the reference among its own.
-pub type Users = FxHashMap<Node, Vec<(Node, usize)>>;
+pub(super) type Users = FxHashMap<Node, Vec<(Node, usize)>>;
 
 /// From a kernel to the function that uses a symbol.
 pub struct KernelPath {

@@ -21,7 +21,7 @@ use crate::analysis::ModuleContext;
 use crate::backend::{Backend, Rejection};
 use crate::llvm::{Type, TypeKind, quoted};
 
-pub const LINTS: &[Lint] = &[
+pub(super) const LINTS: &[Lint] = &[
     foreign_intrinsic::LINT,
     missing_feature::LINT,
     unsupported_type::LINT,

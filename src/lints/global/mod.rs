@@ -6,7 +6,7 @@ mod dangling_reference;
 mod symbol_clash;
 mod unemittable;
 
-pub const LINTS: &[super::Lint] = &[
+pub(super) const LINTS: &[super::Lint] = &[
     dangling_handle::LINT,
     backend_erased::LINT,
     dangling_reference::LINT,

@@ -9,7 +9,7 @@ const HAS_OWN_FLAG: [&str; 14] = [
 ];
 
 /// The flag that keeps the optimiser from adding a call of this function.
-pub fn no_builtin_flag(symbol: &str) -> String {
+fn no_builtin_flag(symbol: &str) -> String {
     if HAS_OWN_FLAG.contains(&symbol) { format!("-fno-builtin-{symbol}") } else { "-fno-builtin".to_owned() }
 }
 
@@ -25,25 +25,35 @@ pub fn cause(call: &LibraryCall) -> String {
     }
 }
 
-pub fn is_memory_function(symbol: &str) -> bool {
+pub(super) fn is_memory_function(symbol: &str) -> bool {
     ["memcpy", "memmove", "memset", "memclr", "bzero"].iter().any(|name| symbol.contains(name))
 }
 
+const WRITE_A_LOOP: &str = "write it as a loop over bytes and compile with `-fno-builtin`; \
+                            no flag or attribute stops this call for a struct copy or a builtin";
+
 /// How to keep the compiler from making the call, if there is a way.
-pub fn avoid(call: &LibraryCall) -> Option<String> {
+pub(super) fn avoid(call: &LibraryCall) -> Option<String> {
     let symbol = call.symbol.as_str();
-    Some(match call.origin {
+    let flags = match call.origin {
         CallOrigin::Input => return None,
-        CallOrigin::Pass => format!("compile this file with `{}`", no_builtin_flag(symbol)),
-        CallOrigin::Backend if is_memory_function(symbol) => {
-            "write it as a loop over bytes and compile with `-fno-builtin`; no flag or attribute stops this call for a struct copy or a builtin".to_owned()
+        CallOrigin::Pass => return Some(format!("compile this file with `{}`", no_builtin_flag(symbol))),
+        CallOrigin::Backend if is_memory_function(symbol) => return Some(WRITE_A_LOOP.to_owned()),
+        CallOrigin::Backend if symbol.starts_with("__stack_chk") || symbol.starts_with("__security_") => {
+            "`-fno-stack-protector`"
         }
-        CallOrigin::Backend if symbol.starts_with("__stack_chk") || symbol.starts_with("__security_") => "compile with `-fno-stack-protector`".to_owned(),
-        CallOrigin::Backend if symbol.contains("chkstk") || symbol == "_alloca" => "compile with `-mno-stack-arg-probe` if the whole stack is always mapped".to_owned(),
-        CallOrigin::Backend if symbol.contains("sincos") => "compile with `-fno-builtin`; `-fno-builtin-sincos` does not stop the backend from merging `sin` and `cos`".to_owned(),
-        CallOrigin::Backend if symbol.starts_with("__aeabi_unwind") => "compile with `-fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables`".to_owned(),
+        CallOrigin::Backend if symbol.contains("chkstk") || symbol == "_alloca" => {
+            "`-mno-stack-arg-probe` if the whole stack is always mapped"
+        }
+        CallOrigin::Backend if symbol.contains("sincos") => {
+            "`-fno-builtin`; `-fno-builtin-sincos` does not stop the backend from merging `sin` and `cos`"
+        }
+        CallOrigin::Backend if symbol.starts_with("__aeabi_unwind") => {
+            "`-fno-exceptions -fno-unwind-tables -fno-asynchronous-unwind-tables`"
+        }
         CallOrigin::Backend => return None,
-    })
+    };
+    Some(format!("compile with {flags}"))
 }
 
 /// Where a definition can be had.

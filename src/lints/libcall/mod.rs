@@ -11,7 +11,7 @@ use crate::facts::libcalls::LibraryCall;
 use crate::facts::{Libcalls, Need, Symbols};
 use crate::model::Finding;
 
-pub const LINTS: &[super::Lint] =
+pub(super) const LINTS: &[super::Lint] =
     &[forbidden::LINT, idiom::LINT, unavailable::LINT, recursion::LINT, abi_mismatch::LINT];
 
 const NEEDS: &[Need] = &[Need::of::<Libcalls>(), Need::of::<Symbols>()];

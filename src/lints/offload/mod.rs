@@ -7,7 +7,7 @@ mod size_mismatch;
 mod unmapped_variable;
 mod wording;
 
-pub const LINTS: &[super::Lint] = &[
+pub(super) const LINTS: &[super::Lint] = &[
     missing_symbol::LINT,
     unmapped_variable::LINT,
     one_sided_variable::LINT,

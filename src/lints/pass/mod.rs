@@ -2,4 +2,4 @@
 
 mod crash;
 
-pub const LINTS: &[super::Lint] = &[crash::LINT];
+pub(super) const LINTS: &[super::Lint] = &[crash::LINT];

@@ -5,7 +5,7 @@ mod input;
 
 use crate::model::{BlameMethod, Finding, Gap};
 
-pub const LINTS: &[super::Lint] = &[failure::LINT, input::LINT];
+pub(super) const LINTS: &[super::Lint] = &[failure::LINT, input::LINT];
 
 fn finding(gap: &Gap) -> Finding {
     let finding = Finding::new(gap.message()).at(gap.site.clone()).blame_by(BlameMethod::Known);

@@ -5,7 +5,7 @@ use object::Architecture;
 use crate::llvm::Triple;
 
 /// LLVM's name, without the byte order and the instruction set.
-pub fn of_triple(triple: &Triple) -> &'static str {
+pub(super) fn of_triple(triple: &Triple) -> &'static str {
     let name = triple.architecture;
     match ["_be", "_32", "eb", "el", "le"].iter().find_map(|suffix| name.strip_suffix(suffix)).unwrap_or(name)
     {
@@ -17,7 +17,7 @@ pub fn of_triple(triple: &Triple) -> &'static str {
 }
 
 /// None if it cannot be told, so that the object supplies any module.
-pub fn of_object(architecture: Architecture) -> Option<&'static str> {
+pub(super) fn of_object(architecture: Architecture) -> Option<&'static str> {
     use Architecture::*;
     Some(match architecture {
         Aarch64 | Aarch64_Ilp32 => "aarch64",

@@ -46,7 +46,7 @@ pub fn read(path: &Path) -> Result<Supplier, String> {
 }
 
 /// A list is given as a script that only defines its names.
-pub fn parse_text(content: &[u8]) -> Option<LinkerScript> {
+pub(in crate::object) fn parse_text(content: &[u8]) -> Option<LinkerScript> {
     let (text, _, is_malformed) = encoding_rs::UTF_8.decode(content);
     if is_malformed || text.contains('\0') {
         return None;

@@ -2,11 +2,11 @@
 //! The syntax is at <https://sourceware.org/binutils/docs/ld/Scripts.html>.
 
 #[derive(Default, PartialEq, Debug)]
-pub struct LinkerScript {
+pub(super) struct LinkerScript {
     pub symbols: Vec<String>,
     /// Paths, or libraries as `-lNAME`.
     pub files: Vec<String>,
-    pub search_folders: Vec<String>,
+    pub(super) search_folders: Vec<String>,
 }
 
 /// None if the text is no linker script.

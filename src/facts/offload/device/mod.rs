@@ -103,7 +103,7 @@ impl Device {
         }
     }
 
-    pub fn unreadable(triple: &Triple) -> Self {
+    pub(super) fn unreadable(triple: &Triple) -> Self {
         Self { architecture: triple.architecture.to_owned(), is_gpu: triple.is_gpu(), ..Self::default() }
     }
 }

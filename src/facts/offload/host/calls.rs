@@ -7,7 +7,7 @@ use crate::facts::offload::names;
 use crate::llvm::{Function, Instruction, Module, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Action {
+pub(super) enum Action {
     Launch,
     Enter,
     Exit,
@@ -29,11 +29,11 @@ pub struct Call<'m> {
     pub instruction: Instruction<'m>,
     pub action: Action,
     /// The array of base pointers. The two ends of a `target data` region share it.
-    pub bases: Option<Value<'m>>,
+    pub(super) bases: Option<Value<'m>>,
     /// Those that could be read. A deferred task gets its lists from the heap, and shows none.
     pub items: Vec<Item<'m>>,
     /// Whether those are all of them.
-    pub is_complete: bool,
+    pub(super) is_complete: bool,
 }
 
 /// One item of a `map`, `to` or `from` clause.

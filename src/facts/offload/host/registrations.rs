@@ -31,7 +31,10 @@ pub fn read(module: Module) -> Registrations {
     registrations
 }
 
-pub fn calls_of<'m>(module: Module<'m>, name: &str) -> impl Iterator<Item = Instruction<'m>> + use<'m> {
+pub(super) fn calls_of<'m>(
+    module: Module<'m>,
+    name: &str,
+) -> impl Iterator<Item = Instruction<'m>> + use<'m> {
     module.function(name).into_iter().flat_map(|function| {
         function.users().filter_map(Value::as_instruction).filter(move |call| call.callee() == Some(function))
     })

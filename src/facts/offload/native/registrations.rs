@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use crate::facts::offload::entry::{Entry, EntryKind, EntryRecord, OffloadKind, Registrar, Registrations};
 use crate::object::relocations::{self, PointerTable, SymbolUse, name};
 
-pub fn are_present(file: &File) -> bool {
+pub(super) fn are_present(file: &File) -> bool {
     let tells = |section: &str| {
         OffloadKind::of_section(section).is_some()
             || matches!(section, ".hipFatBinSegment" | ".nvFatBinSegment")

@@ -10,7 +10,7 @@ use crate::lints::Findings;
 use crate::llvm::{Function, Instruction, Linkage, Opcode, quoted};
 use crate::model::{BlameMethod, Finding, Site};
 
-pub const CALLS: &[Opcode] = &[Opcode::LLVMCall, Opcode::LLVMInvoke, Opcode::LLVMCallBr];
+pub(super) const CALLS: &[Opcode] = &[Opcode::LLVMCall, Opcode::LLVMInvoke, Opcode::LLVMCallBr];
 
 /// Why no symbol of this name will be emitted, though the module had one.
 struct Absence {
@@ -45,7 +45,7 @@ impl FunctionAnalysis for UndefinedSymbols {
     }
 }
 
-pub fn check_module(cx: &ModuleContext, findings: &mut Findings) {
+pub(super) fn check_module(cx: &ModuleContext, findings: &mut Findings) {
     for (name, absence) in absent_words(cx, &cx.module.assembly()) {
         if cx.get::<ModuleAssembly>().undefined.iter().any(|undefined| undefined == name) {
             report(cx, name, absence, Site::default(), findings);
@@ -53,7 +53,7 @@ pub fn check_module(cx: &ModuleContext, findings: &mut Findings) {
     }
 }
 
-pub fn check_call<'m>(cx: &ModuleContext<'m>, call: Instruction<'m>, findings: &mut Findings) {
+pub(super) fn check_call<'m>(cx: &ModuleContext<'m>, call: Instruction<'m>, findings: &mut Findings) {
     let Some(assembly) = call.inline_assembly() else { return };
     let Some(function) = call.function() else { return };
     for (name, absence) in absent_words(cx, &assembly.template) {

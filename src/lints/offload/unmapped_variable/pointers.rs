@@ -19,7 +19,7 @@ const MAP_IT: &str = "name it in a `map` clause of the target region, or of a `t
 const REGISTER_IT: &str = "declare it target where it is defined, and compile that file for the device \
                            with the same `requires`";
 
-pub fn check_link(program: &Program, findings: &mut ProgramFindings) {
+pub(super) fn check_link(program: &Program, findings: &mut ProgramFindings) {
     let offload = program.offload();
     let mut views: FxHashMap<&str, Vec<&Pointer>> = FxHashMap::default();
     for (name, pointer) in offload.hosts.iter().flat_map(|host| &host.side.pointers) {
@@ -102,7 +102,7 @@ fn live_launches<'a>(offload: &OffloadProgram<'a>) -> FxHashMap<&'a str, Vec<&'a
 }
 
 /// With unified memory, only the file that defines a variable registers its pointer.
-pub fn check_unregistered(program: &Program, findings: &mut ProgramFindings) {
+pub(super) fn check_unregistered(program: &Program, findings: &mut ProgramFindings) {
     let offload = program.offload();
     let mut seen = FxHashSet::default();
     for image in &offload.images {
