@@ -38,7 +38,8 @@ class Variant:
         return min(once() for _ in range(repeats))
 
     def run(self, command: Command) -> None:
-        quiet, variables = subprocess.DEVNULL, {**os.environ, "IRLINT_OPTS": self.options}
+        # Valgrind makes a child many times as slow.
+        quiet, variables = subprocess.DEVNULL, {**os.environ, "IRLINT_OPTS": self.options, "IRLINT_TIME_FACTOR": "100"}
         if subprocess.run(command, stdout=quiet, stderr=quiet, env=variables, check=False).returncode not in (0, 1):
             raise SystemExit(f"{command} failed")
 

@@ -13,7 +13,7 @@ use crate::object::native;
 use crate::sys::{Child, ChildFailure, Task, Termination, log, panics};
 
 /// What goes unchecked when the backend gives no answer.
-pub(super) const SUBJECT: &str = "what the backend does with this code";
+pub const SUBJECT: &str = "what the backend does with this code";
 
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Verdict {

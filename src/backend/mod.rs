@@ -18,7 +18,7 @@ mod survey;
 mod target;
 mod verify;
 
-pub use compile::{Verdict, WholeModule};
+pub use compile::{SUBJECT, Verdict, WholeModule};
 pub use culprits::Suspect;
 pub use erasure::Erasures;
 pub use extract::Extract;

@@ -49,7 +49,7 @@ pub fn verify<'m>(
                 !confirmed.contains(symbol)
                     && tries.get(symbol.as_str()).is_none_or(|&tried| tried < attempts)
             });
-            // Compilation the backend up costs about as much as this many instructions.
+            // Setting the backend up costs about as much as this many instructions.
             let cost = candidate.size + 30;
             if is_required || is_witness || cost <= budget {
                 budget = budget.saturating_sub(cost);

@@ -94,7 +94,10 @@ impl<'a> Worker<'a> {
             }
         };
         match (checked, &part.payload) {
-            (Ok(checked), _) => JobResult::Checked(checked),
+            (Ok(mut checked), _) => {
+                checked.result.facts[0].add_definitions(&part.native_definitions);
+                JobResult::Checked(checked)
+            }
             (Err(Unusable::NotIr(problem)), Payload::Text(text))
                 if part.may_be_stray && looks_like_ir(text) =>
             {

@@ -48,13 +48,13 @@ impl Driver<'_> {
         let driver = Driver::new(&options, Scope::AllButHandles);
         let lint =
             || driver.lint_alone(&ModuleContext::new(module, &options.build, compilation), source.clone());
-        let look =
-            |child: &Child| child.on_fresh_stack(lint).map_err(|error| Gap::failure(WHAT, error.to_string()));
+        let look = |child: &Child| child.on_fresh_stack(lint).map_err(|error| error.to_string());
         let result = isolate::run(Task::new("look for the cause of a crash", 30), look);
         let mut report = Report::default();
-        match result.unwrap_or_else(|failure| Err(failure.gap(WHAT))) {
-            Ok(found) => report = found,
-            Err(gap) => driver.add_gap(&mut report, source, &gap),
+        match result {
+            Ok(Ok(found)) => report = found,
+            Ok(Err(cause)) => driver.add_gap(&mut report, source, &Gap::failure(WHAT, cause)),
+            Err(failure) => driver.add_gap(&mut report, source, &failure.gap(WHAT)),
         }
         let is_in_focus = |finding: &Finding| {
             compilation.focus.is_none_or(|name| finding.site.function.as_deref() == Some(name))

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Driver;
 use crate::analysis::ModuleContext;
+use crate::backend;
 use crate::facts::{Facts, Source};
 use crate::lints::{self, Check, Findings, Lint};
 use crate::model::{Finding, Gap, Level};
@@ -121,11 +122,10 @@ impl Driver<'_> {
     }
 
     fn run_backend_checks(&self, cx: &ModuleContext, found: &mut Vec<Finding>) {
-        const WHAT: &str = "what the backend does with this code";
         let has = |is_kind: fn(&Check) -> bool| self.checks.iter().any(|(_, check)| is_kind(check));
         if !cx.is_final() {
             if has(|check| matches!(check, Check::Final(_) | Check::Last(_) | Check::Rejection(..))) {
-                let gap = Gap::input(WHAT, "a link will optimise it again");
+                let gap = Gap::input(backend::SUBJECT, "a link will optimise it again");
                 cx.gap(
                     gap.cure("load the plugin into the linker too, or give the command `--passes='lto<O2>'`"),
                 );
@@ -138,7 +138,7 @@ impl Driver<'_> {
                     let claimed = rejections.into_iter().map(|(lint, finding)| self.claim(lint, finding));
                     found.extend(claimed.filter(|finding| finding.level > Level::Allow));
                 }
-                Err(panic) => cx.gap(panic.gap(WHAT)),
+                Err(panic) => cx.gap(panic.gap(backend::SUBJECT)),
             }
         }
         for &(lint, check) in &self.checks {

@@ -112,21 +112,29 @@ impl Facts {
         needs: &[Need],
     ) -> Result<(Self, Vec<Gap>), String> {
         panics::inject("object");
-        let (label, mut gaps) = (source.packing.label.clone(), Vec::new());
+        let (target, mut gaps) = (source.packing.target.clone(), Vec::new());
         let symbols = match native::symbols(content) {
             Ok(symbols) => symbols,
             // An image in a container may be of a kind that cannot be read, such as PTX.
-            Err(_) if label.is_some() => Symbols::default(),
+            Err(_) if target.is_some() => Symbols::default(),
             Err(problem) => return Err(problem),
         };
-        let platform = label.as_ref().map(|label| Platform::new(&Triple::new(&label.triple), true));
+        let platform = target.as_ref().map(|target| Platform::new(&Triple::new(&target.triple), true));
         let mut facts = Self { platform, ..Self::empty(source, needs) };
         facts.store.insert(symbols);
-        facts.store.insert(offload::of_machine_code(content, label.as_ref(), &mut gaps));
+        facts.store.insert(offload::of_machine_code(content, target.as_ref(), &mut gaps));
         if !needs.contains(&Need::of::<Side>()) {
             gaps.clear();
         }
         Ok((facts, gaps))
+    }
+
+    /// Adds what machine code beside the module defines.
+    pub fn add_definitions(&mut self, names: &[String]) {
+        if let Some(mut symbols) = self.store.get::<Symbols>().filter(|_| !names.is_empty()).cloned() {
+            symbols.defined.extend_from_slice(names);
+            self.store.insert(symbols);
+        }
     }
 
     /// # Panics

@@ -14,9 +14,11 @@ view!(NamedMetadata(llvm_NamedMDNode));
 
 impl<'m> Metadata<'m> {
     pub fn operand(self, index: u32) -> Option<Metadata<'m>> {
+        if index >= query!(irlint_metadata_size(self)) {
+            return None;
+        }
         // SAFETY: only a node has a size above zero, and the index is below it.
-        (index < query!(irlint_metadata_size(self)))
-            .then(|| unsafe { Self::from_raw(ffi::irlint_metadata_operand(self.raw(), index)) })?
+        unsafe { Self::from_raw(ffi::irlint_metadata_operand(self.raw(), index)) }
     }
 
     pub fn value(self) -> Option<Value<'m>> {

@@ -47,7 +47,6 @@ impl<'c> OwnedModule<'c> {
     }
 
     /// Reads text or bitcode. `layout_for` maps the module's triple to its data layout.
-
     pub fn parse<F: FnMut(&str) -> Option<String>>(
         context: &'c Context,
         content: &[u8],

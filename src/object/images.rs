@@ -21,7 +21,7 @@ pub struct ImageTarget {
 
 pub struct PackedImage {
     /// None for the host's code, which a bundle may hold too.
-    pub label: Option<ImageTarget>,
+    pub target: Option<ImageTarget>,
     pub content: Vec<u8>,
 }
 
@@ -125,10 +125,10 @@ impl FoundImages {
                 bundles.try_for_each(|start| self.add_bundle(child, &data[start..]))?;
             } else if matches!(name, ".nv_fatbin" | "__nv_relfatbin") {
                 self.unread.push(UnreadFormat::FatBinary);
-            } else if let Some(label) =
+            } else if let Some(target) =
                 name.strip_prefix("__CLANG_OFFLOAD_BUNDLE__").and_then(ImageTarget::of_bundle_entry)
             {
-                self.images.push(PackedImage { label: Some(label), content: data()?.to_vec() });
+                self.images.push(PackedImage { target: Some(target), content: data()?.to_vec() });
             }
         }
         Ok(())
@@ -138,7 +138,7 @@ impl FoundImages {
         let binaries = offload_binaries(child, content)
             .map_err(|problem| format!("a damaged device image: {problem}"))?;
         for ([triple, processor], content) in binaries {
-            self.images.push(PackedImage { label: Some(ImageTarget::new(&triple, &processor)), content });
+            self.images.push(PackedImage { target: Some(ImageTarget::new(&triple, &processor)), content });
         }
         Ok(())
     }
@@ -150,7 +150,7 @@ impl FoundImages {
         };
         let entries = entries.map_err(|problem| format!("a damaged offload bundle: {problem}"))?;
         for ([id], content) in entries.into_iter().filter(|(_, content)| !content.is_empty()) {
-            self.images.push(PackedImage { label: ImageTarget::of_bundle_entry(&id), content });
+            self.images.push(PackedImage { target: ImageTarget::of_bundle_entry(&id), content });
         }
         Ok(())
     }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::model::to_text;
 
 /// The names that a file gives to the link and takes from it, as C has them.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Symbols {
     pub defined: Vec<String>,
     /// Those that the link must supply: weak references are left out.
@@ -60,4 +60,11 @@ pub(super) fn embedded_bitcode(content: &[u8]) -> Option<Result<Vec<u8>, String>
         Ok(data) => data.iter().any(|&byte| byte != 0).then(|| Ok(data.to_vec())),
         Err(error) => Some(Err(format!("a damaged section of bitcode: {error}"))),
     }
+}
+
+/// How many source files went into an object, as far as its symbols show.
+pub(super) fn source_file_count(content: &[u8]) -> usize {
+    let is_file =
+        |symbol: &object::Symbol| symbol.kind() == object::SymbolKind::File && symbol.name_bytes() != Ok(b"");
+    object::File::parse(content).map_or(0, |file| file.symbols().filter(is_file).count())
 }

@@ -20,6 +20,8 @@ pub struct Part {
     pub payload: Payload,
     /// Whether it may be a file of some other kind, which is no error if it cannot be read.
     pub may_be_stray: bool,
+    /// What the object around a module defines. After `ld -r`, that can be more than its bitcode does.
+    pub native_definitions: Vec<String>,
 }
 
 /// What ties a device image to the host code that it came with.
@@ -28,7 +30,7 @@ pub struct Packing {
     /// The index of the archive's member, since members may share a name.
     pub archive_slot: Option<usize>,
     /// Only a device image has one.
-    pub label: Option<ImageTarget>,
+    pub target: Option<ImageTarget>,
 }
 
 pub enum Payload {
@@ -52,8 +54,15 @@ pub fn stray_file() -> Gap {
 
 impl Input {
     pub fn parts(&self, child: &Child) -> Vec<Part> {
-        let whole =
-            |payload| vec![Part { member: None, packing: Packing::default(), payload, may_be_stray: false }];
+        let whole = |payload| {
+            vec![Part {
+                member: None,
+                packing: Packing::default(),
+                payload,
+                may_be_stray: false,
+                native_definitions: Vec::new(),
+            }]
+        };
         let (path, is_in_folder, content) = match &self.content {
             Content::PassedOver(gap) => return whole(Payload::PassedOver(gap.clone())),
             Content::Unreadable(problem) => return whole(Payload::Unreadable(problem.clone())),
@@ -121,11 +130,12 @@ fn unpack(
     may_be_stray: bool,
     content: Vec<u8>,
 ) -> Vec<Part> {
-    let part = |member: Option<String>, label, payload| Part {
+    let part = |member: Option<String>, target, payload| Part {
         member,
-        packing: Packing { archive_slot, label },
+        packing: Packing { archive_slot, target },
         payload,
         may_be_stray,
+        native_definitions: Vec::new(),
     };
     child.set_time_limit(super::time_to_read(10 * content.len() as u64));
     let own_name = || member.map(str::to_owned);
@@ -134,40 +144,59 @@ fn unpack(
         Err(problem) => return vec![part(own_name(), None, Payload::Unreadable(problem))],
     };
     let is_only_packaging = matches!(file_kind(&content), FileKind::OffloadBinary | FileKind::OffloadBundle);
-    let host = (!is_only_packaging).then_some(PackedImage { label: None, content });
+    let host = (!is_only_packaging).then_some(PackedImage { target: None, content });
     let mut parts = Vec::new();
-    for PackedImage { label, content } in host.into_iter().chain(found.images) {
-        let name = label.as_ref().map(|label| label.member_of(member)).or_else(own_name);
-        let payloads = match label.is_some() && file_kind(&content) != FileKind::Bitcode {
-            true => vec![Payload::Native(content)],
-            false => payloads(content),
-        };
+    for PackedImage { target, content } in host.into_iter().chain(found.images) {
+        let name = target.as_ref().map(|target| target.member_of(member)).or_else(own_name);
+        let (payloads, mut native_definitions) =
+            match target.is_some() && file_kind(&content) != FileKind::Bitcode {
+                true => (vec![Payload::Native(content)], Vec::new()),
+                false => payloads(content),
+            };
         for (index, payload) in payloads.into_iter().enumerate() {
-            let numbered = format!(
-                "{}module {}",
-                name.as_ref().map(|name| format!("{name}:")).unwrap_or_default(),
-                index + 1
-            );
-            parts.push(part(if index == 0 { name.clone() } else { Some(numbered) }, label.clone(), payload));
+            let member = match (&name, index + 1) {
+                _ if index == 0 || payload.ir().is_none() => name.clone(),
+                (Some(name), number) => Some(format!("{name}:module {number}")),
+                (None, number) => Some(format!("module {number}")),
+            };
+            parts.push(Part {
+                native_definitions: std::mem::take(&mut native_definitions),
+                ..part(member, target.clone(), payload)
+            });
         }
     }
     parts.extend(found.unread.iter().map(|format| part(own_name(), None, Payload::PassedOver(format.gap()))));
     parts
 }
 
-fn payloads(content: Vec<u8>) -> Vec<Payload> {
-    let modules = |content| bitcode::modules(content).into_iter().map(Payload::Bitcode).collect();
-    match file_kind(&content) {
-        FileKind::Bitcode => modules(content),
+/// With the definitions of the object that they are embedded in, if they are.
+fn payloads(content: Vec<u8>) -> (Vec<Payload>, Vec<String>) {
+    let modules = |content| Vec::from_iter(bitcode::modules(content).into_iter().map(Payload::Bitcode));
+    let only = match file_kind(&content) {
+        FileKind::Bitcode => return (modules(content), Vec::new()),
         FileKind::Native => match native::embedded_bitcode(&content) {
-            Some(Ok(bitcode)) => modules(bitcode),
-            Some(Err(problem)) => vec![Payload::Unreadable(problem)],
-            None => vec![Payload::Native(content)],
+            Some(Ok(bitcode)) => {
+                let mut payloads = modules(bitcode);
+                if native::source_file_count(&content) > payloads.len() {
+                    let gap = Gap::input(
+                        "some machine code",
+                        "not every file that was linked into this one had bitcode",
+                    );
+                    payloads.push(Payload::PassedOver(gap));
+                }
+                return (
+                    payloads,
+                    native::symbols(&content).map(|symbols| symbols.defined).unwrap_or_default(),
+                );
+            }
+            Some(Err(problem)) => Payload::Unreadable(problem),
+            None => Payload::Native(content),
         },
         // LLVM's parser knows no byte order mark.
-        _ => vec![Payload::Text(match encoding_rs::Encoding::for_bom(&content) {
+        _ => Payload::Text(match encoding_rs::Encoding::for_bom(&content) {
             Some((encoding, _)) => encoding.decode(&content).0.into_owned().into_bytes(),
             None => content,
-        })],
-    }
+        }),
+    };
+    (vec![only], Vec::new())
 }

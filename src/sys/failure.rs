@@ -21,6 +21,9 @@ pub enum Termination {
     Panicked(Panic),
     #[error("a child process ran out of memory")]
     OutOfMemory,
+    /// It crashed under a limit that is too low to tell a fault from an overflow.
+    #[error("a child process crashed, with a stack of only {0} KiB")]
+    SmallStack(u64),
     /// A signal came from outside.
     #[error("a child process was killed by {}", ExitStatus::from_raw(*.0))]
     Killed(i32),
@@ -60,6 +63,7 @@ impl Termination {
             Self::NotStarted(libc::ENOMEM) | Self::OutOfMemory => {
                 Some("raise `ulimit -v`, or run fewer jobs")
             }
+            Self::SmallStack(_) => Some("raise `ulimit -s`"),
             Self::Killed(libc::SIGKILL) => Some("if the system killed it for its size, run fewer jobs"),
             Self::Killed(libc::SIGXCPU) => Some("raise `ulimit -t`"),
             Self::TimedOut(_) => Some("set IRLINT_TIME_FACTOR above 1 to allow more time"),

@@ -19,6 +19,8 @@ for page in pages:
         # Alone too, since a lint must declare all the facts that it needs.
         for options in ["", f"-A all -W {page.stem}"]:
             environment = {**os.environ, "IRLINT_OPTS": options}
-            result = subprocess.run(["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True)
+            result = subprocess.run(
+                ["bash", "-ec", script], cwd=folder, env=environment, capture_output=True, text=True
+            )
             output = result.stdout + result.stderr
             assert f"[{page.stem}]" in output and "panicked" not in output, (page.name, result)

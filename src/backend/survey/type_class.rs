@@ -7,7 +7,7 @@ use crate::llvm::{Type, TypeKind};
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum TypeClass {
     Plain,
-    /// ProbeReferences floating-point or vector registers.
+    /// Needs floating-point or vector registers.
     Floating,
     Exotic,
 }

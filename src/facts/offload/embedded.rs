@@ -31,9 +31,9 @@ pub(in crate::facts) fn embedded_images(cx: &ModuleContext, source: &Source, nee
     ) {
         let (sides, gaps) = result.unwrap_or_else(|failure| (Vec::new(), vec![failure.gap(WHAT)]));
         gaps.into_iter().for_each(|gap| cx.gap(gap));
-        for (side, label) in sides {
-            let member = Some(label.member_of(source.member.as_deref()));
-            let packing = Packing { label: Some(label), ..source.packing.clone() };
+        for (side, target) in sides {
+            let member = Some(target.member_of(source.member.as_deref()));
+            let packing = Packing { target: Some(target), ..source.packing.clone() };
             let mut facts = Facts::empty(Source { input: source.input.clone(), member, packing }, needs);
             facts.store.insert(side);
             all.push(facts);
@@ -53,17 +53,17 @@ fn read_container(child: &Child, container: &[u8], is_in_host: bool) -> (Vec<(Si
     if !container.is_empty() && file_kind(container) == FileKind::Other {
         gaps.push(Gap::input(WHAT, "its container is damaged, or of a kind that irlint does not know"));
     }
-    let read = |PackedImage { label, content }| {
-        Some((read_image(child, &content, label.as_ref()?, &mut gaps), label?))
+    let read = |PackedImage { target, content }| {
+        Some((read_image(child, &content, target.as_ref()?, &mut gaps), target?))
     };
     (found.images.into_iter().filter_map(read).collect(), gaps)
 }
 
-fn read_image(child: &Child, content: &[u8], label: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
+fn read_image(child: &Child, content: &[u8], target: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
     if file_kind(content) != FileKind::Bitcode {
-        return of_machine_code(content, Some(label), gaps);
+        return of_machine_code(content, Some(target), gaps);
     }
-    let (context, triple) = (Context::new(child), Triple::new(&label.triple));
+    let (context, triple) = (Context::new(child), Triple::new(&target.triple));
     let device = match OwnedModule::parse(&context, content, "", |_| None) {
         Ok(module) => Device::gather(module.view(), &triple, None),
         Err(problem) => {

@@ -15,7 +15,7 @@ pub fn images<'a>(offload: &OffloadProgram<'a>, devices: &[SideOf<'a, Device>]) 
     let host_of_file: FxHashMap<_, _> =
         offload.hosts.iter().enumerate().map(|(place, host)| (host.file(), place)).collect();
     let owner = |device: &SideOf<Device>| {
-        device.facts.source.packing.label.as_ref().and(host_of_file.get(&device.file()).copied())
+        device.facts.source.packing.target.as_ref().and(host_of_file.get(&device.file()).copied())
     };
     let owners: FxHashSet<_> = devices.iter().filter_map(owner).collect();
     // An image that is linked already, and packed with its host, is linked with nothing else.
@@ -61,8 +61,8 @@ pub fn images<'a>(offload: &OffloadProgram<'a>, devices: &[SideOf<'a, Device>]) 
 }
 
 fn processor_of<'a>(device: &SideOf<'a, Device>) -> &'a str {
-    let labelled = device.facts.source.packing.label.as_ref().map(|label| label.processor.as_str());
-    if device.side.is_gpu { labelled.unwrap_or(&device.side.processor) } else { "" }
+    let of_container = device.facts.source.packing.target.as_ref().map(|target| target.processor.as_str());
+    if device.side.is_gpu { of_container.unwrap_or(&device.side.processor) } else { "" }
 }
 
 /// Code for `gfx90a` runs on `gfx90a:xnack+`, and code for no processor in particular on any.

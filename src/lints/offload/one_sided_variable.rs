@@ -76,7 +76,7 @@ fn check_device_uses(program: &Program, findings: &mut ProgramFindings) {
                 DECLARE
             });
             // A link of IR drops what no kernel or registered variable reaches before it complains.
-            let is_separate = image.units[node.unit].facts.source.packing.label.is_none();
+            let is_separate = image.units[node.unit].facts.source.packing.target.is_none();
             let keeps_all = !image.is_gpu() && (is_separate || has_objects);
             let is_kept = |user: &Symbol| keeps_all || offload.registration(&user.name).is_some();
             if let Some(path) = image.path_to(node, Certainty::AddressOnly, |_| true) {

@@ -14,11 +14,12 @@ use crate::model::Gap;
 use crate::object::images::ImageTarget;
 use crate::object::relocations::name;
 
-/// `label` is what the container said, if the code came in one.
-pub fn of_machine_code(content: &[u8], label: Option<&ImageTarget>, gaps: &mut Vec<Gap>) -> Side {
+/// `target` is what the container said, if the code came in one.
+pub fn of_machine_code(content: &[u8], target: Option<&ImageTarget>, gaps: &mut Vec<Gap>) -> Side {
     let parsed = File::parse(content);
     let file = parsed.as_ref().ok().filter(|file| file.format() == BinaryFormat::Elf && file.is_64());
-    let triple = label.map(|label| label.triple.as_str()).or_else(|| device_triple(file?)).map(Triple::new);
+    let triple =
+        target.map(|target| target.triple.as_str()).or_else(|| device_triple(file?)).map(Triple::new);
     match (file, triple) {
         (Some(file), Some(triple)) => Side::Device(Box::new(device::read(file, &triple))),
         (None, Some(triple)) => {
