@@ -13,7 +13,7 @@ use rustc_hash::FxHashSet;
 use crate::llvm::Triple;
 use crate::model::Gap;
 #[cfg(fuzzing)]
-pub use reader::parse_text;
+pub(super) use reader::parse_text;
 
 /// The definitions of one file, for one architecture.
 struct Definitions {

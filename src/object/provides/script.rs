@@ -2,7 +2,7 @@
 //! The syntax is at <https://sourceware.org/binutils/docs/ld/Scripts.html>.
 
 #[derive(Default, PartialEq, Debug)]
-pub(super) struct LinkerScript {
+pub(in crate::object) struct LinkerScript {
     pub symbols: Vec<String>,
     /// Paths, or libraries as `-lNAME`.
     pub files: Vec<String>,
