@@ -40,6 +40,7 @@ pub mod fuzz {
     }
 
     /// LLVM's readers may abort on it, so this goes through a child, where only a panic is a fault.
+    /// The fuzzer cannot see coverage there, and so mutates its seeds blindly.
     pub fn device_images(content: &[u8]) {
         use crate::sys::{Task, Termination};
         let input = crate::object::Input::from_bytes(String::new(), 0, content.to_vec());

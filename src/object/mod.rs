@@ -16,10 +16,10 @@ pub use input::{Input, expand};
 pub use parts::{Packing, Part, Payload, stray_file};
 pub use provides::Provided;
 
-/// The seconds of processor time that LLVM's readers get for a file of this size. They take a
-/// small part of that, but some damaged files make them loop.
+/// The seconds of processor time that LLVM's readers get for a file of this size. Some damaged
+/// files make them loop. An LLVM that was built without optimisation must fit in it too.
 pub fn time_to_read(bytes: u64) -> u32 {
-    u32::try_from(5 + bytes / 500_000).unwrap_or(u32::MAX)
+    u32::try_from(5 + bytes / 50_000).unwrap_or(u32::MAX)
 }
 
 #[cfg(fuzzing)]

@@ -122,7 +122,7 @@ pub(super) fn is_foreign(start: &[u8]) -> bool {
         && object::FileKind::parse(start).is_err()
 }
 
-/// The host's code, if the file has any, and then its device images, which may be compressed.
+/// The host's code, if the file has any, and then its device images.
 fn unpack(
     child: &Child,
     member: Option<&str>,
@@ -137,7 +137,7 @@ fn unpack(
         may_be_stray,
         native_definitions: Vec::new(),
     };
-    child.set_time_limit(super::time_to_read(10 * content.len() as u64));
+    child.set_time_limit(super::time_to_read(content.len() as u64));
     let own_name = || member.map(str::to_owned);
     let found = match images::in_file(child, &content) {
         Ok(found) => found,

@@ -19,8 +19,7 @@ pub(in crate::facts) fn embedded_images(cx: &ModuleContext, source: &Source, nee
     }
     let containers = images::containers_in(cx.module);
     let size: usize = containers.iter().map(|container| container.len()).sum();
-    // An image may be compressed.
-    let task = Task::new("read the device images in the module", time_to_read(10 * size as u64));
+    let task = Task::new("read the device images in the module", time_to_read(size as u64));
     let is_in_host = cx.compilation.host_machine.is_some();
     let mut all = Vec::new();
     for result in isolate::map(

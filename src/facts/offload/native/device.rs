@@ -104,7 +104,8 @@ fn local_calls(file: &File, found: &[object::Symbol]) -> Vec<(usize, usize)> {
     for (caller, symbol) in functions() {
         let section = symbol.section_index().and_then(|index| file.section_by_index(index).ok());
         let code = section.and_then(|section| section.data_range(symbol.address(), symbol.size()).ok()?);
-        for (bytes, end) in code.unwrap_or_default().windows(6).zip(symbol.address() + 6..) {
+        for (bytes, end) in code.unwrap_or_default().windows(6).zip(6..) {
+            let end = symbol.address().wrapping_add(end);
             let takes_address = bytes[0] == 0x8d && bytes[1] & 0xc7 == 0x05;
             let displacement = i32::from_le_bytes([bytes[2], bytes[3], bytes[4], bytes[5]]);
             // Zero is what a relocation has yet to fill in.
