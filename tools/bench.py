@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Measures what irlint costs, beside the tools that people use instead.
 
-Instructions are counted by cachegrind, over a process and all its children. Times are the best of several runs.
+Instructions are counted by cachegrind, over a process and all its children. Times are the best of several runs,
+except in `overhead`, which takes medians of processor time.
 """
 
 import argparse
@@ -18,6 +19,7 @@ from pathlib import Path
 import corpus
 import growth
 from llvm_tools import IRLINT, PLUGIN, Command, in_parallel, must, run, tool
+from overhead import overhead
 
 REPEATS = 3
 
@@ -27,7 +29,6 @@ class Variant:
     name: str
     commands: Sequence[Command]
     options: str = ""
-    backend_in_parent_and_child: bool = False
 
     def seconds(self, repeats: int = REPEATS) -> float:
         def once() -> float:
@@ -49,11 +50,6 @@ class Variant:
     def count(self, command: Command) -> int:
         """A forked child starts with its parent's counts, so it adds what it has above them in each function."""
         with tempfile.TemporaryDirectory() as folder:
-            if self.backend_in_parent_and_child:
-                # The parent's own backend would hide the child's. Callgrind can zero a child at its first call.
-                counter = ["valgrind", "--tool=callgrind", "--zero-before=irlint_take_over_fatal_errors"]
-                self.run([*counter, f"--callgrind-out-file={folder}/%p", *command])
-                return sum(int(path.read_bytes().rpartition(b"totals:")[2]) for path in Path(folder).iterdir())
             self.run(
                 ["valgrind", "--tool=cachegrind", "--cache-sim=no", f"--cachegrind-out-file={folder}/%p", *command]
             )
@@ -126,7 +122,7 @@ def clang() -> None:
         f"clang -O2 -c on every eighth file of Lua: {', '.join(source.name for source in sources)}",
         Variant("plain", plain),
         Variant("irlint", watched),
-        Variant("irlint --freestanding, libc provided", watched, freestanding(), backend_in_parent_and_child=True),
+        Variant("irlint --freestanding, libc provided", watched, freestanding()),
     )
 
 
@@ -187,7 +183,7 @@ def scaling() -> None:
 
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
-        part.__name__: part for part in [opt, rivals, clang, one_module, many_modules, scaling]
+        part.__name__: part for part in [overhead, opt, rivals, clang, one_module, many_modules, scaling]
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

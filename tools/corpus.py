@@ -24,6 +24,10 @@ def debian_package(name: str) -> Path:
     return folder
 
 
+def llvm_source() -> Path:
+    return Path(must([ROOT / "scripts/llvm-source"]).strip())
+
+
 def crate_source(name: str) -> Path:
     manifest = CORPUS / "crates/Cargo.toml"
     manifest.parent.mkdir(parents=True, exist_ok=True)

@@ -1,6 +1,8 @@
 //! A module's assembly: where it is, and which symbols it names.
 
-use super::{Analysis, ModuleContext};
+use rustc_hash::FxHashSet;
+
+use super::{Analysis, HostBackend, ModuleContext};
 use crate::llvm::{AssemblySymbols, Copier, Instruction, Opcode, isolate};
 use crate::model::Gap;
 use crate::object::time_to_read;
@@ -20,7 +22,7 @@ impl Analysis for InlineAssemblyCalls {
     }
 }
 
-/// The symbols in module-level assembly, under their C names. If it cannot be parsed, each of its
+/// The symbols in module-level assembly, under their C names. Where it is not parsed, each of its
 /// words counts as defined, so that none is falsely called missing.
 pub struct ModuleAssembly;
 
@@ -32,12 +34,26 @@ impl Analysis for ModuleAssembly {
         if text.is_empty() {
             return AssemblySymbols::default();
         }
-        let mut symbols = parse(cx, text.len()).unwrap_or_else(|gap| {
-            cx.gap(gap);
-            AssemblySymbols {
-                exported: words(&text).map(str::to_owned).collect(),
+        if let Some(table) = cx.assembled_symbols() {
+            let own = |names: &FxHashSet<String>| {
+                names
+                    .iter()
+                    .filter(|name| cx.module.global(name).is_none_or(|global| !global.is_emitted()))
+                    .cloned()
+                    .collect()
+            };
+            return AssemblySymbols {
+                exported: own(&table.defined),
+                undefined: own(&table.undefined),
                 ..AssemblySymbols::default()
-            }
+            };
+        }
+        let is_ahead = matches!(cx.compilation.host_backend, HostBackend::Follows);
+        let parsed = (!is_ahead).then(|| parse(cx, text.len()).map_err(|gap| cx.gap(gap)).ok()).flatten();
+        let mut symbols = parsed.unwrap_or_else(|| AssemblySymbols {
+            exported: words(&text).map(str::to_owned).collect(),
+            may_define_more: includes_files(&text),
+            ..AssemblySymbols::default()
         });
         for name in [&mut symbols.exported, &mut symbols.local, &mut symbols.undefined].into_iter().flatten()
         {
@@ -67,6 +83,25 @@ fn parse(cx: &ModuleContext, size: usize) -> Result<AssemblySymbols, Gap> {
             .cure("`--confirm` tells whether the backend does too"),
         None => failure.gap(WHAT),
     })
+}
+
+/// Whether the text reads other files, which only the host's `-I` may find.
+pub fn includes_files(text: &str) -> bool {
+    text.contains(".include") || text.contains(".incbin")
+}
+
+/// Whether the text seems to name a register of x86-64, on another architecture.
+pub fn names_foreign_register(architecture: &str, text: &str) -> bool {
+    // `%rax` is a register, while `%lo(x)` is a relocation.
+    let names_register = |rest: &str| {
+        let after = rest.trim_start_matches(|c: char| c.is_ascii_alphanumeric() || c == '_');
+        rest.starts_with(|c: char| c.is_ascii_alphabetic()) && !after.starts_with('(')
+    };
+    match architecture {
+        "x86_64" => false,
+        "i386" => text.contains("%r"),
+        _ => text.split('%').skip(1).any(names_register),
+    }
 }
 
 /// All that could be the name of a symbol.

@@ -4,12 +4,13 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
+use super::BackendRun;
 use super::watch::Watch;
 use crate::llvm::{MachineView, Module, Processor, Triple};
 use crate::object::Provided;
 
 /// Where the module is on its way to the backend.
-#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Debug, serde::Serialize, serde::Deserialize)]
 pub enum Stage {
     /// A link will optimise it again, and may remove or supply anything.
     BeforeLink,
@@ -33,13 +34,27 @@ impl Stage {
 
     /// The flags stay on a module that has been through LTO.
     pub fn is_for_lto(module: Module) -> bool {
-        ["ThinLTO", "EnableSplitLTOUnit"].iter().any(|flag| module.flag(flag).is_some())
+        // For Apple's linker clang sets no flag, so only the file's name tells `-flto` from `-emit-llvm`.
+        let is_apple_object =
+            || module.identifier().ends_with(".o") && Triple::new(&module.triple()).format == "macho";
+        ["ThinLTO", "EnableSplitLTOUnit"].iter().any(|flag| module.flag(flag).is_some()) || is_apple_object()
     }
 
     /// OpenMP's device code meets its runtime and its libraries in a link, whatever the pipeline.
     pub fn is_offload_bitcode(module: Module) -> bool {
         module.flag("openmp-device").is_some()
     }
+}
+
+/// Which forecasts must be borne out by a compile of the whole module.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Proof {
+    /// For the steps of a replay, whose findings only tell when a fault appeared.
+    Nothing,
+    #[default]
+    Rejections,
+    /// For a second look, once it is known that no other module supplies a symbol.
+    RejectionsAndReferences,
 }
 
 /// What the options say about the build.
@@ -51,14 +66,28 @@ pub struct BuildOptions {
     pub freestanding: bool,
     pub provided: Provided,
     pub confirm: bool,
+    pub proof: Proof,
+    /// Whether the module is linted alone, so that other files may define what its programmer calls.
+    pub is_one_module: bool,
+    /// Whether the linker is known to be lld, which defines some symbols that others do not.
+    pub is_in_lld: bool,
     /// The library functions whose every call must be known, along with the whole call graph.
     pub tracked_symbols: Rc<FxHashSet<String>>,
 }
 
 impl BuildOptions {
     pub fn processor(&self) -> Processor<'_> {
-        Processor { cpu: &self.cpu, features: &self.features }
+        Processor { cpu: &self.cpu, added_features: &self.features, ..Processor::default() }
     }
+}
+
+/// The host's own backend, where irlint watches it and so forecasts nothing.
+#[derive(Clone, Copy)]
+pub enum HostBackend<'m> {
+    Unwatched,
+    Follows,
+    /// Its passes have changed the module's IR.
+    Ran(&'m BackendRun),
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +96,7 @@ pub struct Compilation<'m> {
     /// The backend's optimisation level, from 0 to 3.
     pub opt_level: u32,
     pub host_machine: Option<MachineView<'m>>,
+    pub host_backend: HostBackend<'m>,
     pub history: Option<&'m Watch>,
     /// Whether the check stands in a pipeline, so that other passes may come before any backend.
     pub passes_may_follow: bool,
@@ -77,6 +107,14 @@ pub struct Compilation<'m> {
 impl Compilation<'_> {
     /// For IR of which nothing else is known.
     pub fn at(stage: Stage) -> Self {
-        Self { stage, opt_level: 2, host_machine: None, history: None, passes_may_follow: false, focus: None }
+        Self {
+            stage,
+            opt_level: 2,
+            host_machine: None,
+            host_backend: HostBackend::Unwatched,
+            history: None,
+            passes_may_follow: false,
+            focus: None,
+        }
     }
 }

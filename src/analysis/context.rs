@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::marker::PhantomData;
 
-use super::{BuildOptions, Compilation, Stage};
+use super::{BackendRun, BuildOptions, Compilation, HostBackend, Stage, SymbolTable};
 use crate::llvm::{Function, Global, Instruction, Library, LlvmAnalyses, Module, Printer, Triple};
 use crate::model::{Gap, Site};
 use crate::sys::{TypeKey, TypeMap, log};
@@ -95,6 +95,21 @@ impl<'m> ModuleContext<'m> {
         self.compilation.stage != Stage::BeforeLink
     }
 
+    /// What the host's own backend did, if it has run.
+    pub fn backend_run(&self) -> Option<&'m BackendRun> {
+        if let HostBackend::Ran(run) = self.compilation.host_backend { Some(run) } else { None }
+    }
+
+    /// The symbols of the host's backend, if it has run and has read the module's assembly too.
+    pub fn assembled_symbols(&self) -> Option<&'m SymbolTable> {
+        self.backend_run()?.symbols.as_ref().filter(|_| self.integrates_assembler())
+    }
+
+    /// False if the host leaves assembly to another assembler than LLVM's.
+    pub fn integrates_assembler(&self) -> bool {
+        self.compilation.host_machine.is_none_or(|host| host.integrates_assembler())
+    }
+
     /// The pass that erased or renamed the global of this name.
     pub fn remover_of(&self, name: &str) -> Option<String> {
         let history = self.compilation.history?;
@@ -102,9 +117,11 @@ impl<'m> ModuleContext<'m> {
     }
 
     pub fn site(&self, instruction: Instruction<'m>) -> Site {
-        let function = instruction.function();
+        let (function, position) = (instruction.function(), instruction.position());
+        let chain = instruction.debug_location().filter(|_| position.is_some()).map(|at| at.positions());
         Site {
-            position: instruction.position().or_else(|| function?.position()),
+            inlined_at: chain.into_iter().flatten().skip(1).collect(),
+            position: position.or_else(|| function?.position()),
             function: function.map(|function| function.name().into_owned()),
             instruction: Some(self.get::<Printer>().print(instruction)),
         }
@@ -116,7 +133,7 @@ impl<'m> ModuleContext<'m> {
         Site {
             position: global.position(),
             function: function.map(|function| function.name().into_owned()),
-            instruction: None,
+            ..Site::default()
         }
     }
 

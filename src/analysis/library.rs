@@ -63,3 +63,32 @@ pub fn namesake_variables<'m>(cx: &ModuleContext<'m>) -> impl Iterator<Item = Gl
         .filter(|variable| variable.linkage() != Linkage::Private && variable.is_emitted());
     linkable.filter(|variable| is_runtime_name(&variable.name()) && cx.library().knows_name(&variable.name()))
 }
+
+/// The width of the integers that a helper such as `__udivdi3` divides.
+pub fn division_width(symbol: &str) -> Option<u32> {
+    let operation = symbol.strip_suffix("i3").filter(|name| name.contains("div") || name.contains("mod"))?;
+    [('s', 32), ('d', 64), ('t', 128)]
+        .into_iter()
+        .find_map(|(mode, bits)| operation.ends_with(mode).then_some(bits))
+}
+
+/// Whether a front end refers to this symbol by itself, for the language's ABI. LLVM keeps no list of these.
+pub fn is_abi_symbol(name: &str) -> bool {
+    const PREFIXES: [&str; 12] = [
+        "__cxa_",
+        "__dso_handle",
+        "__dynamic_cast",
+        "__gxx_personality_",
+        "__gcc_personality_",
+        "_ZTVN10__cxxabiv1",
+        "_ZSt9terminatev",
+        "__aeabi_atexit",
+        "__atomic_",
+        "__CxxFrameHandler",
+        "_CxxThrowException",
+        "_purecall",
+    ];
+    let is_complex_helper =
+        name.len() == 8 && (name.starts_with("__mul") || name.starts_with("__div")) && name.ends_with("c3");
+    is_complex_helper || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}

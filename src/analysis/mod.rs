@@ -2,6 +2,7 @@
 //! backend, and knows no other module.
 
 mod assembly;
+mod backend_run;
 mod call_graph;
 mod cfg;
 mod compilation;
@@ -15,10 +16,13 @@ mod liveness;
 mod values;
 pub mod watch;
 
-pub use assembly::{InlineAssemblyCalls, ModuleAssembly, labels, words};
+pub use assembly::{
+    InlineAssemblyCalls, ModuleAssembly, includes_files, labels, names_foreign_register, words,
+};
+pub use backend_run::{AddedReference, BackendRun, SymbolTable};
 pub use call_graph::{CallGraph, CallPath};
 pub use cfg::{Cfg, CfgNode};
-pub use compilation::{BuildOptions, Compilation, Stage};
+pub use compilation::{BuildOptions, Compilation, HostBackend, Proof, Stage};
 pub use context::{Analysis, FunctionAnalysis, ModuleContext};
 pub use dominators::DominatorTree;
 pub use graph::walk;

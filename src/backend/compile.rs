@@ -5,7 +5,7 @@ use std::hash::BuildHasher;
 use serde::{Deserialize, Serialize};
 
 use super::probe_references::ProbeReferences;
-use super::{Backend, Extract};
+use super::{Backend, Extract, ProcessorCheck};
 use crate::analysis::{Analysis, ModuleContext};
 use crate::llvm::{Diagnostic, isolate};
 use crate::model::{Gap, Site};
@@ -25,6 +25,8 @@ pub enum Verdict {
 pub struct EmittedObject {
     /// Under their C names.
     pub undefined: Vec<String>,
+    /// False if there is no object file to read them from.
+    pub has_symbols: bool,
     pub defines_probe: bool,
     pub digest: u64,
     /// False if irlint cannot read its format, so that its symbols are unknown.
@@ -48,6 +50,7 @@ impl Verdict {
 pub(super) enum Unanswered {
     NoBackend,
     NeedsWholeModule,
+    BadProcessor,
     /// The extract is not valid IR apart from its module.
     InvalidCopy(String),
     /// LLVM failed while irlint was making the extract.
@@ -69,14 +72,15 @@ enum Phase {
     InBackend,
 }
 
-/// The verdict on the module as it is. It takes a whole run of the backend.
+/// The verdict on the module as a backend would get it. It takes a whole run of the backend.
 pub struct WholeModule;
 
 impl Analysis for WholeModule {
     type Output<'m> = Option<Verdict>;
 
     fn run(cx: &ModuleContext) -> Option<Verdict> {
-        Backend::of(cx).compile_one(Extract::Module)
+        let refusal = cx.get::<ProcessorCheck>().as_ref().and_then(|fault| fault.rejection.clone());
+        refusal.map(Verdict::Rejected).or_else(|| Backend::of(cx).compile_one(Extract::Module))
     }
 }
 
@@ -114,27 +118,40 @@ impl<'m> Backend<'_, 'm> {
         is_expected: impl Fn(&Diagnostic) -> bool,
     ) -> Option<Diagnostic> {
         let Verdict::Rejected(diagnostic) = self.compile_one(extract)? else { return None };
-        if !is_expected(&diagnostic) {
+        if !is_expected(&diagnostic) || !self.may_explain_host(&diagnostic) {
             self.suspect_module(diagnostic);
             return None;
         }
         Some(diagnostic)
     }
 
+    /// False if the host's own backend has run, and did not fail in such a way.
+    pub(super) fn may_explain_host(self, diagnostic: &Diagnostic) -> bool {
+        self.cx.backend_run().is_none_or(|run| run.errors.iter().any(|error| error.resembles(diagnostic)))
+    }
+
+    /// For a module on which the backend may never end. Running out of time is then no failure of irlint's.
+    pub(super) fn compile_briefly(self) -> Option<Verdict> {
+        const SECONDS: u32 = 2;
+        match self.start_children(&[Extract::Module], Some(SECONDS)).remove(0) {
+            Err(Unanswered::Child(Termination::TimedOut(_))) => None,
+            answer => answer.map_err(|why| self.record_gap(&Extract::Module, &why)).ok(),
+        }
+    }
+
     /// The caller must get an answer in another way, or call [`Self::record_gap`].
     pub(super) fn try_compile(self, extracts: &[Extract<'m>]) -> Vec<Result<Verdict, Unanswered>> {
         let Some(first) = extracts.first() else { return Vec::new() };
-        if !self.exists() || !(self.takes_extracts() || first.is_module()) {
-            let why = if self.exists() { Unanswered::NeedsWholeModule } else { Unanswered::NoBackend };
+        let obstacle = match () {
+            () if !self.exists() => Some(Unanswered::NoBackend),
+            () if self.needs_whole_modules() && !first.is_module() => Some(Unanswered::NeedsWholeModule),
+            () => self.is_halted().then_some(Unanswered::BadProcessor),
+        };
+        if let Some(why) = obstacle {
             return vec![Err(why); extracts.len()];
         }
-        let results = isolate::map(
-            Task::new(first.purpose(), 30),
-            extracts,
-            |child, extract| self.emit(child, extract),
-            |_| (),
-        );
-        let answers: Vec<_> = results.into_iter().map(|result| result.unwrap_or_else(judge)).collect();
+        self.note_start();
+        let answers = self.start_children(extracts, None);
         if super::may_lack_library(self.cx)
             && answers
                 .iter()
@@ -144,6 +161,20 @@ impl<'m> Backend<'_, 'm> {
             self.cx.gap(Gap::input("the symbols that the backend adds", cause));
         }
         answers
+    }
+
+    /// Without `seconds`, each extract gets the time that its size calls for.
+    pub(super) fn start_children(
+        self,
+        extracts: &[Extract<'m>],
+        seconds: Option<u32>,
+    ) -> Vec<Result<Verdict, Unanswered>> {
+        let emit = |child: &Child, extract: &Extract<'m>| {
+            child.set_time_limit(seconds.unwrap_or_else(|| extract.time_limit(self.cx)));
+            self.emit(child, extract)
+        };
+        let results = isolate::map(Task::new(extracts[0].purpose(), 30), extracts, emit, |_| ());
+        results.into_iter().map(|result| result.unwrap_or_else(judge)).collect()
     }
 
     pub(super) fn record_gap(self, extract: &Extract<'m>, why: &Unanswered) {
@@ -162,6 +193,7 @@ impl<'m> Backend<'_, 'm> {
                 Gap::input(SUBJECT, format!("the backend for {} takes only whole modules", triple.text))
                     .cure("`--confirm` gives it one")
             }
+            Unanswered::BadProcessor => Gap::input(SUBJECT, "the backend cannot compile for its processor"),
             Unanswered::InvalidCopy(problem) => {
                 self.suspect_module(problem);
                 Gap::input("which calls the backend adds", "the code is not valid apart from its module")
@@ -179,7 +211,6 @@ impl<'m> Backend<'_, 'm> {
 
     fn emit(self, child: &Child, extract: &Extract<'m>) -> Result<Verdict, Unanswered> {
         panics::inject("backend");
-        child.set_time_limit(extract.time_limit(self.cx));
         isolate::abort_on_errors(child, self.cx.module);
         child.checkpoint(&Phase::InBackend);
         let machine = self.machine(child).ok_or(Unanswered::NoBackend)?;
@@ -187,19 +218,25 @@ impl<'m> Backend<'_, 'm> {
         let copy = extract.copy(child, self.cx);
         let mut module =
             copy.ok_or_else(|| Unanswered::CopyFailed("LLVM cannot read its own bitcode".to_owned()))?;
-        module.strip_debug_info();
+        if !extract.is_module() {
+            module.strip_debug_info();
+        }
         module.erase_calls(|callee| self.never_sees(callee));
         let validity = module.verify();
         if let (Err(problems), false) = (&validity, extract.is_module()) {
             return Err(Unanswered::InvalidCopy(problems.lines().next().unwrap_or_default().to_owned()));
         }
         child.checkpoint(&Phase::InBackend);
-        let object = machine.emit(module, validity.is_ok()).ok_or(Unanswered::NoBackend)?;
+        // Probes and bodies are compiled for their symbols, which takes an object file.
+        let assemble =
+            self.cx.integrates_assembler() || matches!(extract, Extract::Probes(_) | Extract::Body(_));
+        let object = machine.emit(module, validity.is_ok(), assemble).ok_or(Unanswered::NoBackend)?;
         let symbols = native::symbols(&object);
         // A target that writes no objects has no library either, and rejects a call of one.
         let is_readable = symbols.is_ok() || object.is_empty();
         let symbols = symbols.unwrap_or_default();
         Ok(Verdict::Emitted(EmittedObject {
+            has_symbols: !object.is_empty() && is_readable,
             defines_probe: symbols.defined.iter().any(|symbol| symbol.starts_with("irlint_probe")),
             undefined: symbols.undefined,
             digest: rustc_hash::FxBuildHasher.hash_one(&object),

@@ -1,6 +1,6 @@
 //! Finds the definitions that make the backend fail, by bisection.
 
-use super::{Backend, Extract, Verdict};
+use super::{Backend, Extract};
 use crate::analysis::walk;
 use crate::llvm::{Diagnostic, Global, Opcode, Topic, Value};
 
@@ -49,7 +49,7 @@ impl<'m> Bisection<'_, 'm> {
     fn compile(&self, globals: Vec<Global<'m>>) -> Option<Diagnostic> {
         let verdict =
             self.backend.compile_one(Extract::Definitions { globals, with_assembly: self.with_assembly });
-        if let Verdict::Rejected(diagnostic) = verdict? { Some(diagnostic) } else { None }
+        verdict?.rejection().filter(|diagnostic| self.backend.may_explain_host(diagnostic)).cloned()
     }
 
     fn rejection_of(&self, globals: &[Global<'m>]) -> Option<Diagnostic> {

@@ -7,9 +7,8 @@ use crate::sys::Child;
 
 #[derive(Clone)]
 pub enum Extract<'m> {
+    /// All of it, but for what a last clean-up will drop.
     Module,
-    /// The module without what a last clean-up will drop.
-    LiveModule,
     Probes(Vec<Probe<'m>>),
     Definitions {
         globals: Vec<Global<'m>>,
@@ -21,13 +20,13 @@ pub enum Extract<'m> {
 
 impl<'m> Extract<'m> {
     pub(super) fn is_module(&self) -> bool {
-        matches!(self, Self::Module | Self::LiveModule)
+        matches!(self, Self::Module)
     }
 
     /// Why it is compiled, for the log.
     pub(super) fn purpose(&self) -> &'static str {
         match self {
-            Self::Module | Self::LiveModule => "compile the whole module",
+            Self::Module => "compile the whole module",
             Self::Probes(_) => "compile probes of operations that the backend may reject or turn into calls",
             Self::Definitions { .. } => "compile unusual definitions apart from their module",
             Self::Body(_) => "compile single functions, to bear out what was suspected of them",
@@ -39,7 +38,7 @@ impl<'m> Extract<'m> {
         let size =
             |global: Global| global.as_function().map_or(1, |function| function.instructions().count());
         let instructions = match self {
-            Self::Module | Self::LiveModule => cx.module.globals().map(size).sum(),
+            Self::Module => cx.module.globals().map(size).sum(),
             Self::Probes(probes) => 10 * probes.len(),
             Self::Definitions { globals, .. } => globals.iter().copied().map(size).sum(),
             Self::Body(global) => size(*global),
@@ -49,8 +48,10 @@ impl<'m> Extract<'m> {
 
     pub(super) fn copy(&self, child: &Child, cx: &ModuleContext<'m>) -> Option<OwnedModule<'m>> {
         Some(match self {
-            Self::Module => OwnedModule::copy_of(child, cx.module)?,
-            Self::LiveModule => {
+            Self::Module if cx.module.globals().all(|global| !global.is_emitted() || cx.is_live(global)) => {
+                OwnedModule::copy_of(child, cx.module)?
+            }
+            Self::Module => {
                 let mut module = OwnedModule::copy_of(child, cx.module)?;
                 let mut originals = cx.module.globals().filter(|global| !global.is_declaration());
                 module.drop_definitions(|_| {

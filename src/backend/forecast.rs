@@ -5,19 +5,22 @@
 
 use rustc_hash::FxHashSet;
 
-use super::probe::{ProbeResult, is_needed_from_library};
-use super::references::{is_named_in_ir, is_own_reference};
-use super::supply::CallInterest;
+use super::probe::ProbeResult;
+use super::references::{is_added_by_backend, is_named_in_ir, is_needed_from_library, is_own_reference};
+use super::supply::{CallInterest, is_defined_here};
 use super::verify::{Candidate, verify};
-use super::{Backend, Depth, Probe, ProbeCache, Rejection, Survey, Verdict};
-use crate::analysis::{Analysis, ModuleContext, Stage};
+use super::{Backend, Depth, Probe, ProbeCache, Rejection, Survey, Verdict, WholeModule};
+use crate::analysis::{Analysis, ModuleContext, Proof, Stage};
 use crate::llvm::{Function, Instruction, Topic};
-use crate::model::Gap;
+use crate::model::{Gap, Position};
 
 pub struct EmittedCall<'m> {
-    pub function: Function<'m>,
+    /// None for what the module as a whole needs, and for what could not be traced.
+    pub function: Option<Function<'m>>,
     /// None for what the function as a whole needs, such as a stack probe.
     pub instruction: Option<Instruction<'m>>,
+    /// From the host's own backend: the call's place, then that of each call that it was inlined at.
+    pub positions: Vec<Position>,
     pub symbol: String,
     /// Whether the instruction turns into this one call and nothing else.
     pub is_whole_operation: bool,
@@ -62,8 +65,30 @@ pub fn rejections<'c, 'm>(cx: &'c ModuleContext<'m>) -> &'c [Rejection<'m>] {
     &cx.cached::<CallForecast>().unwrap_or_else(|| cx.get::<RejectionForecast>()).rejections
 }
 
+/// What the whole module's object file leaves undefined, if that is to be, or has been, looked at.
+fn proven_references<'c>(cx: &'c ModuleContext, is_in_doubt: bool) -> Option<&'c [String]> {
+    let is_wanted = is_in_doubt || cx.build.confirm || cx.build.proof == Proof::RejectionsAndReferences;
+    match (is_wanted && cx.is_final()).then(|| cx.get::<WholeModule>())? {
+        Some(Verdict::Emitted(object)) if object.has_symbols => Some(&object.undefined),
+        _ => None,
+    }
+}
+
+/// Whether the object file leaves the symbol undefined. None unless the whole module has been compiled.
+pub fn is_left_undefined(cx: &ModuleContext, symbol: &str) -> Option<bool> {
+    match cx.backend_run() {
+        // These targets have names of their own for an undefined function, or no symbols at all.
+        Some(_) if cx.triple().format == "xcoff" || cx.triple().intrinsic_prefix == "nvvm" => None,
+        Some(run) => Some(run.symbols.as_ref()?.undefined.contains(symbol)),
+        None => Some(proven_references(cx, false)?.iter().any(|name| name == symbol)),
+    }
+}
+
 impl<'m> Forecast<'m> {
     fn new(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
+        if let Some(run) = cx.backend_run() {
+            return Self::observed(cx, run, interest);
+        }
         let backend = Backend::of(cx);
         let depth =
             Depth { calls: interest.is_some(), lowering_follows: cx.compilation.stage != Stage::Final };
@@ -72,7 +97,8 @@ impl<'m> Forecast<'m> {
         by_function.retain(|(_, probes)| !probes.is_empty());
         let probes: Vec<_> = by_function.iter().flat_map(|(_, probes)| probes.iter().copied()).collect();
         let wanted = |symbol: &str| {
-            is_needed_from_library(symbol) && interest.is_some_and(|interest| interest.wants(symbol))
+            is_needed_from_library(cx.triple(), symbol)
+                && interest.is_some_and(|interest| interest.wants(symbol))
         };
         let mut cache = ProbeCache::default();
         let mut results = cache.run(backend, &probes, &wanted).into_iter();
@@ -86,7 +112,39 @@ impl<'m> Forecast<'m> {
             forecast.add_rejections(cx, candidate);
             forecast.add_calls(candidate, &confirmed, &wanted);
         }
+        let is_in_doubt = !forecast.rejections.is_empty() && cx.build.proof != Proof::Nothing;
+        if interest.is_some()
+            && let Some(undefined) = proven_references(cx, is_in_doubt)
+        {
+            forecast
+                .calls
+                .retain(|call| is_defined_here(cx, &call.symbol) || undefined.contains(&call.symbol));
+            forecast.add_untraced(cx, undefined.iter(), &wanted);
+        }
         forecast
+    }
+
+    /// Adds those of the whole module's undefined symbols that no call accounts for.
+    pub(super) fn add_untraced<'s>(
+        &mut self,
+        cx: &ModuleContext<'m>,
+        undefined: impl Iterator<Item = &'s String>,
+        wanted: &dyn Fn(&str) -> bool,
+    ) {
+        let traced: FxHashSet<_> = self.calls.iter().map(|call| call.symbol.clone()).collect();
+        for symbol in undefined
+            .filter(|&symbol| !traced.contains(symbol) && wanted(symbol) && is_added_by_backend(cx, symbol))
+        {
+            let (symbol, positions) = (symbol.clone(), Vec::new());
+            self.calls.push(EmittedCall {
+                function: None,
+                instruction: None,
+                positions,
+                symbol,
+                is_whole_operation: false,
+                is_verified: true,
+            });
+        }
     }
 
     fn add_rejections(&mut self, cx: &ModuleContext<'m>, candidate: &Candidate<'m>) {
@@ -101,9 +159,9 @@ impl<'m> Forecast<'m> {
                 Probe::Frame(..) => (of_function.is_like(of_probe), of_function),
                 // The function may have failed on any of its other instructions.
                 Probe::InContext(at) if at.is_must_tail() => {
-                    (of_probe.mentions(Topic::TailCall) && of_function == of_probe, of_probe)
+                    (of_probe.mentions(Topic::TailCall) && of_function.is_same(of_probe), of_probe)
                 }
-                Probe::InContext(_) => (!has_plain_cause && of_function == of_probe, of_probe),
+                Probe::InContext(_) => (!has_plain_cause && of_function.is_same(of_probe), of_probe),
                 _ => (true, of_probe),
             };
             if is_borne_out {
@@ -134,10 +192,11 @@ impl<'m> Forecast<'m> {
         let (mut told, mut mispredicted) = (FxHashSet::default(), None);
         let mut tell = |symbol: &String, instruction, is_whole_operation| {
             if told.insert(symbol.clone()) {
-                let (function, symbol, is_verified) = (*function, symbol.clone(), verdict.is_some());
+                let (function, symbol, is_verified) = (Some(*function), symbol.clone(), verdict.is_some());
                 self.calls.push(EmittedCall {
                     function,
                     instruction,
+                    positions: Vec::new(),
                     symbol,
                     is_whole_operation,
                     is_verified,

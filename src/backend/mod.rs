@@ -1,7 +1,7 @@
-//! Asks the real backend, about small extracts of a module and always in a child process.
+//! What the backend does with a module: as seen in a host's own, or else as forecast in child processes.
 //!
-//! Cheap rules pick what is worth asking about. The answer is a verdict or a gap: this layer does
-//! not know which lint reports a rejection, or in what words.
+//! For a forecast, cheap rules pick what is worth asking about. The answer is a verdict or a gap: this
+//! layer does not know which lint reports a rejection, or in what words.
 
 mod compile;
 mod culprits;
@@ -9,8 +9,10 @@ mod erasure;
 mod extract;
 mod forecast;
 mod lowering;
+mod observed;
 mod probe;
 mod probe_references;
+mod processor;
 mod references;
 mod rejection;
 mod supply;
@@ -22,9 +24,10 @@ pub use compile::{SUBJECT, Verdict, WholeModule};
 pub use culprits::Suspect;
 pub use erasure::Erasures;
 pub use extract::Extract;
-pub use forecast::{CallForecast, EmittedCall, rejections};
+pub use forecast::{CallForecast, EmittedCall, is_left_undefined, rejections};
 pub use probe::{Probe, ProbeCache};
+pub use processor::{ProcessorCheck, Subtarget, subtargets};
 pub use rejection::Rejection;
-pub use supply::{may_be_missing, may_lack_library};
+pub use supply::{calls_matter, may_be_missing, may_lack_library};
 pub use survey::{Depth, Survey};
 pub use target::Backend;

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::compile::Unanswered;
-use super::references::LINKER_SYMBOLS;
+use super::references::is_needed_from_library;
 use super::{Backend, Extract, Verdict};
 use crate::llvm::{AttributeKinds, Copier, Function, Id, Instruction};
 use crate::sys::log;
@@ -21,6 +21,8 @@ pub enum Probe<'m> {
     Signature(Function<'m>),
     /// An empty function with these attributes, and this many bytes on its stack.
     Frame(Function<'m>, u64),
+    /// An empty function with this one's processor and features, and no other attribute.
+    Subtarget(Function<'m>),
     /// A call to the function, in this calling convention.
     Call(Function<'m>, u32),
     /// An operation that cannot stand alone. The first function that has one stands in for the rest.
@@ -76,6 +78,7 @@ impl<'m> Probe<'m> {
             Self::Anonymous(instruction) => copier.probe_operations(&[instruction], true),
             Self::Signature(function) => copier.probe_signature(function),
             Self::Frame(function, bytes) => copier.probe_frame(function, bytes),
+            Self::Subtarget(function) => copier.probe_subtarget(function),
             Self::Call(function, convention) => copier.probe_call(function, convention),
             Self::InContext(_) => {}
         }
@@ -84,7 +87,7 @@ impl<'m> Probe<'m> {
     pub fn instruction(self) -> Option<Instruction<'m>> {
         match self {
             Self::Operation(at) | Self::Pair(at, _) | Self::Anonymous(at) | Self::InContext(at) => Some(at),
-            Self::Signature(_) | Self::Frame(..) | Self::Call(..) => None,
+            Self::Signature(_) | Self::Frame(..) | Self::Subtarget(_) | Self::Call(..) => None,
         }
     }
 
@@ -127,6 +130,10 @@ impl<'m> Probe<'m> {
             Self::Call(function, convention) => {
                 shape.parts.extend([function.function_attributes(), function.value_type().id()]);
                 (5, convention.into())
+            }
+            Self::Subtarget(function) => {
+                shape.parts.push(function.function_attributes());
+                (6, 0)
             }
         };
         shape.numbers.extend([tag, detail]);
@@ -180,11 +187,6 @@ impl ProbeCache {
     }
 }
 
-/// False for the names of the probes themselves, and for those that the linker defines.
-pub(super) fn is_needed_from_library(symbol: &str) -> bool {
-    !LINKER_SYMBOLS.contains(&symbol) && !symbol.contains("irlint_")
-}
-
 /// Setting a backend up costs more than a probe, so probes are compiled together. A group is split
 /// only if it is rejected, or needs a symbol that cannot be traced to one of them.
 fn compile_in_groups<'m>(
@@ -193,6 +195,7 @@ fn compile_in_groups<'m>(
     wanted: &dyn Fn(&str) -> bool,
 ) -> Vec<ProbeResult> {
     const SMALLEST_GROUP: usize = 6;
+    let wanted = &|symbol: &str| is_needed_from_library(backend.cx.triple(), symbol) && wanted(symbol);
     let mut results = vec![ProbeResult::Unchecked; probes.len()];
     let (alone, together): (Vec<_>, Vec<_>) =
         (0..probes.len()).partition(|&index| matches!(probes[index], Probe::InContext(_)));
@@ -240,7 +243,7 @@ fn share_out(
     match answer {
         Ok(Verdict::Emitted(mut object)) => {
             let mut undefined = std::mem::take(&mut object.undefined);
-            undefined.retain(|symbol| is_needed_from_library(symbol) && wanted(symbol));
+            undefined.retain(|symbol| wanted(symbol));
             let references = std::mem::take(&mut object.references);
             let shares =
                 if count == 1 { vec![undefined] } else { references.share_out(&undefined, count)? };

@@ -15,16 +15,24 @@ pub fn may_lack_library(cx: &ModuleContext) -> bool {
 pub fn may_be_missing(cx: &ModuleContext, symbol: &str) -> bool {
     let in_assembly = || {
         let symbols = cx.get::<ModuleAssembly>();
-        symbols.local.iter().chain(&symbols.exported).any(|name| name == symbol)
+        symbols.may_define_more || symbols.local.iter().chain(&symbols.exported).any(|name| name == symbol)
     };
+    let is_import = |function: Function| function.has_attribute_like("wasm-import-");
     may_lack_library(cx)
         && !cx.build.provided.has(symbol, cx.triple())
         && !is_defined_here(cx, symbol)
+        && !cx.module.function(symbol).is_some_and(is_import)
+        && !(cx.build.is_in_lld && symbol == "__dso_handle")
         && !in_assembly()
 }
 
-fn is_defined_here(cx: &ModuleContext, symbol: &str) -> bool {
+pub(super) fn is_defined_here(cx: &ModuleContext, symbol: &str) -> bool {
     cx.module.global(symbol).is_some_and(|global| global.is_emitted() && global.linkage() != Linkage::Private)
+}
+
+/// Whether any call that the backend adds could matter.
+pub fn calls_matter(cx: &ModuleContext) -> bool {
+    CallInterest::of(cx).is_some()
 }
 
 /// The calls that are worth predicting.

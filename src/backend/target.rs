@@ -1,6 +1,5 @@
 //! The backend that a module is bound for, and what its subtargets can do.
 
-use std::borrow::Cow;
 use std::cell::{Cell, OnceCell, RefCell};
 
 use rustc_hash::FxHashMap;
@@ -8,18 +7,21 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::lowering;
-use crate::analysis::{Analysis, ModuleContext};
+use super::processor::{ProcessorCheck, own_processor};
+use crate::analysis::{Analysis, ModuleContext, Stage};
 use crate::llvm::{Function, Id, Machine, MachineView, Processor, Triple, Type, isolate};
 use crate::model::Gap;
 use crate::sys::{Child, Task, log};
 
 struct BackendState<'m> {
     exists: bool,
-    /// That of the options, if the target knows it.
-    cpu: &'m str,
+    /// The target machine's: from the options, the host, or else the module's functions.
+    cpu: String,
+    features: String,
     legal_types: RefCell<FxHashMap<(Id, Type<'m>), bool>>,
     machine: OnceCell<Option<Machine>>,
     is_suspect: Cell<bool>,
+    has_started: Cell<bool>,
 }
 
 impl Analysis for BackendState<'static> {
@@ -41,8 +43,16 @@ impl Analysis for BackendState<'static> {
             let gap = if may_be_for_other_side { Gap::input(what, cause) } else { Gap::failure(what, cause) };
             cx.gap(gap.cure("give `mcpu` a name that `llc -mcpu=help` lists"));
         }
-        let (legal_types, machine, is_suspect) = Default::default();
-        BackendState { exists, cpu: if is_known { cpu } else { "" }, legal_types, machine, is_suspect }
+        let host = cx.compilation.host_machine.filter(|host| host.fits(triple));
+        let of_host = host.map(|host| (host.cpu().into_owned(), host.features().into_owned()));
+        // Opt has a machine too, which knows no more than its flags say.
+        let is_told = |(cpu, features): &(String, String)| {
+            cx.backend_run().is_some() || !(cpu.is_empty() && features.is_empty())
+        };
+        let (default_cpu, features) = of_host.filter(is_told).unwrap_or_else(|| own_processor(cx));
+        let cpu = if is_known && !cpu.is_empty() { cpu.to_owned() } else { default_cpu };
+        let (legal_types, machine, is_suspect, has_started) = Default::default();
+        BackendState { exists, cpu, features, legal_types, machine, is_suspect, has_started }
     }
 }
 
@@ -64,15 +74,32 @@ impl<'c, 'm> Backend<'c, 'm> {
         self.state().exists
     }
 
-    /// Those of SPIR-V and DirectX need a whole module's metadata, so an extract would tell nothing.
     pub fn takes_extracts(self) -> bool {
-        self.exists() && !matches!(self.cx.triple().intrinsic_prefix, "spv" | "dx")
+        self.exists() && !self.needs_whole_modules() && !self.is_halted()
     }
 
-    /// Notes that an extract failed in a way that no lint explains. That may be the fault of the
-    /// extract, so the whole module must be compiled to find out.
+    /// Those of SPIR-V and DirectX need a whole module's metadata, so an extract would tell nothing.
+    pub(super) fn needs_whole_modules(self) -> bool {
+        matches!(self.cx.triple().intrinsic_prefix, "spv" | "dx")
+    }
+
+    /// Whether a processor is so wrong that every compile would fail, or never end.
+    pub(super) fn is_halted(self) -> bool {
+        self.cx.get::<ProcessorCheck>().as_ref().is_some_and(|fault| !fault.compiles)
+    }
+
+    pub(super) fn note_start(self) {
+        self.state().has_started.set(true);
+    }
+
+    /// Whether anything in the module has been worth a compile.
+    pub(super) fn has_started(self) -> bool {
+        self.state().has_started.get()
+    }
+
+    /// Notes a fault, or the risk of one, that no lint explains. Only the whole module can tell.
     pub fn suspect_module(self, reason: impl std::fmt::Display) {
-        log!("an extract failed for no known cause: {reason}");
+        log!("the whole module is suspect: {reason}");
         self.state().is_suspect.set(true);
     }
 
@@ -82,12 +109,14 @@ impl<'c, 'm> Backend<'c, 'm> {
 
     /// Whether a later pass will lower this intrinsic.
     pub(super) fn never_sees(self, callee: Function) -> bool {
-        self.cx.compilation.passes_may_follow && lowering::awaits_lowering(callee)
+        let passes_may_follow =
+            self.cx.compilation.passes_may_follow || self.cx.compilation.stage != Stage::Final;
+        self.cx.backend_run().is_none() && lowering::awaits_lowering(callee, passes_may_follow)
     }
 
     pub(super) fn machine(self, child: &Child) -> Option<&'c Machine> {
         let (cx, state) = (self.cx, self.state());
-        let processor = Processor { cpu: state.cpu, features: &cx.build.features };
+        let processor = self.processor();
         let (level, host) = (cx.compilation.opt_level, cx.compilation.host_machine);
         state
             .machine
@@ -99,12 +128,10 @@ impl<'c, 'm> Backend<'c, 'm> {
         self.cx.compilation.host_machine.filter(|host| host.fits(self.cx.triple()))
     }
 
-    /// The processor of functions that name none. Empty for the target's default.
-    pub fn default_cpu(self) -> Cow<'m, str> {
-        match self.state().cpu {
-            "" => self.fitting_host().map(MachineView::cpu).unwrap_or_default(),
-            cpu => cpu.into(),
-        }
+    /// What the target machine is made with. An empty name stands for the target's default.
+    pub fn processor(self) -> Processor<'c> {
+        let BackendState { cpu, features, .. } = self.state();
+        Processor { cpu, features, added_features: &self.cx.build.features }
     }
 
     /// None if there is no answer. What that leaves unchecked has been dealt with.
@@ -118,7 +145,8 @@ impl<'c, 'm> Backend<'c, 'm> {
         let is_overridden = !(self.cx.build.cpu.is_empty() && self.cx.build.features.is_empty());
         let work = |child: &Child| {
             // The host's machine has its subtargets built already.
-            let host = self.fitting_host().filter(|_| !is_overridden);
+            let host =
+                self.fitting_host().filter(|host| !is_overridden && host.cpu() == self.processor().cpu);
             Some(ask(child, host.or_else(|| Some(self.machine(child)?.view()))?))
         };
         isolate::away_from_host(Task::new("ask what the subtargets can do", 30), work).unwrap_or_else(

@@ -4,4 +4,4 @@
 mod replay;
 mod trail;
 
-pub use replay::{Examiner, Replay};
+pub use replay::{Examiner, Narrowing, Replay};

@@ -6,11 +6,13 @@
 use std::cell::{Cell, RefCell};
 use std::ops::RangeInclusive;
 
+use serde::{Deserialize, Serialize};
+
 use super::trail::CodeTrail;
 use crate::analysis::ModuleContext;
 use crate::analysis::watch::{Listener, Watch};
 use crate::backend::{Backend, Suspect};
-use crate::llvm::{Module, PassRun};
+use crate::llvm::{MachineView, Module, PassRun};
 use crate::model::{BlameMethod, Finding, GapKind, Report};
 
 /// How many instructions the lints may look at, over all the steps of one run.
@@ -20,16 +22,23 @@ const COMPILE_COST: usize = 100_000;
 
 /// Examines the module as it is at some step.
 pub trait Examiner {
-    fn context<'m>(&'m self, module: Module<'m>) -> ModuleContext<'m>;
-    fn findings(&self, module: Module) -> Report;
+    fn context<'m>(&'m self, module: Module<'m>, host: Option<MachineView<'m>>) -> ModuleContext<'m>;
+    fn findings(&self, cx: &ModuleContext) -> Report;
 }
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 enum Appearance {
     NotYetSeen,
     AppearedWithin(RangeInclusive<usize>),
     InInput,
     CausedBy(String),
+}
+
+/// What a first run leaves for a second to find out.
+#[derive(Serialize, Deserialize)]
+pub struct Narrowing {
+    sought: Vec<(Finding, Appearance)>,
+    windows: Vec<RangeInclusive<usize>>,
 }
 
 pub struct Replay {
@@ -46,7 +55,13 @@ pub struct Replay {
 
 impl Replay {
     /// `steps` is how many passes changed the IR when the findings were made.
-    pub fn new(examiner: Box<dyn Examiner>, module: Module, findings: &[Finding], steps: usize) -> Self {
+    pub fn new(
+        examiner: Box<dyn Examiner>,
+        module: Module,
+        host: Option<MachineView>,
+        findings: &[Finding],
+        steps: usize,
+    ) -> Self {
         let symptoms = findings.iter().filter_map(|finding| {
             if let BlameMethod::FollowCode(symptom) = &finding.blame_method {
                 Some(symptom.clone())
@@ -71,31 +86,50 @@ impl Replay {
             last_look: Cell::new(0),
             failure: RefCell::default(),
         };
-        replay.with_context(module, |cx| {
+        replay.with_context(module, host, |cx| {
             replay.trail.borrow_mut().update(cx, cx.module.functions().collect(), None)
         });
-        replay.look(module, 0, &Appearance::InInput);
+        replay.look(module, host, 0, &Appearance::InInput);
         replay
     }
 
-    /// Readies the second run, and says whether it is needed.
-    pub fn narrow(&mut self) -> bool {
-        let mut windows = Vec::new();
-        for (_, appearance) in self.sought.get_mut() {
+    /// None if no second run is needed.
+    pub fn narrowing(&self) -> Option<Narrowing> {
+        let (mut sought, mut windows) = (self.sought.borrow().clone(), Vec::new());
+        for (_, appearance) in &mut sought {
             if let Appearance::AppearedWithin(window) = appearance {
                 windows.push(window.clone());
                 *appearance = Appearance::NotYetSeen;
             }
         }
-        !self.windows.insert(windows).is_empty()
+        (!windows.is_empty()).then_some(Narrowing { sought, windows })
+    }
+
+    /// The second run. It blames only what the first could not.
+    pub fn narrowed(examiner: Box<dyn Examiner>, Narrowing { sought, windows }: Narrowing) -> Self {
+        let (trail, last_look, failure) = Default::default();
+        Self {
+            examiner,
+            trail,
+            sought: RefCell::new(sought),
+            stride: 1,
+            windows: Some(windows),
+            last_look,
+            failure,
+        }
     }
 
     pub fn failure(&self) -> Option<String> {
         self.failure.borrow().clone()
     }
 
-    fn with_context<'m, T>(&'m self, module: Module<'m>, look: impl FnOnce(&ModuleContext<'m>) -> T) -> T {
-        let cx = self.examiner.context(module);
+    fn with_context<'m, T>(
+        &'m self,
+        module: Module<'m>,
+        host: Option<MachineView<'m>>,
+        look: impl FnOnce(&ModuleContext<'m>) -> T,
+    ) -> T {
+        let cx = self.examiner.context(module, host);
         let result = look(&cx);
         if let Some(gap) = cx.take_gaps().into_iter().find(|gap| gap.kind == GapKind::Failure) {
             self.failure.replace(Some(gap.cause));
@@ -103,8 +137,8 @@ impl Replay {
         result
     }
 
-    fn findings(&self, module: Module) -> Vec<Finding> {
-        let report = self.examiner.findings(module);
+    fn findings(&self, module: Module, host: Option<MachineView>) -> Vec<Finding> {
+        let report = self.examiner.findings(&self.examiner.context(module, host));
         if let Some(gap) = report.gaps_of(GapKind::Failure).next() {
             self.failure.replace(Some(gap.message.clone()));
         }
@@ -121,7 +155,7 @@ impl Replay {
         }
     }
 
-    fn look(&self, module: Module, step: usize, if_present: &Appearance) {
+    fn look(&self, module: Module, host: Option<MachineView>, step: usize, if_present: &Appearance) {
         let since = self.last_look.replace(step);
         let is_exact = step <= since + 1 || self.windows.is_some();
         let mut present = None;
@@ -138,13 +172,13 @@ impl Replay {
                     .and_then(|name| module.global(name))
                     .filter(|global| global.is_emitted());
                 definition.is_some_and(|global| {
-                    self.with_context(module, |cx| {
+                    self.with_context(module, host, |cx| {
                         !Backend::of(cx).culprits(&[Suspect::Definition(global)]).is_empty()
                     })
                 })
             } else {
                 present
-                    .get_or_insert_with(|| self.findings(module))
+                    .get_or_insert_with(|| self.findings(module, host))
                     .iter()
                     .any(|other| other.is_like(finding))
             };
@@ -164,7 +198,7 @@ impl Listener for Replay {
             let functions =
                 if step.unit.is_module() { module.functions().collect() } else { step.unit.functions() };
             let moves_code = step.unit.function().is_none();
-            self.with_context(module, |cx| {
+            self.with_context(module, step.machine, |cx| {
                 self.trail.borrow_mut().update(cx, functions, Some((&pass, moves_code)))
             });
         }
@@ -173,7 +207,7 @@ impl Listener for Replay {
             Some(windows) => windows.iter().any(|window| window.contains(&number)),
         };
         if is_due {
-            self.look(module, number, &Appearance::CausedBy(pass));
+            self.look(module, step.machine, number, &Appearance::CausedBy(pass));
         }
     }
 }

@@ -5,11 +5,10 @@ use std::rc::Rc;
 use super::load::time_to_process;
 use super::worker::{CheckedModule, Job, Worker, options_for};
 use crate::analysis::watch::Watch;
-use crate::analysis::{Compilation, ModuleContext, Stage};
-use crate::blame::{Examiner, Replay};
-use crate::driver::{Driver, Options, Scope};
+use crate::blame::{Narrowing, Replay};
+use crate::driver::StepExaminer;
 use crate::llvm::{Context, Module};
-use crate::model::{Finding, GapKind, Report};
+use crate::model::{Finding, GapKind};
 use crate::object::Payload;
 use crate::sys::{Child, panics};
 
@@ -31,22 +30,28 @@ impl Worker<'_> {
         let parts = self.parts(child, job.input);
         let payload = parts.get(job.part.unwrap_or(0)).map(|part| &part.payload);
         let content = payload.and_then(Payload::ir).ok_or("the file has changed")?;
-        let run = |earlier: Option<Replay>| {
+        let source = &program[own].result.facts[0].source;
+        let run = |narrowing: Option<Narrowing>| {
             let context = Context::new(child);
             let is_bitcode = matches!(payload, Some(Payload::Bitcode(_)));
             let (mut module, target) = self
                 .loader
-                .load(child, &context, content, is_bitcode)
+                .load(child, &context, content, source.file(), is_bitcode)
                 .map_err(|problem| problem.to_string())?;
             child.set_time_limit(time_to_process(content).saturating_mul(REPLAY_COST));
-            let replay = Rc::new(earlier.unwrap_or_else(|| {
-                let lints: Vec<_> = findings.iter().map(|finding| finding.lint.as_str()).collect();
-                let mut options = options_for(&self.options, &target).only(&lints);
-                options.build.confirm = false;
-                let (stage, opt_level) = (self.loader.stage(module.view()), self.loader.level());
-                let examiner = StepExaminer { options, stage, opt_level, program: program.to_vec(), own };
-                Replay::new(Box::new(examiner), module.view(), findings, program[own].steps)
-            }));
+            let examiner = Box::new(StepExaminer {
+                options: options_for(&self.options, &target).for_replay(findings),
+                stage: self.loader.stage(module.view()),
+                opt_level: self.loader.level(),
+                source: source.clone(),
+                others: [&program[..own], &program[own + 1..]].concat(),
+                place: own,
+                is_in_host: false,
+            });
+            let replay = Rc::new(match narrowing {
+                Some(narrowing) => Replay::narrowed(examiner, narrowing),
+                None => Replay::new(examiner, module.view(), None, findings, program[own].steps),
+            });
             let failure_of_watch = |_: Module, watch: Option<&Watch>| {
                 watch?.gaps().into_iter().find(|gap| gap.kind == GapKind::Failure)
             };
@@ -67,41 +72,11 @@ impl Worker<'_> {
                 None => Ok(Rc::into_inner(replay).expect("the watch holds it only weakly")),
             }
         };
-        let mut replay = run(None)?;
-        if replay.narrow() {
-            replay = run(Some(replay))?;
-        }
-        Ok(findings.iter().map(|finding| replay.culprit(finding)).collect())
-    }
-}
-
-/// Lints the module as a replay has it, together with the others as they ended up.
-struct StepExaminer {
-    options: Options,
-    stage: Stage,
-    opt_level: u32,
-    program: Vec<Rc<CheckedModule>>,
-    own: usize,
-}
-
-impl Examiner for StepExaminer {
-    fn context<'m>(&'m self, module: Module<'m>) -> ModuleContext<'m> {
-        ModuleContext::new(
-            module,
-            &self.options.build,
-            Compilation { opt_level: self.opt_level, ..Compilation::at(self.stage) },
-        )
-    }
-
-    fn findings(&self, module: Module) -> Report {
-        let driver = Driver::new(&self.options, Scope::AllButHandles);
-        let now =
-            driver.examine(&self.context(module), self.program[self.own].result.facts[0].source.clone());
-        let mut results: Vec<_> = self.program.iter().map(|checked| &checked.result).collect();
-        results[self.own] = &now;
-        let mut report = driver.conclude(&results);
-        report.findings.retain(|finding| finding.module == self.own);
-        report.gaps.retain(|gap| gap.module == self.own);
-        report
+        let first = run(None)?;
+        let second = first.narrowing().map(|narrowing| run(Some(narrowing))).transpose()?;
+        Ok(findings
+            .iter()
+            .map(|finding| first.culprit(finding).or_else(|| second.as_ref()?.culprit(finding)))
+            .collect())
     }
 }

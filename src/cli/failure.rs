@@ -82,7 +82,7 @@ pub(super) fn checkpoint_on_crash(child: &Child, watch: &Rc<Watch>, options: &Rc
             let site = Site {
                 position: function.and_then(|function| function.position()),
                 function: function.map(|function| function.name().into_owned()),
-                instruction: None,
+                ..Site::default()
             };
             let checkpoint = |hazards| {
                 let crash = PassCrash {

@@ -76,7 +76,7 @@ impl Loader {
 
     fn target(&self, child: &Child, triple: &Triple) -> Option<Rc<Target>> {
         let create = || {
-            let Processor { cpu, features } = self.options.build.processor();
+            let Processor { cpu, added_features: features, .. } = self.options.build.processor();
             let features = features.split(',').filter(|feature| !feature.is_empty());
             let (known, unknown): (Vec<_>, Vec<_>) =
                 features.partition(|feature| triple.knows_feature(feature.trim_start_matches(['+', '-'])));
@@ -92,7 +92,7 @@ impl Loader {
             let machine = Machine::new(
                 child,
                 triple,
-                Processor { cpu: &cpu, features: &features },
+                Processor { cpu: &cpu, features: "", added_features: &features },
                 self.level(),
                 None,
                 None,
@@ -107,6 +107,7 @@ impl Loader {
         child: &Child,
         context: &'c Context,
         content: &[u8],
+        name: &str,
         is_bitcode: bool,
     ) -> Result<(OwnedModule<'c>, Rc<Target>), Unusable> {
         if content.is_empty() {
@@ -115,7 +116,7 @@ impl Loader {
         child.set_time_limit(time_to_read(content.len() as u64));
         let layout_for = |triple: &str| Some(self.target(child, &self.triple(triple))?.machine.data_layout());
         let unparsable = if is_bitcode { Unusable::BadBitcode } else { Unusable::NotIr };
-        let mut module = OwnedModule::parse(context, content, "input", layout_for).map_err(unparsable)?;
+        let mut module = OwnedModule::parse(context, content, name, layout_for).map_err(unparsable)?;
         let triple = self.triple(&module.view().triple());
         let target = self.target(child, &triple).ok_or(Unusable::UnknownTriple(triple.text))?;
         target.machine.adopt(&mut module);
@@ -136,7 +137,7 @@ impl Loader {
     ) -> Result<T, Unusable> {
         let Some(text) = &self.options.pipeline else { return Ok(finish(module.view(), None)) };
         // The module may name an ABI, which the shared machine knows nothing of.
-        let processor = Processor { cpu: &target.cpu, features: &target.features };
+        let processor = Processor { cpu: &target.cpu, features: "", added_features: &target.features };
         let machine = Machine::new(
             child,
             &Triple::new(&module.view().triple()),

@@ -136,8 +136,9 @@ impl Shrinker<'_> {
     ) -> Option<T> {
         let work = |child: &Child| {
             let context = Context::new(child);
-            let (mut module, _) =
-                Loader::new(Rc::new(self.options.clone())).load(child, &context, content, false).ok()?;
+            let (mut module, _) = Loader::new(Rc::new(self.options.clone()))
+                .load(child, &context, content, "input", false)
+                .ok()?;
             Some(ask(&mut module))
         };
         isolate::run(Task::new("shrink a reproducer", 600), work).ok()?

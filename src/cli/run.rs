@@ -1,6 +1,6 @@
 //! Lints a set of inputs: hands their modules to workers, then draws the conclusions.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::ops::Range;
 use std::rc::Rc;
@@ -11,11 +11,12 @@ use rustc_hash::FxHashSet;
 
 use super::load::Unusable;
 use super::worker::{CheckedModule, Job, JobResult, Worker};
+use crate::analysis::Proof;
 use crate::driver::Options;
 use crate::facts::{Facts, Source};
 use crate::link::symbols_to_track;
 use crate::llvm::isolate;
-use crate::model::{BlameMethod, Finding, Gap, Report};
+use crate::model::{Finding, Gap, Report};
 use crate::object::Input;
 use crate::sys::{Task, log};
 
@@ -53,6 +54,7 @@ pub fn lint<'a>(inputs: &'a [Input], options: &Options, show_progress: bool) -> 
     run.examine_again_for_calls();
     if run.unknown_words().is_empty() {
         run.conclude();
+        run.prove_references();
         run.blame();
     }
     if let Some(bar) = &run.progress {
@@ -113,6 +115,22 @@ impl LintRun<'_> {
         }
     }
 
+    /// Only now is it known which symbols no module supplies. Each module that needs one is compiled whole.
+    fn prove_references(&mut self) {
+        let unproven = self.report.findings.iter().filter(|finding| finding.has_unproven_reference());
+        let modules: BTreeSet<_> = unproven.map(|finding| finding.module).collect();
+        if !modules.is_empty() {
+            let mut options = Options::clone(&self.worker.options);
+            options.build.proof = Proof::RejectionsAndReferences;
+            let prover = Worker::new(self.worker.inputs, options);
+            let worker = std::mem::replace(&mut self.worker, prover);
+            let jobs = modules.into_iter().rev().map(|module| self.modules.remove(module).0).collect();
+            self.examine(jobs);
+            (self.worker, self.report) = (worker, Report::default());
+            self.conclude();
+        }
+    }
+
     fn expect(&self, count: usize) {
         if let Some(bar) = &self.progress {
             bar.inc_length(count as u64);
@@ -162,12 +180,7 @@ impl LintRun<'_> {
         const WHAT: &str = "which pass is to blame";
         let mut by_module: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
         for (index, finding) in self.report.findings.iter().enumerate() {
-            let is_open = match finding.blame_method {
-                BlameMethod::FollowCode(_) => true,
-                BlameMethod::Relint | BlameMethod::Recompile => finding.pass.is_none(),
-                BlameMethod::Known => false,
-            };
-            if is_open && self.modules[finding.module].1.steps > 0 {
+            if finding.is_unblamed() && self.modules[finding.module].1.steps > 0 {
                 by_module.entry(finding.module).or_default().push(index);
             }
         }

@@ -45,6 +45,12 @@ pub(super) struct CheckedModule {
     pub(super) unknown_words: Option<Vec<String>>,
 }
 
+impl AsRef<ModuleResult> for CheckedModule {
+    fn as_ref(&self) -> &ModuleResult {
+        &self.result
+    }
+}
+
 pub(super) struct Worker<'a> {
     pub inputs: &'a [Input],
     pub options: Rc<Options>,
@@ -120,7 +126,7 @@ impl<'a> Worker<'a> {
         source: &Source,
     ) -> Result<CheckedModule, Unusable> {
         let (context, is_bitcode) = (Context::new(child), matches!(part.payload, Payload::Bitcode(_)));
-        let (mut module, target) = self.loader.load(child, &context, content, is_bitcode)?;
+        let (mut module, target) = self.loader.load(child, &context, content, source.file(), is_bitcode)?;
         // White space and comments are a valid module.
         if part.may_be_stray
             && !is_bitcode

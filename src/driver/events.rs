@@ -3,7 +3,7 @@
 use super::program::from_source;
 use super::{Driver, Options, Scope};
 use crate::analysis::watch::{DanglingHandle, Watch};
-use crate::analysis::{Compilation, ModuleContext};
+use crate::analysis::{Compilation, ModuleContext, Proof};
 use crate::facts::Source;
 use crate::lints::{self, Check, PassCrash};
 use crate::llvm::{Module, isolate};
@@ -32,30 +32,35 @@ impl Driver<'_> {
         self.checks.iter().filter_map(describe).collect()
     }
 
-    /// For a crash handler: the findings and the hazards in the function at hand. The module may be
-    /// half changed, so a child process looks at it.
+    /// For a module that a failure may have left half changed.
+    pub fn lint_in_child(&self, module: Module, compilation: Compilation, source: &Source) -> Report {
+        const WHAT: &str = "the code that the crash was in";
+        let lint =
+            || self.lint_alone(&ModuleContext::new(module, &self.options.build, compilation), source.clone());
+        let look = |child: &Child| child.on_fresh_stack(lint).map_err(|error| error.to_string());
+        let gap = match isolate::run(Task::new("look for the cause of a failure", 60), look) {
+            Ok(Ok(report)) => return report,
+            Ok(Err(cause)) => Gap::failure(WHAT, cause),
+            Err(failure) => failure.gap(WHAT),
+        };
+        let mut report = Report::default();
+        self.add_gap(&mut report, source, &gap);
+        report
+    }
+
+    /// For a crash handler: the findings and the hazards in the function at hand.
     pub fn post_mortem(
         options: &Options,
         module: Module,
         compilation: Compilation,
         source: &Source,
     ) -> Vec<Finding> {
-        const WHAT: &str = "the code that the crash was in";
         let hazards =
             lints::all().filter(|lint| lint.checks.iter().any(|check| matches!(check, Check::Hazard(_))));
         let mut options = options.with_warnings(hazards);
-        options.build.confirm = false;
+        (options.build.confirm, options.build.proof) = (false, Proof::Nothing);
         let driver = Driver::new(&options, Scope::AllButHandles);
-        let lint =
-            || driver.lint_alone(&ModuleContext::new(module, &options.build, compilation), source.clone());
-        let look = |child: &Child| child.on_fresh_stack(lint).map_err(|error| error.to_string());
-        let result = isolate::run(Task::new("look for the cause of a crash", 30), look);
-        let mut report = Report::default();
-        match result {
-            Ok(Ok(found)) => report = found,
-            Ok(Err(cause)) => driver.add_gap(&mut report, source, &Gap::failure(WHAT, cause)),
-            Err(failure) => driver.add_gap(&mut report, source, &failure.gap(WHAT)),
-        }
+        let report = driver.lint_in_child(module, compilation, source);
         let is_in_focus = |finding: &Finding| {
             compilation.focus.is_none_or(|name| finding.site.function.as_deref() == Some(name))
         };

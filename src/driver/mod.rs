@@ -2,15 +2,18 @@
 //! of all modules together. It knows no lint by name, and neither a host nor a command line.
 
 mod events;
+mod examiner;
 mod module;
 mod options;
 mod program;
+mod proof;
 
-use crate::analysis::ModuleContext;
+use crate::analysis::{BuildOptions, ModuleContext, Proof};
 use crate::facts::{Allowances, Need, Source};
 use crate::lints::{self, Check, Lint};
 use crate::model::render::Renderer;
 use crate::model::{Finding, Level, Report};
+pub use examiner::StepExaminer;
 pub use module::ModuleResult;
 pub use options::Options;
 
@@ -22,6 +25,10 @@ pub enum Scope {
     AllButHandles,
     /// The rest has been checked already.
     OnlyHandles,
+    /// The host's backend comes next and is watched, so the checks that need it wait.
+    BeforeBackend,
+    /// Those that waited.
+    AfterBackend,
 }
 
 /// The checks that are to run, and the facts that they need.
@@ -29,6 +36,8 @@ pub struct Driver<'o> {
     options: &'o Options,
     checks: Vec<(&'static Lint, &'static Check)>,
     needs: Vec<Need>,
+    /// What [`Self::suspicions`] gave before the host's backend ran.
+    pub suspicions: Vec<Finding>,
 }
 
 impl<'o> Driver<'o> {
@@ -36,6 +45,15 @@ impl<'o> Driver<'o> {
         let applies = |check: &Check| match check {
             // Gaps are described at any level, since the command sums up those that are allowed.
             Check::Gap(_) | Check::PassCrash(_) => true,
+            Check::Review(_) | Check::Suspicion(..)
+                if matches!(scope, Scope::BeforeBackend | Scope::AfterBackend) =>
+            {
+                true
+            }
+            _ if scope == Scope::AfterBackend => check.follows_backend(),
+            _ if scope == Scope::BeforeBackend => {
+                !check.follows_backend() && !matches!(check, Check::Handles(_))
+            }
             Check::History(_) | Check::DanglingHandle(_) => scope != Scope::OnlyHandles,
             _ if options.watch_only => false,
             Check::Handles(_) => scope != Scope::AllButHandles,
@@ -44,13 +62,14 @@ impl<'o> Driver<'o> {
         let is_on =
             |lint: &Lint, check: &Check| options.level(lint) > Level::Allow || matches!(check, Check::Gap(_));
         let all = lints::all().flat_map(|lint| lint.checks.iter().map(move |check| (lint, check)));
-        let checks: Vec<_> = all.filter(|(lint, check)| is_on(lint, check) && applies(check)).collect();
+        let due = all.filter(|(lint, check)| is_on(lint, check) && applies(check));
+        let checks: Vec<_> = due.map(|(lint, check)| (lint, check.inner())).collect();
         let mut needs = vec![Need::of::<Allowances>()];
         for (_, check) in &checks {
             let Check::Program(wanted, _) = check else { continue };
             needs.extend(wanted.iter().filter(|need| !needs.contains(need)).copied().collect::<Vec<_>>());
         }
-        Self { options, checks, needs }
+        Self { options, checks, needs, suspicions: Vec::new() }
     }
 
     pub fn needs(&self) -> &[Need] {
@@ -59,7 +78,12 @@ impl<'o> Driver<'o> {
 
     /// The findings of one module, taken as the whole input.
     pub fn lint_alone(&self, cx: &ModuleContext, source: Source) -> Report {
-        self.conclude(&[&self.examine(cx, source)])
+        let report = self.conclude(&[&self.examine(cx, source.clone())]);
+        if cx.backend_run().is_some() || !report.findings.iter().any(Finding::has_unproven_reference) {
+            return report;
+        }
+        let build = BuildOptions { proof: Proof::RejectionsAndReferences, ..cx.build.clone() };
+        self.conclude(&[&self.examine(&ModuleContext::new(cx.module, &build, cx.compilation), source)])
     }
 
     /// Gives a finding its lint's name and level.

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Driver;
-use crate::analysis::ModuleContext;
+use super::proof::prove;
+use crate::analysis::{HostBackend, ModuleContext};
 use crate::backend;
 use crate::facts::{Facts, Source};
 use crate::lints::{self, Check, Findings, Lint};
@@ -31,12 +32,23 @@ impl Driver<'_> {
         // Facts come first, as their forecast of calls also answers for rejections.
         let facts = Facts::gather(cx, source, &self.needs);
         let mut found = Vec::new();
+        let may_fail = match cx.compilation.host_backend {
+            HostBackend::Unwatched => true,
+            HostBackend::Follows => false,
+            HostBackend::Ran(run) => !run.errors.is_empty(),
+        };
         for &(lint, check) in &self.checks {
             match (check, cx.compilation.history) {
                 (Check::Module(check) | Check::Hazard(check) | Check::Handles(check), _) => {
                     self.run(cx, lint, &mut found, |findings| check(cx, findings));
                 }
-                (Check::Final(check), _) if cx.is_final() => {
+                (Check::Suspicion(topic, _), _) if cx.backend_run().is_some() => {
+                    found.extend(self.borne_out(cx, lint.info.name, *topic));
+                }
+                (Check::Cause(check), _) if may_fail => {
+                    self.run(cx, lint, &mut found, |findings| check(cx, findings))
+                }
+                (Check::Final(check) | Check::Suspicion(_, check), _) if may_fail && cx.is_final() => {
                     self.run(cx, lint, &mut found, |findings| check(cx, findings))
                 }
                 (Check::History(check), Some(history)) => {
@@ -51,7 +63,9 @@ impl Driver<'_> {
             }
         }
         self.walk_instructions(cx, &mut found);
-        self.run_backend_checks(cx, &mut found);
+        if may_fail {
+            self.run_backend_checks(cx, &mut found);
+        }
         let inherited = cx.compilation.history.map(|history| history.gaps()).unwrap_or_default();
         inherited.into_iter().chain(cx.build.provided.failure().cloned()).for_each(|gap| cx.gap(gap));
         ModuleResult { facts, findings: found, gaps: cx.take_gaps() }
@@ -77,7 +91,7 @@ impl Driver<'_> {
     }
 
     /// A panic costs the findings of one check only.
-    fn run(
+    pub(super) fn run(
         &self,
         cx: &ModuleContext,
         lint: &Lint,
@@ -130,16 +144,21 @@ impl Driver<'_> {
                     gap.cure("load the plugin into the linker too, or give the command `--passes='lto<O2>'`"),
                 );
             }
-            return;
+            return prove(cx, found);
         }
         if has(|check| matches!(check, Check::Rejection(..))) {
             match panics::catch(|| lints::report_rejections(cx)) {
                 Ok(rejections) => {
                     let claimed = rejections.into_iter().map(|(lint, finding)| self.claim(lint, finding));
-                    found.extend(claimed.filter(|finding| finding.level > Level::Allow));
+                    // One whose lint is off keeps the module's failure from being reported in its place.
+                    found.extend(claimed.filter(|finding| finding.level > Level::Allow || !cx.build.confirm));
                 }
                 Err(panic) => cx.gap(panic.gap(backend::SUBJECT)),
             }
+        }
+        if let Err(panic) = panics::catch(|| prove(cx, found)) {
+            found.retain(|finding| finding.fails_in.is_empty());
+            cx.gap(panic.gap(backend::SUBJECT));
         }
         for &(lint, check) in &self.checks {
             if let Check::Last(check) = check {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fact;
 use crate::analysis::ModuleContext;
-use crate::backend::{Backend, Extract, Probe};
+use crate::backend::{Backend, Extract, Probe, Subtarget, subtargets};
 use crate::llvm::{Function, Opcode};
 use crate::model::Site;
 
@@ -41,12 +41,14 @@ fn gather<'m>(cx: &ModuleContext<'m>) -> Vec<DroppedFunction> {
         ["target-cpu", "target-features"]
             .map(|key| function.string_attribute(key).unwrap_or_default().into_owned())
     };
-    let models: FxHashMap<_, _> = functions.iter().map(|&function| (subtarget(function), function)).collect();
+    let mut models = subtargets(functions.iter().copied());
+    models.retain(|model| has_extra_feature(cx, model));
     let extracts: Vec<_> =
-        models.values().map(|&model| Extract::Probes(vec![Probe::Frame(model, 0)])).collect();
+        models.iter().map(|model| Extract::Probes(vec![Probe::Subtarget(model.function)])).collect();
     let objects = Backend::of(cx).objects(&extracts, "which functions the backend drops");
     let vanishes = objects.into_iter().map(|object| object.is_some_and(|object| !object.defines_probe));
-    let vanishing: FxHashMap<_, _> = models.keys().zip(vanishes).collect();
+    let vanishing: FxHashMap<_, _> =
+        models.iter().map(|model| subtarget(model.function)).zip(vanishes).collect();
     let is_dropped = |function: Function| vanishing.get(&subtarget(function)) == Some(&true);
     let describe = |function: Function<'m>, user| DroppedFunction {
         name: function.name().into_owned(),
@@ -71,6 +73,18 @@ fn gather<'m>(cx: &ModuleContext<'m>) -> Vec<DroppedFunction> {
             describe(function, user.map(|user| cx.site(user)))
         })
         .collect()
+}
+
+/// Whether it asks for instructions beyond its GPU's own.
+fn has_extra_feature(cx: &ModuleContext, subtarget: &Subtarget) -> bool {
+    const MODES: [&str; 5] = ["xnack", "sramecc", "cumode", "tgsplit", "wavefrontsize64"];
+    let cpu = if subtarget.cpu.is_empty() { Backend::of(cx).processor().cpu } else { &subtarget.cpu };
+    let own = cx.triple().features_of(cpu).unwrap_or_default();
+    let has = |feature: &str| own.iter().any(|known| known == feature);
+    let mut asked = subtarget.features.split(',').filter_map(|feature| feature.strip_prefix('+'));
+    asked.any(|feature| {
+        !has(feature) && !MODES.contains(&feature) && !(feature == "wavefrontsize32" && has("gfx10-insts"))
+    })
 }
 
 /// The device libraries test `__oclc_ISA_version` and the like before they make such a call.

@@ -34,6 +34,11 @@ pub struct Source {
 }
 
 impl Source {
+    /// The innermost name.
+    pub fn file(&self) -> &str {
+        self.member.as_ref().unwrap_or(&self.input)
+    }
+
     pub fn origin(&self) -> String {
         origin(&self.input, self.member.as_deref())
     }

@@ -18,19 +18,22 @@ impl Fact for Symbols {
             }
         }
         // Parsing assembly takes a process, and only a missing library function can depend on it.
-        if cx.build.freestanding || cx.triple().lacks_runtime() {
+        if (cx.build.freestanding || cx.triple().lacks_runtime()) && cx.backend_run().is_none() {
             symbols.defined.extend_from_slice(&cx.get::<ModuleAssembly>().exported);
         }
         symbols
     }
 }
 
-/// What the module's object file leaves undefined. Empty unless `--confirm` compiled it.
+/// What the module's object file leaves undefined. Empty unless `--confirm` or the host compiled it.
 #[derive(Default, Serialize, Deserialize)]
 pub struct ConfirmedSymbols(pub Vec<String>);
 
 impl Fact for ConfirmedSymbols {
     fn gather(cx: &ModuleContext) -> Self {
+        if let Some(run) = cx.backend_run() {
+            return Self(run.symbols.iter().flat_map(|symbols| &symbols.undefined).cloned().collect());
+        }
         let verdict = (cx.build.confirm && cx.is_final()).then(|| cx.get::<WholeModule>().as_ref()).flatten();
         Self(verdict.map(|verdict| verdict.undefined().to_vec()).unwrap_or_default())
     }

@@ -8,7 +8,7 @@ use crate::analysis::watch::{DanglingHandle, Watch};
 use crate::backend::Rejection;
 use crate::facts::Need;
 use crate::link::Program;
-use crate::llvm::{Instruction, Opcode};
+use crate::llvm::{Instruction, Opcode, Topic};
 use crate::model::{Finding, Gap, Site};
 
 type ModuleCheck = fn(&ModuleContext, &mut Findings);
@@ -16,8 +16,15 @@ type ModuleCheck = fn(&ModuleContext, &mut Findings);
 pub enum Check {
     /// Runs on each module.
     Module(ModuleCheck),
-    /// Runs on a module that a backend gets next, and not on one that a link will optimise again.
+    /// Looks for a cause on which the backend fails. Where the host's is watched, it runs only if that has failed.
+    Cause(ModuleCheck),
+    /// As `Cause`, but not on a module that a link will optimise again.
     Final(ModuleCheck),
+    /// As `Final`, for a cause that the backend's passes wipe out. Where the host's is watched, it runs
+    /// before it and must start no child. A finding then stands if its function fails with this topic.
+    Suspicion(Topic, ModuleCheck),
+    /// The inner check needs to know what the backend emits, so it runs after the host's, where that is watched.
+    Emitted(&'static Check),
     /// As `Final`, after every other check of the module.
     Last(ModuleCheck),
     /// Runs where the value handles on globals are those that the backend will meet.
@@ -40,6 +47,18 @@ pub enum Check {
     PassCrash(fn(&PassCrash) -> Finding),
     /// Describes a gap, if it is of the lint's kind.
     Gap(fn(&Gap) -> Option<Finding>),
+}
+
+impl Check {
+    /// Whether it waits for the host's backend, where that is watched.
+    pub fn follows_backend(&self) -> bool {
+        use Check::*;
+        matches!(self, Cause(_) | Final(_) | Suspicion(..) | Emitted(_) | Last(_) | Rejection(..))
+    }
+
+    pub fn inner(&self) -> &Self {
+        if let Self::Emitted(inner) = self { inner } else { self }
+    }
 }
 
 /// What a worker knew when a pass crashed.

@@ -60,6 +60,11 @@ impl<'m> Copier<'m> {
         query!(irlint_probe_frame(self.shim, model, bytes));
     }
 
+    /// Adds an empty function for the model's processor and features.
+    pub fn probe_subtarget(&mut self, model: Function<'m>) {
+        query!(irlint_probe_subtarget(self.shim, model));
+    }
+
     /// Adds a call of the model's type in the given calling convention.
     pub fn probe_call(&mut self, model: Function<'m>, convention: u32) {
         query!(irlint_probe_call(self.shim, model, convention));
@@ -79,11 +84,14 @@ impl Drop for Copier<'_> {
 
 impl Instruction<'_> {
     /// Whether a probe keeps this operand: numbers and thread-locals change how an operation is
-    /// lowered, and metadata cannot be loaded.
+    /// lowered, metadata cannot be loaded, and assembly may ask for an address as an immediate.
     pub fn keeps_operand(self, index: u32) -> bool {
         use super::TypeKind::{Abstract, Pointer, Vector};
         self.operand(index).is_some_and(|operand| match operand.ty().kind() {
             Abstract => true,
+            _ if operand.is_constant() && self.inline_assembly().is_some() => {
+                operand.block_address_function().is_none()
+            }
             Pointer { .. } => operand.as_global().is_some_and(Global::is_thread_local),
             Vector => operand.is_constant() && operand.operands().all(super::Value::is_constant_data),
             _ => operand.is_constant_data(),

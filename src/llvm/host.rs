@@ -9,23 +9,29 @@ use super::{Function, Module};
 use crate::model::Position;
 use crate::sys::{panics, signals};
 
-/// Reports through the host's own diagnostics.
-pub fn diagnose(
-    module: Module,
-    function: Option<Function>,
-    position: Option<&Position>,
-    error: bool,
-    text: &str,
-) {
+/// Reports an error through the host's own diagnostics.
+pub fn diagnose(module: Module, function: Option<Function>, position: Option<&Position>, text: &str) {
     let nowhere = Position::default();
     let Position { directory, file, line, column } = position.unwrap_or(&nowhere);
-    query!(irlint_diagnose(module, function, directory.as_str(), file.as_str(), *line, *column, error, text));
+    query!(irlint_diagnose(module, function, directory.as_str(), file.as_str(), *line, *column, text));
 }
 
 /// Ends the host with status 1, and without a crash dump.
 pub fn fail() -> ! {
-    query!(irlint_fail_host());
+    exit(1)
+}
+
+/// Ends the host at once, and removes the outputs that it has not finished.
+pub fn exit(status: i32) -> ! {
+    query!(irlint_exit_host(status));
     unreachable!("the shim has ended the process")
+}
+
+/// As [`fail`], but clang's driver still cleans up, as it does after a fatal error of its own.
+pub fn fail_to_driver() -> ! {
+    // It jumps over the frames between, as each of clang's fatal errors does. What they own is leaked.
+    query!(irlint_return_to_driver());
+    fail()
 }
 
 /// From now on a crash ends the host as [`fail`] does. For when its cause has been reported.

@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::rc::Rc;
 
 use super::ffi::classes::{llvm_LazyCallGraph_SCC, llvm_PassBuilder, llvm_PassInstrumentationCallbacks};
-use super::ffi::{self, Bytes, ObserverCallbacks, UnitKind};
+use super::ffi::{self, Bytes, ObserverCallbacks, UnitKind, collect};
 use super::{Function, MachineView, Module};
 use crate::model::to_text;
 
@@ -92,9 +92,11 @@ pub struct Instrumentation {
 impl Instrumentation {
     /// The name that a pipeline knows the pass by.
     pub fn name(&self, class: PassClass) -> String {
-        let name =
-            self.callbacks.get().map(|callbacks| query!(bytes <- irlint_pass_name(callbacks, class.0)));
-        to_text(name.filter(|name| !name.is_empty()).unwrap_or(class.0)).into_owned()
+        let name = match self.callbacks.get() {
+            Some(callbacks) => to_text(query!(bytes <- irlint_pass_name(callbacks, class.0))).into_owned(),
+            None => collect(|out| query!(irlint_builtin_pass_name(class.0, out))).1,
+        };
+        if name.is_empty() { to_text(class.0).into_owned() } else { name }
     }
 
     /// Lends the innermost running pass, if there is one.

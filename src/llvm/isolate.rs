@@ -1,15 +1,13 @@
 //! Runs LLVM in child processes, because it answers bad input by aborting.
 
 use std::cell::RefCell;
-use std::os::unix::process::ExitStatusExt;
-use std::process::ExitStatus;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::ffi::{self, Bytes, ChildHandlers, RawDiagnosticKind};
-use super::{Diagnostic, DiagnosticKind, Module, assertion, host};
-use crate::model::{Gap, to_text};
+use super::ffi::{self, ChildHandlers, RawDiagnostic};
+use super::{Diagnostic, DiagnosticKind, Module, assertion};
+use crate::model::Gap;
 use crate::sys::{self, Child, ChildFailure, Task, Termination, log};
 
 thread_local! {
@@ -63,21 +61,10 @@ pub fn take_warnings(_: &Child) -> Vec<Diagnostic> {
     WARNINGS.take()
 }
 
-unsafe extern "C" fn diagnosed(kind: RawDiagnosticKind, is_error: bool, function: Bytes, text: Bytes) {
-    let kind = match kind {
-        RawDiagnosticKind::FatalError => DiagnosticKind::FatalError,
-        RawDiagnosticKind::Unsupported => DiagnosticKind::Unsupported,
-        RawDiagnosticKind::InlineAsm => DiagnosticKind::InlineAsm,
-        RawDiagnosticKind::Assembler => DiagnosticKind::Assembler,
-        RawDiagnosticKind::ResourceLimit => DiagnosticKind::ResourceLimit,
-        RawDiagnosticKind::DontCall => DiagnosticKind::DontCall,
-        RawDiagnosticKind::Other => DiagnosticKind::Other,
-    };
-    // SAFETY: the shim lends both for this call.
-    let (function, text) = unsafe { (to_text(function.get()), String::from_utf8_lossy(text.get())) };
-    let named = Some(function.into_owned()).filter(|name| !name.is_empty());
-    let diagnostic = Diagnostic::new(kind, named.or_else(|| host::running_legacy_pass()?.function), &text);
-    if !is_error {
+unsafe extern "C" fn diagnosed(raw: RawDiagnostic) {
+    // SAFETY: the shim lends its parts for this call.
+    let diagnostic = unsafe { Diagnostic::from_raw(&raw) };
+    if !raw.isError {
         log!("LLVM warns: {diagnostic}");
         WARNINGS.with_borrow_mut(|warnings| warnings.push(diagnostic));
     } else if let Some(child) = Child::current() {
@@ -98,19 +85,17 @@ impl ChildFailure {
             return None;
         }
         let asserted =
-            || Some(Diagnostic::new(DiagnosticKind::Assertion, None, &assertion::find(&self.output)?));
+            || Some(Diagnostic::from_text(DiagnosticKind::Assertion, &assertion::find(&self.output)?));
         let last_words = self.output.lines().rfind(|line| !line.trim().is_empty());
         let crashed = || {
             let text = match (&self.termination, last_words) {
                 (Termination::Crashed(libc::SIGABRT) | Termination::Exited(_), Some(words)) => {
                     words.to_owned()
                 }
-                (Termination::Crashed(signal), _) => {
-                    format!("crashed with {}", ExitStatus::from_raw(*signal))
-                }
+                (Termination::Crashed(signal), _) => Diagnostic::crash_text(*signal),
                 (other, _) => other.to_string(),
             };
-            Diagnostic::new(DiagnosticKind::Crash, None, &text)
+            Diagnostic::from_text(DiagnosticKind::Crash, &text)
         };
         Some(self.error().or_else(asserted).unwrap_or_else(crashed))
     }

@@ -118,6 +118,8 @@ pub struct AssemblySymbols {
     pub exported: Vec<String>,
     pub local: Vec<String>,
     pub undefined: Vec<String>,
+    /// Set if it includes files that could not be read.
+    pub may_define_more: bool,
 }
 
 impl AssemblySymbols {

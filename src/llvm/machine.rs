@@ -36,6 +36,15 @@ impl Triple {
         query!(irlint_knows_processor(self.text.as_str(), cpu, ""))
     }
 
+    /// The features that the processor has by itself. None for one that is not known.
+    pub fn features_of(&self, cpu: &str) -> Option<Vec<String>> {
+        let mut features = Vec::new();
+        let mut receive = |name: &[u8]| features.push(to_text(name).into_owned());
+        let ask = || query!(irlint_processor_features(self.text.as_str(), cpu, Receiver(&mut receive)));
+        self.knows_cpu(cpu).then(ask)?;
+        Some(features)
+    }
+
     pub fn knows_feature(&self, feature: &str) -> bool {
         query!(irlint_knows_processor(self.text.as_str(), "", feature))
     }
@@ -53,6 +62,10 @@ impl<'m> MachineView<'m> {
 
     pub fn cpu(self) -> Cow<'m, str> {
         to_text(query!(bytes <- irlint_machine_cpu(self)))
+    }
+
+    pub fn features(self) -> Cow<'m, str> {
+        to_text(query!(bytes <- irlint_machine_features(self)))
     }
 
     pub fn fits(self, triple: &Triple) -> bool {
@@ -75,20 +88,23 @@ impl<'m> MachineView<'m> {
     }
 }
 
-/// The processor for functions that name none, and features to add to every function.
 #[derive(Clone, Copy, Default)]
 pub struct Processor<'a> {
+    /// For functions that name none, and for what is outside any function.
     pub cpu: &'a str,
+    /// The same for features.
     pub features: &'a str,
+    /// These are added to each function's own, as by llc's `-mattr`.
+    pub added_features: &'a str,
 }
 
 pub struct Machine {
     machine: TargetMachine,
-    features: String,
+    added_features: String,
 }
 
 impl Machine {
-    /// None if the triple has no backend. `module` and `host` give the ABI and the code model.
+    /// None if the triple has no backend. `module` gives the ABI and the code model, and `host` all options.
     pub fn new(
         _: &Child,
         triple: &Triple,
@@ -97,12 +113,14 @@ impl Machine {
         module: Option<Module>,
         host: Option<MachineView>,
     ) -> Option<Self> {
-        let Processor { cpu, features } = processor;
+        let Processor { cpu, features, added_features } = processor;
+        let features = [features, added_features].join(",");
+        let features = features.trim_matches(',');
         let (triple, level) = (triple.text.as_str(), level.min(3));
         let view = query!(MachineView <- irlint_machine_new(module, host, triple, cpu, features, level))?;
         // SAFETY: the shim has just made it, and gives it away.
         let machine = unsafe { TargetMachine::new(view.raw()) };
-        Some(Self { machine, features: features.to_owned() })
+        Some(Self { machine, added_features: added_features.to_owned() })
     }
 
     pub fn view(&self) -> MachineView<'_> {
@@ -119,21 +137,24 @@ impl Machine {
     pub fn adopt(&self, module: &mut OwnedModule) {
         // SAFETY: the exclusive borrow shows that no view of the module is in use.
         unsafe {
-            ffi::irlint_machine_adopt(self.view().raw(), module.view().raw(), Bytes::of(&self.features))
+            ffi::irlint_machine_adopt(self.view().raw(), module.view().raw(), Bytes::of(&self.added_features))
         }
     }
 
-    /// Compiles the module to an object file, which is empty if the target has no object writer.
+    /// Compiles the module to an object file, which is empty if the target has no object writer, or
+    /// if `assemble` is false.
     /// `verify` checks the IR again after the backend's own passes, as llc does.
     /// LLVM aborts on what it cannot compile.
-    pub fn emit(&self, mut module: OwnedModule, verify: bool) -> Option<Vec<u8>> {
+    pub fn emit(&self, mut module: OwnedModule, verify: bool, assemble: bool) -> Option<Vec<u8>> {
         self.adopt(&mut module);
         let mut object = Vec::new();
         let mut receive = |bytes: &[u8]| object.extend(bytes);
         let (machine, out) = (self.view().raw(), Receiver(&mut receive).into_raw());
         // SAFETY: the module is ours, and is dropped afterwards; the closure outlives the call.
-        unsafe { ffi::irlint_machine_emit(machine, module.view().raw(), verify, std::ptr::null(), out) }
-            .then_some(object)
+        unsafe {
+            ffi::irlint_machine_emit(machine, module.view().raw(), verify, assemble, std::ptr::null(), out)
+        }
+        .then_some(object)
     }
 
     /// Compiles a module that is only borrowed, and so ruins it for every view. The child therefore
@@ -153,8 +174,15 @@ impl Machine {
         let (names, out) = (Receiver(&mut receive).into_raw(), Receiver(&mut discard).into_raw());
         // SAFETY: the closures outlive the call, and the process ends without looking at the module again.
         unsafe {
-            ffi::irlint_machine_adopt(machine, module.raw(), Bytes::of(&self.features));
-            ffi::irlint_machine_emit(machine, module.raw(), false, &names, out);
+            ffi::irlint_machine_adopt(machine, module.raw(), Bytes::of(&self.added_features));
+            ffi::irlint_machine_emit(
+                machine,
+                module.raw(),
+                false,
+                self.view().integrates_assembler(),
+                &names,
+                out,
+            );
         }
         child.exit()
     }

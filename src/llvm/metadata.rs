@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use inkwell::llvm_sys::LLVMOpaqueMetadata;
 
-use super::ffi;
+use super::ffi::{self, SourcePosition};
+
 use super::ffi::classes::llvm_NamedMDNode;
-use super::{Module, Value};
-use crate::model::to_text;
+use super::{Instruction, Module, Value};
+use crate::model::{Position, to_text};
 
 view!(Metadata(LLVMOpaqueMetadata));
 view!(NamedMetadata(llvm_NamedMDNode));
@@ -25,9 +26,27 @@ impl<'m> Metadata<'m> {
         query!(Value <- irlint_metadata_value(self))
     }
 
+    /// For a `DILocation`: its own place, then that of each call that it was inlined at.
+    pub fn positions(self) -> Vec<Position> {
+        let (mut positions, mut next) = (Vec::new(), Some(self));
+        while let Some(location) = next {
+            let mut found = SourcePosition::NONE;
+            next = query!(Metadata <- irlint_location_position(location, &mut found));
+            // SAFETY: the context owns the strings of debug information.
+            positions.extend(unsafe { found.get() });
+        }
+        positions
+    }
+
     /// Empty for anything but a string.
     pub fn string(self) -> Cow<'m, str> {
         to_text(query!(bytes <- irlint_metadata_string(self)))
+    }
+}
+
+impl<'m> Instruction<'m> {
+    pub fn debug_location(self) -> Option<Metadata<'m>> {
+        query!(Metadata <- irlint_debug_location(self))
     }
 }
 

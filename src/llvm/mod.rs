@@ -12,6 +12,7 @@ mod ffi;
 mod analyses;
 mod assertion;
 mod attributes;
+pub mod codegen;
 mod copy;
 mod diagnostic;
 mod global;

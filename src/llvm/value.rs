@@ -5,7 +5,7 @@ use std::iter::successors;
 
 use inkwell::llvm_sys::LLVMValue;
 
-use super::ffi::{Bytes, SourcePosition};
+use super::ffi::SourcePosition;
 use super::{Function, Global, Instruction, Opcode, Type, TypeKind};
 use crate::model::Position;
 use crate::model::to_text;
@@ -126,15 +126,13 @@ impl<'m> Value<'m> {
     }
 
     fn source_position(self) -> Option<SourcePosition> {
-        let mut found = SourcePosition { directory: Bytes::EMPTY, file: Bytes::EMPTY, line: 0, column: 0 };
+        let mut found = SourcePosition::NONE;
         query!(irlint_position(self, &mut found)).then_some(found)
     }
 
     pub fn position(self) -> Option<Position> {
-        let SourcePosition { directory, file, line, column } = self.source_position()?;
         // SAFETY: the context owns the strings of debug information.
-        let [directory, file] = [directory, file].map(|name| to_text(unsafe { name.get() }).into_owned());
-        Some(Position { file, line, column, directory })
+        unsafe { self.source_position()?.get() }
     }
 
     /// The line and column alone, or zeros.

@@ -27,6 +27,8 @@ pub struct Site {
     pub position: Option<Position>,
     pub function: Option<String>,
     pub instruction: Option<String>,
+    /// The calls through which the code came into its function, innermost first.
+    pub inlined_at: Vec<Position>,
 }
 
 /// What the backend does with one operation, in a form that a replay can look for again.
@@ -66,7 +68,7 @@ pub struct Finding {
     pub message: String,
     pub notes: Vec<String>,
     pub help: Option<String>,
-    /// The definitions on which the backend will fail, so that `--confirm` does not repeat this.
+    /// The definitions on which the backend will fail. If it compiles the whole module, the finding is dropped.
     pub fails_in: Vec<String>,
     /// Whether it holds only if the backend gets this very code, which LTO may yet change.
     pub depends_on_backend: bool,
@@ -143,6 +145,20 @@ impl Finding {
     /// Whether it is the same fault as one found at another point of the pipeline.
     pub fn is_like(&self, other: &Self) -> bool {
         (&self.lint, &self.symbol, &self.site.function) == (&other.lint, &other.symbol, &other.site.function)
+    }
+
+    /// Whether a replay of the pipeline may find the pass to blame, or a better one.
+    pub fn is_unblamed(&self) -> bool {
+        match self.blame_method {
+            BlameMethod::FollowCode(_) => true,
+            BlameMethod::Relint | BlameMethod::Recompile => self.pass.is_none(),
+            BlameMethod::Known => false,
+        }
+    }
+
+    /// Whether it is an error for a reference that was forecast, and that no object file has shown.
+    pub fn has_unproven_reference(&self) -> bool {
+        self.level == Level::Error && self.depends_on_backend && self.fails_in.is_empty() && !self.confirmed
     }
 
     pub fn origin(&self) -> String {

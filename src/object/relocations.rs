@@ -2,8 +2,7 @@
 
 use std::borrow::Cow;
 
-use object::{
-    File, Object, ObjectKind, ObjectSection, ObjectSymbol, Relocation, RelocationKind, RelocationTarget,
+use object::{ Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, Relocation, RelocationKind, RelocationTarget,
 };
 use object::{Section, SectionIndex, SectionKind, Symbol, SymbolKind};
 use rustc_hash::FxHashMap;
@@ -17,8 +16,8 @@ pub struct SymbolUse<'d, 'f> {
     pub to: Symbol<'d, 'f>,
     pub in_code: bool,
     pub is_call: bool,
-    /// The offset from `to` that is meant, if `to` stands for a section.
-    pub offset: i64,
+    /// The offset from `to` that is meant. None if it is hidden in the instruction.
+    pub offset: Option<i64>,
 }
 
 pub fn name<'d>(symbol: &Symbol<'d, '_>) -> Cow<'d, str> {
@@ -50,11 +49,23 @@ pub fn references<'d, 'f>(file: &'f File<'d>) -> Vec<SymbolUse<'d, 'f>> {
                 to,
                 in_code: section.kind() == SectionKind::Text,
                 is_call: relocation.kind() == RelocationKind::PltRelative,
-                offset: if relocation.kind() == RelocationKind::Absolute { relocation.addend() } else { 0 },
+                offset: offset(file, &section, &relocation),
             });
         }
     }
     references
+}
+
+/// An addend in code also makes up for the distance between the field and the program counter.
+fn offset(file: &File, section: &Section, relocation: &Relocation) -> Option<i64> {
+    use RelocationKind::{GotRelative, PltRelative, Relative};
+    let is_from_counter = section.kind() == SectionKind::Text && matches!(relocation.kind(), Relative | PltRelative | GotRelative);
+    let distance = match file.architecture() {
+        Architecture::X86_64 | Architecture::X86_64_X32 if is_from_counter => i64::from(relocation.size() / 8),
+        Architecture::S390x if is_from_counter => -2,
+        _ => 0,
+    };
+    relocation.addend().checked_add(distance).filter(|_| !relocation.has_implicit_addend())
 }
 
 fn is_loaded(section: &Section) -> bool {

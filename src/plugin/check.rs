@@ -1,25 +1,40 @@
 //! Checks a host's module, and ends the host if it has an error.
 
 use std::cell::Cell;
+use std::rc::Rc;
 
+use super::backend::{self, Handover};
+use super::blame::blame;
+use super::host::Host;
 use super::output::{fail_with, print, print_gap, uses_clang_diagnostics};
-use crate::analysis::{Compilation, ModuleContext, Stage};
+use crate::analysis::watch::Watch;
+use crate::analysis::{Compilation, HostBackend, ModuleContext, Stage};
+use crate::backend::calls_matter;
 use crate::driver::{self, Driver, Options, Scope};
 use crate::facts::Source;
+use crate::llvm::codegen::CAN_OBSERVE_BACKENDS;
 use crate::llvm::{MachineView, Module, ModuleHandle, host, quoted};
-use crate::model::escape;
+use crate::model::{Report, escape};
 use crate::sys::panics;
 
 // Per thread, because ThinLTO runs a pipeline on each.
 thread_local! {
     /// The module whose final form was checked last.
     static CHECKED: Cell<Option<ModuleHandle>> = const { Cell::new(None) };
-    /// Whether clang has been given an error, and so must not run its backend.
+    /// Whether clang has been given an error. It goes on, so that its own are not lost.
     static HAS_FAILED: Cell<bool> = const { Cell::new(false) };
+}
+
+pub(super) fn last_checked() -> Option<ModuleHandle> {
+    CHECKED.get()
 }
 
 pub(super) fn was_checked(module: Module) -> bool {
     CHECKED.get().is_some_and(|checked| checked.is(module))
+}
+
+pub(super) fn has_failed() -> bool {
+    HAS_FAILED.get()
 }
 
 pub fn source(module: Module) -> Source {
@@ -27,59 +42,114 @@ pub fn source(module: Module) -> Source {
 }
 
 pub(super) fn options_from_environment() -> Options {
-    Options::from_environment().unwrap_or_else(|error| fail_with(error))
+    let mut options = Options::from_environment().unwrap_or_else(|error| fail_with(error));
+    (options.build.is_one_module, options.build.is_in_lld) = (true, Host::current() == Host::Lld);
+    options
 }
 
-pub fn check(module: Module, options: &Options, compilation: Compilation, scope: Scope) {
-    if let Err(panic) = panics::catch(|| check_unguarded(module, options.clone(), compilation, scope)) {
-        print_gap(options, &source(module), &panic.gap("this module"));
-    }
-}
-
-fn check_unguarded(module: Module, mut options: Options, compilation: Compilation, scope: Scope) {
-    panics::inject("module");
+pub(super) fn with_provides(options: &Options) -> Options {
+    let mut options = options.clone();
     options.read_provides().unwrap_or_else(|problem| fail_with(problem));
-    let report = Driver::new(&options, scope)
-        .lint_alone(&ModuleContext::new(module, &options.build, compilation), source(module));
-    print(Some(module), &options, &report, true);
-    if report.has_error() {
-        // Clang ends tidily by itself, but only from LLVM 22 on can it be kept from its backend.
-        if !(cfg!(llvm_since = "22") && uses_clang_diagnostics(&options)) {
-            host::fail();
+    options
+}
+
+/// Checks all that is in scope now, with a forecast of the backend.
+pub fn check(module: Module, options: &Options, compilation: Compilation, scope: Scope) {
+    check_with(module, options, compilation, scope, |_, _| ());
+}
+
+/// For a module that the host's backend gets next. What depends on that waits for it.
+pub(super) fn check_before_backend(
+    module: Module,
+    options: Rc<Options>,
+    compilation: Compilation,
+    history: Option<Rc<Watch>>,
+) {
+    let (host_backend, scope) = match options.build.confirm {
+        true => (HostBackend::Unwatched, Scope::AllButHandles),
+        false => (HostBackend::Follows, Scope::BeforeBackend),
+    };
+    let look = |driver: &Driver, cx: &ModuleContext| match scope {
+        Scope::BeforeBackend => (driver.suspicions(cx), calls_matter(cx)),
+        _ => (Vec::new(), false),
+    };
+    let found = check_with(module, &options, Compilation { host_backend, ..compilation }, scope, look);
+    let (suspicions, calls_matter) = found.unwrap_or((Vec::new(), true));
+    backend::expect(Handover { module: module.id(), options, history, suspicions, calls_matter });
+}
+
+/// None after a panic, which has been reported.
+fn check_with<T>(
+    module: Module,
+    options: &Options,
+    compilation: Compilation,
+    scope: Scope,
+    look: impl FnOnce(&Driver, &ModuleContext) -> T,
+) -> Option<T> {
+    let check = || {
+        panics::inject("module");
+        let options = with_provides(options);
+        let (driver, cx) =
+            (Driver::new(&options, scope), ModuleContext::new(module, &options.build, compilation));
+        let seen = look(&driver, &cx);
+        report(module, &options, compilation, driver.lint_alone(&cx, source(module)));
+        if matches!(compilation.stage, Stage::NearlyFinal | Stage::Final) && !options.watch_only {
+            remember(module, options.clone());
         }
-        HAS_FAILED.set(true);
-    }
-    if matches!(compilation.stage, Stage::NearlyFinal | Stage::Final)
-        && !options.watch_only
-        && let Some(module) = ModuleHandle::new(module)
-    {
-        CHECKED.set(Some(module));
-        host::on_backend_crash(move |pass| {
-            module.with(|module| {
-                explain_crash(&options, Stage::Final, module, &pass.description, pass.function.as_deref())
-            });
+        seen
+    };
+    panics::catch(check).map_err(|panic| print_gap(options, &source(module), &panic.gap("this module"))).ok()
+}
+
+fn remember(module: Module, options: Options) {
+    let Some(module) = ModuleHandle::new(module) else { return };
+    CHECKED.set(Some(module));
+    host::on_backend_crash(move |pass| {
+        module.with(|module| {
+            explain_crash(&options, Stage::Final, module, &pass.description, pass.function.as_deref())
         });
+    });
+}
+
+pub(super) fn report(module: Module, options: &Options, compilation: Compilation, mut report: Report) {
+    blame(module, options, compilation, &mut report);
+    print(Some(module), options, &report, true);
+    if report.has_error() {
+        HAS_FAILED.set(true);
+        // Clang ends tidily by itself, provided that a crash of its backend can be caught.
+        match Host::current() {
+            Host::Clang if CAN_OBSERVE_BACKENDS && uses_clang_diagnostics(options) => {}
+            Host::Clang
+                if CAN_OBSERVE_BACKENDS && matches!(compilation.host_backend, HostBackend::Ran(_)) =>
+            {
+                host::fail_to_driver()
+            }
+            _ => host::fail(),
+        }
     }
 }
 
 /// For llc, which runs no pipeline of ours, and for the handles that clang still holds.
 /// The answer says whether to skip the backend.
 pub(super) fn check_before_codegen(module: Module, machine: MachineView) -> bool {
-    let options = options_from_environment();
-    let scope = match was_checked(module) {
-        _ if options.watch_only => None,
-        true => module.globals().any(|global| global.has_asserting_handle()).then_some(Scope::OnlyHandles),
-        false => Some(Scope::All),
-    };
-    if let Some(scope) = scope {
-        let compilation = Compilation {
-            opt_level: machine.level(),
-            host_machine: Some(machine),
-            ..Compilation::at(Stage::Final)
-        };
-        check(module, &options, compilation, scope);
+    let expected = backend::options_of(module);
+    let options = expected.clone().unwrap_or_else(|| Rc::new(options_from_environment()));
+    if options.watch_only {
+        return false;
     }
-    HAS_FAILED.take()
+    let compilation = Compilation {
+        opt_level: machine.level(),
+        host_machine: Some(machine),
+        ..Compilation::at(Stage::Final)
+    };
+    if expected.is_none() {
+        check_before_backend(module, options.clone(), compilation, None);
+    }
+    let has_handles = module.globals().any(|global| global.has_asserting_handle());
+    if has_handles {
+        check(module, &options, compilation, Scope::OnlyHandles);
+    }
+    has_handles && has_failed()
 }
 
 pub(super) fn explain_crash(

@@ -5,6 +5,7 @@ use std::io::Write;
 
 use rustc_hash::FxHashSet;
 
+use super::host::Host;
 use crate::driver::{self, Driver, Options, Scope};
 use crate::facts::Source;
 use crate::llvm::{Module, host};
@@ -40,8 +41,8 @@ pub fn print(module: Option<Module>, options: &Options, report: &Report, is_last
     let mut new: Vec<_> = report.findings.iter().filter(is_new).cloned().collect();
     let clang = module.filter(|_| !report.findings.is_empty() && uses_clang_diagnostics(options));
     if let Some(module) = clang {
-        // A gap is no fault of the code, so `-Werror` must not see it.
-        let is_for_clang = |finding: &mut Finding| finding.gap.is_none() || finding.level == Level::Error;
+        // Clang gets no warning, since `-Werror` would make it an error.
+        let is_for_clang = |finding: &mut Finding| finding.level == Level::Error;
         new.extract_if(.., is_for_clang).for_each(|finding| diagnose(module, &finding));
     }
     // One write, so that threads do not interleave. Standard output may be the host's result.
@@ -65,10 +66,7 @@ pub fn print(module: Option<Module>, options: &Options, report: &Report, is_last
 
 /// Only clang's diagnostics can show a source line and go on after an error.
 pub(super) fn uses_clang_diagnostics(options: &Options) -> bool {
-    options.format == Format::Text
-        && std::env::current_exe().is_ok_and(|path| {
-            path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"clang"))
-        })
+    options.format == Format::Text && Host::current() == Host::Clang
 }
 
 fn diagnose(module: Module, finding: &Finding) {
@@ -81,5 +79,5 @@ fn diagnose(module: Module, finding: &Finding) {
     for (label, remark) in driver::renderer().remarks(finding) {
         message += &format!("\n  {label}: {}", escape(&remark));
     }
-    host::diagnose(module, function, site.position.as_ref(), finding.level == Level::Error, &message);
+    host::diagnose(module, function, site.position.as_ref(), &message);
 }

@@ -4,9 +4,12 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::{Rc, Weak};
 
+use super::blame::SecondRun;
 use super::check::{
-    check, check_before_codegen, explain_crash, options_from_environment, source, was_checked,
+    check, check_before_backend, check_before_codegen, explain_crash, last_checked, options_from_environment,
+    source, was_checked,
 };
+use super::host::Host;
 use super::output::{fail_with, print, print_gap};
 use crate::analysis::watch::{DanglingHandle, Listener, Watch};
 use crate::analysis::{Compilation, Stage};
@@ -19,6 +22,9 @@ use crate::model::Gap;
 /// How LLVM's ThinLTO pipeline for `-O0` ends. It has no extension point to add our pass to.
 const THIN_LTO_O0_ENDING: [&str; 3] =
     ["LowerTypeTestsPass", "EliminateAvailableExternallyPass", "GlobalDCEPass"];
+
+/// The passes with which a host writes IR, in place of running its backend.
+const IR_WRITERS: [&str; 3] = ["BitcodeWriterPass", "ThinLTOBitcodeWriterPass", "PrintModulePass"];
 
 pub(super) struct Session {
     /// From the configuration and the environment.
@@ -35,6 +41,9 @@ pub(super) struct Session {
     thin_lto_progress: Cell<usize>,
     /// Set by an error that was printed in the middle of a pass.
     has_failed: Cell<bool>,
+    /// The optimisation level, once checks have been left for after the host's backend.
+    awaits_backend: Cell<Option<u32>>,
+    second_run: Option<SecondRun>,
 }
 
 impl PassPlugin for Session {
@@ -55,6 +64,8 @@ impl PassPlugin for Session {
             has_pass: Cell::default(),
             thin_lto_progress: Cell::default(),
             has_failed: Cell::default(),
+            awaits_backend: Cell::default(),
+            second_run: SecondRun::current(),
         });
         if session.watch.is_none() {
             // In watch-only mode, that leaves nothing to check.
@@ -89,6 +100,9 @@ impl PassPlugin for Session {
     }
 
     fn check(&self, module: Module, machine: Option<MachineView>, place: Place, opt_level: u32) {
+        if self.second_run.is_some() {
+            return;
+        }
         let named = if let Place::Named(pass) = place { self.options_of(pass).map(Rc::new) } else { None };
         let stage = match place {
             Place::Named(_) if was_checked(module) => Stage::Final,
@@ -105,12 +119,32 @@ impl PassPlugin for Session {
             passes_may_follow: named.is_some() || stage != Stage::Final,
             ..Compilation::at(stage)
         };
-        let scope = if named.is_some() { Scope::All } else { Scope::AllButHandles };
-        check(module, &named.unwrap_or_else(|| self.options.borrow().clone()), compilation, scope);
+        match named {
+            Some(options) => check(module, &options, compilation, Scope::All),
+            None if stage != Stage::BeforeLink
+                && Host::current().runs_backend()
+                && self.awaits_backend.get().is_none() =>
+            {
+                self.awaits_backend.set(Some(opt_level));
+                check_before_backend(module, self.options.borrow().clone(), compilation, self.watch.clone());
+            }
+            None => check(module, &self.options.borrow().clone(), compilation, Scope::AllButHandles),
+        }
     }
 
     fn before_codegen(module: Module, machine: MachineView) -> bool {
         check_before_codegen(module, machine)
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.second_run.iter().for_each(SecondRun::ended);
+        if let (Some(watch), Some(_)) = (&self.watch, self.awaits_backend.get()) {
+            let with_module =
+                last_checked().and_then(|module| module.with(|module| watch.freeze(Some(module))));
+            with_module.unwrap_or_else(|| watch.freeze(None));
+        }
     }
 }
 
@@ -175,7 +209,16 @@ impl Listener for Session {
         report.has_error()
     }
 
+    fn started(&self, run: PassRun) {
+        if let Some(second_run) = &self.second_run {
+            second_run.started(&self.options.borrow(), run);
+        }
+    }
+
     fn changed(&self, watch: &Watch, run: PassRun) {
+        if let Some(second_run) = &self.second_run {
+            return second_run.changed(watch, run);
+        }
         // No pass of ours need follow, so speak when a top-level pass has been over the whole module.
         let has_forbidden_call = || watch.added_calls().iter().any(|call| call.forbidden_by.is_some());
         if self.has_failed.get()
@@ -196,6 +239,11 @@ impl Listener for Session {
             || run.pass.is("ModuleToPostOrderCGSCCPassAdaptor");
         if let Some(pass) = self.nested.borrow().as_ref().filter(|_| is_group) {
             self.check(run.module, run.machine, Place::Named(pass), 2);
+        }
+        if let Some(opt_level) =
+            self.awaits_backend.get().filter(|_| IR_WRITERS.iter().any(|&class| run.pass.is(class)))
+        {
+            self.check(run.module, run.machine, Place::PipelineEnd, opt_level);
         }
         if self.ends_thin_lto_at_o0(run) {
             self.check(run.module, run.machine, Place::AfterLink, 0);

@@ -45,6 +45,18 @@ impl Child {
         unsafe { CONNECTION.load(Relaxed).as_ref() }.map(|connection| Self(connection, PhantomData))
     }
 
+    /// Makes this process count as a child. It is for one that irlint started only to ask it something.
+    pub(super) fn adopt_process() -> std::io::Result<Self> {
+        let messages = File::options().write(true).open("/dev/null")?;
+        Ok(Self::connect(messages, SharedStatus::new()?))
+    }
+
+    fn connect(messages: File, status: SharedStatus) -> Self {
+        let connection = Box::leak(Box::new(Connection { messages, status }));
+        CONNECTION.store(connection, Relaxed);
+        Self(connection, PhantomData)
+    }
+
     /// Sends a value that the parent can read if this item crashes.
     pub fn checkpoint(&self, value: &impl Serialize) {
         self.send(&Message::Checkpoint(&encode(value)));
@@ -100,7 +112,7 @@ impl Child {
     }
 }
 
-fn encode(value: &impl Serialize) -> Vec<u8> {
+pub(super) fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("postcard takes every type that irlint sends")
 }
 
@@ -118,9 +130,7 @@ pub(super) fn serve<I, T: Serialize>(
     seconds: u32,
     mut work: impl FnMut(&Child, &I) -> T,
 ) -> ! {
-    let connection = Box::leak(Box::new(Connection { messages: ends.messages.into(), status: ends.status }));
-    CONNECTION.store(connection, Relaxed);
-    let child = Child(connection, PhantomData);
+    let child = Child::connect(ends.messages.into(), ends.status);
     detach_from_host(ends.output);
     for item in items {
         rustix::io::write(std::io::stderr(), ITEM_MARK).ok();

@@ -4,6 +4,7 @@ use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 
+use rustix::process::{Resource, getrlimit};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
@@ -51,6 +52,12 @@ fn explain(errno: i32) -> String {
 }
 
 impl Termination {
+    /// If the limit on the stack is so low that ordinary work may have caused this signal.
+    pub fn small_stack(signal: i32) -> Option<Self> {
+        let bytes = getrlimit(Resource::Stack).current.filter(|&bytes| bytes < 1 << 20)?;
+        (signal == libc::SIGSEGV).then_some(Self::SmallStack(bytes >> 10))
+    }
+
     /// Whether the work itself ended the child, and not the system or a fault of irlint's.
     pub fn is_crash(&self) -> bool {
         matches!(self, Self::Crashed(_) | Self::Exited(_))

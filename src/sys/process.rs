@@ -10,7 +10,7 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{Pid, Resource, Signal, WaitOptions, WaitStatus, getrlimit, kill_process, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process, waitpid};
 
 use super::child::{ChildEnds, ITEM_MARK, Message};
 use super::signals::CRASHES;
@@ -20,8 +20,6 @@ use super::{ChildFailure, Termination, write_log};
 
 /// How much of an item's output is kept, from its end.
 const OUTPUT_LIMIT: usize = 1 << 20;
-/// With less than this, ordinary work may overflow the stack.
-const SMALL_STACK: u64 = 1 << 20;
 
 pub(super) enum Fork {
     Parent(Box<Process>),
@@ -180,11 +178,7 @@ impl Process {
         let termination = match (self.termination, signal) {
             _ if self.status.is_out_of_memory.load(Relaxed) => Termination::OutOfMemory,
             (Some(known), _) => known,
-            (None, Some(libc::SIGSEGV))
-                if let Some(bytes @ ..SMALL_STACK) = getrlimit(Resource::Stack).current =>
-            {
-                Termination::SmallStack(bytes >> 10)
-            }
+            (None, Some(signal)) if let Some(small) = Termination::small_stack(signal) => small,
             (None, Some(signal)) if CRASHES.contains(&signal) => Termination::Crashed(signal),
             (None, Some(signal)) => Termination::Killed(signal),
             (None, None) => self

@@ -36,11 +36,14 @@ pub fn with_alarm(seconds: u32, work: impl FnOnce()) {
 
 /// For a crash handler. A child that crashes for want of memory says nothing about its input.
 pub fn exit_if_out_of_memory() {
-    if let Some(child) = Child::current()
-        && (std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) || !can_grow())
-    {
+    if let Some(child) = Child::current().filter(|_| is_out_of_memory()) {
         child.exit_out_of_memory();
     }
+}
+
+/// For a crash handler.
+pub fn is_out_of_memory() -> bool {
+    std::io::Error::last_os_error().raw_os_error() == Some(libc::ENOMEM) || !can_grow()
 }
 
 /// Clears `errno`, which [`exit_if_out_of_memory`] reads.
@@ -91,11 +94,17 @@ pub(super) fn take_over_in_child() {
     }
 }
 
-fn set_action(signal: c_int, handler: libc::sighandler_t) {
-    // SAFETY: a zeroed action is valid, and `handler` is a default action or a function of one `int`.
-    unsafe {
-        let mut action: libc::sigaction = std::mem::zeroed();
-        (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_ONSTACK);
-        libc::sigaction(signal, &action, null_mut());
-    }
+/// Returns the action that it replaces.
+pub(super) fn set_action(signal: c_int, handler: libc::sighandler_t) -> libc::sigaction {
+    // SAFETY: a zeroed action is valid.
+    let mut action: libc::sigaction = unsafe { std::mem::zeroed() };
+    (action.sa_sigaction, action.sa_flags) = (handler, libc::SA_ONSTACK);
+    replace_action(signal, &action)
+}
+
+pub(super) fn replace_action(signal: c_int, action: &libc::sigaction) -> libc::sigaction {
+    let mut old = *action;
+    // SAFETY: each caller gives a default action, one that was in place before, or a function of one `int`.
+    unsafe { libc::sigaction(signal, action, &mut old) };
+    old
 }

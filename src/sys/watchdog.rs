@@ -17,7 +17,7 @@ pub(super) const TICK: Duration = Duration::from_millis(20);
 const TICKS_UNTIL_STALLED: f64 = 500.0;
 
 /// Multiplies every time limit, for a slow machine or a run under valgrind.
-static TIME_FACTOR: LazyLock<f64> = LazyLock::new(|| {
+pub(super) static TIME_FACTOR: LazyLock<f64> = LazyLock::new(|| {
     let factor = std::env::var("IRLINT_TIME_FACTOR").ok().and_then(|text| text.parse().ok());
     factor.filter(|&factor| factor > 0.0).unwrap_or(1.0)
 });

@@ -85,6 +85,8 @@ pub(super) struct CallHistory {
     index_by_name: FxHashMap<String, usize>,
     callees: Vec<WatchedCallee>,
     records: FxHashMap<Id, (CallRecord, DeletionHandle<Watch>)>,
+    /// In place of the records, once frozen: the pass that added a call, by its caller and its callee.
+    frozen_authors: FxHashMap<(String, String), PassClass>,
     deleted_by_this_pass: Vec<CallRecord>,
     /// Before a module pass: the functions into which it could inline an unmarked call.
     inlining_candidates: Option<FxHashSet<Id>>,
@@ -99,7 +101,20 @@ impl CallHistory {
     }
 
     pub fn author(&self, call: Instruction) -> Author {
-        self.records.get(&call.id())?.0.author
+        match self.records.get(&call.id()) {
+            Some((record, _)) => record.author,
+            None if self.frozen_authors.is_empty() => None,
+            None => self.frozen_authors.get(&names_of(call)?).copied(),
+        }
+    }
+
+    pub(super) fn freeze(&mut self, module: Option<Module>) {
+        let authored = |(record, handle): (CallRecord, DeletionHandle<Watch>)| {
+            let pass = record.author?;
+            Some((names_of(handle.get(module?)?.as_instruction()?)?, pass))
+        };
+        self.frozen_authors = std::mem::take(&mut self.records).into_values().filter_map(authored).collect();
+        self.callees.clear();
     }
 
     /// Forgets a value. The answer says whether it was a call.
@@ -338,6 +353,10 @@ fn inherit(key: CallKey, candidates: impl Iterator<Item = (CallKey, Author)>) ->
         (other.place == key.place, other.attributes == key.attributes, author.is_none())
     };
     candidates.max_by_key(closeness).map(|(_, author)| Provenance::Copy(author))
+}
+
+fn names_of(call: Instruction) -> Option<(String, String)> {
+    Some((call.function()?.name().into_owned(), call.callee()?.name().into_owned()))
 }
 
 fn call_of<'m>(user: Value<'m>, callee: Function<'m>) -> Option<Instruction<'m>> {

@@ -30,14 +30,15 @@ struct WatchedGlobal {
     is_defined: bool,
     /// The call-graph passes only empty a dead function; their adaptor erases it later.
     emptied_by: Option<PassClass>,
-    /// The name of the global that this one is `!associated` with.
-    associate: Option<Box<str>>,
+
     handle: DeletionHandle<Watch>,
 }
 
 #[derive(Default)]
 pub(super) struct GlobalHistory {
     watched: FxHashMap<Id, WatchedGlobal>,
+    /// For the name of each global that is `!associated`, that of its associate.
+    associates: FxHashMap<String, String>,
     pub(super) removals: FxHashMap<String, Removal>,
     pub(super) internalizers: FxHashMap<String, PassClass>,
     pub dangling: Vec<DanglingHandle>,
@@ -96,7 +97,8 @@ impl GlobalHistory {
 
     fn add(&mut self, global: Global, watch: &Weak<Watch>) {
         let (name, handle) = (global.name().into_owned(), DeletionHandle::new(*global, watch));
-        let associate = global.association().and_then(|node| Some(node.operand(0)?.value()?.name().into()));
+        let associate = global.association().and_then(|node| Some(node.operand(0)?.value()?.name()));
+        self.associates.extend(associate.map(|associate| (name.clone(), associate.into_owned())));
         self.watched.insert(
             global.id(),
             WatchedGlobal {
@@ -104,14 +106,17 @@ impl GlobalHistory {
                 is_local: global.is_local(),
                 is_defined: !global.is_declaration(),
                 emptied_by: None,
-                associate,
                 handle,
             },
         );
     }
 
     pub(super) fn removal_of_associate(&self, global: Global) -> Option<&Removal> {
-        self.removals.get(self.watched.get(&global.id())?.associate.as_deref()?)
+        self.removals.get(self.associates.get(&*global.name())?)
+    }
+
+    pub(super) fn freeze(&mut self) {
+        self.watched.clear();
     }
 
     pub(super) fn mark_dead(&mut self, function: Function, pass: PassClass) {

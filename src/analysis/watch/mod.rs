@@ -10,8 +10,8 @@ use std::cell::{Cell, Ref, RefCell};
 use std::rc::{Rc, Weak};
 
 use crate::llvm::{
-    DeletionListener, Global, Id, Instruction, Instrumentation, IrUnit, Observer, PassBuilder, PassClass,
-    PassRun,
+    DeletionListener, Global, Id, Instruction, Instrumentation, IrUnit, Module, Observer, PassBuilder,
+    PassClass, PassRun,
 };
 use crate::model::Gap;
 use crate::sys::panics;
@@ -27,6 +27,9 @@ pub trait Listener {
     fn dangling(&self, _watch: &Watch, _run: PassRun, _event: &DanglingHandle) -> bool {
         true
     }
+
+    /// The first pass that may change a module is about to run.
+    fn started(&self, _run: PassRun) {}
 
     /// A pass that changed the IR has ended.
     fn changed(&self, _watch: &Watch, _run: PassRun) {}
@@ -131,6 +134,12 @@ impl Watch {
         Ref::map(self.calls.borrow(), |calls| calls.added.as_slice())
     }
 
+    /// Keeps what is known, by names, and lets go of the IR, which the host may pass to another thread.
+    pub fn freeze(&self, module: Option<Module>) {
+        self.globals.borrow_mut().freeze();
+        self.calls.borrow_mut().freeze(module);
+    }
+
     fn miss(&self, gap: Gap) {
         if self.gaps.borrow().iter().all(|known| known.cause != gap.cause) {
             self.gaps.borrow_mut().push(gap.clone());
@@ -171,6 +180,7 @@ impl Watch {
             }
             self.module.set(Some(run.module.id()));
             *calls = CallHistory::new(run.module);
+            self.tell(|listener| listener.started(run));
             globals.scan(run.module, None, &self.this)
         };
         calls.update(run.module, &functions, None, &self.this);

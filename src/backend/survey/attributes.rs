@@ -11,7 +11,6 @@ pub(super) struct AttributeHazards {
     pub(super) has_special_calls: bool,
     /// It is entered in a way that not every signature allows.
     pub(super) has_special_entry: bool,
-    pub(super) has_foreign_processor: bool,
 }
 
 impl<'m> Survey<'_, 'm> {
@@ -36,12 +35,6 @@ impl<'m> Survey<'_, 'm> {
             has_special_entry: ["interrupt", "cmse_nonsecure_entry", "split-stack"]
                 .iter()
                 .any(|key| function.string_attribute(key).is_some()),
-            has_foreign_processor: function.string_attribute("target-cpu").is_some_and(|cpu| {
-                !*self
-                    .known_processors
-                    .entry(cpu.into_owned())
-                    .or_insert_with_key(|cpu| triple.knows_cpu(cpu))
-            }),
         };
         self.hazards.insert(key, hazards);
         hazards

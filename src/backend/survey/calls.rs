@@ -3,6 +3,7 @@
 use super::{AttributeHazards, Survey, TypeClass};
 use crate::backend::{Backend, Probe};
 use crate::llvm::{Attribute, Function, Instruction, TypeKind};
+use crate::model::Gap;
 
 /// Intrinsics that never become code.
 const MARKERS: [&str; 10] = [
@@ -101,7 +102,14 @@ impl<'m> Survey<'_, 'm> {
                         CalleeClass::Ordinary
                     }
                 }
-                () if Backend::of(cx).never_sees(callee) => CalleeClass::Marker,
+                () if Backend::of(cx).never_sees(callee) => {
+                    if !cx.compilation.passes_may_follow {
+                        let gap =
+                            Gap::input(format!("what becomes of `{name}`"), "a pass has yet to lower it");
+                        cx.gap(gap.cure("lint the IR that the compiler hands to its backend"));
+                    }
+                    CalleeClass::Marker
+                }
                 () if callee.is_target_intrinsic() => CalleeClass::Unusual,
                 () if is_among(&MARKERS) => CalleeClass::Marker,
                 () if is_among(&["type.", "public.type."]) && depth.lowering_follows => CalleeClass::Marker,

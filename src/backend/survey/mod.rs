@@ -4,6 +4,7 @@
 mod assembly;
 mod attributes;
 mod calls;
+mod module;
 mod native;
 mod type_class;
 
@@ -42,7 +43,7 @@ pub struct Survey<'a, 'm> {
     /// The functions whose every call is an error.
     forbidden: FxHashSet<Function<'m>>,
     hazards: FxHashMap<Id, AttributeHazards>,
-    known_processors: FxHashMap<String, bool>,
+
     native: NativeOperations<'m>,
 }
 
@@ -62,7 +63,7 @@ impl<'a, 'm> Survey<'a, 'm> {
                 .filter(|function| function.string_attribute("dontcall-error").is_some())
                 .collect(),
             hazards: FxHashMap::default(),
-            known_processors: FxHashMap::default(),
+
             native: NativeOperations::default(),
         }
     }
@@ -134,7 +135,7 @@ impl<'a, 'm> Survey<'a, 'm> {
         if self.depth.calls {
             probes.extend(pairs(&probes));
         }
-        if is_thorough || hazards.has_foreign_processor {
+        if is_thorough {
             // Spills make a frame larger than its variables; few sizes keep the probes few.
             let rounded = frame_bytes.saturating_add(256).checked_next_power_of_two().unwrap_or(frame_bytes);
             probes.push(Probe::Frame(function, if frame_bytes == 0 { 0 } else { rounded }));

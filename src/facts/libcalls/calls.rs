@@ -4,16 +4,18 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Signature;
-use crate::analysis::ModuleContext;
-use crate::analysis::library::library_name;
-use crate::backend::{EmittedCall, may_be_missing, may_lack_library};
-use crate::llvm::{Function, Instruction, Linkage, Opcode, is_runtime_name};
+use crate::analysis::library::{is_abi_symbol, library_name};
+use crate::analysis::{ModuleContext, holders};
+use crate::backend::{EmittedCall, is_left_undefined, may_be_missing, may_lack_library};
+use crate::llvm::{Attribute, Function, Global, Instruction, Linkage, Opcode, is_runtime_name};
 use crate::model::{BlameMethod, Site, Symptom};
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub enum CallOrigin {
-    /// The call is in the IR that irlint was given.
+    /// The call is in the IR that irlint was given, and may be the programmer's.
     Input,
+    /// The front end refers to the symbol for the language's ABI. It may be a variable.
+    FrontEnd,
     /// A pass added the call.
     Pass,
     /// The backend will turn an instruction, or the function's frame, into the call.
@@ -27,7 +29,7 @@ pub struct LibraryCall {
     pub site: Site,
     pub origin: CallOrigin,
     pub pass: Option<String>,
-    /// What the backend makes it from, such as `llvm.memcpy` or `udiv`.
+    /// What the backend makes it from, such as `llvm.memcpy` or `udiv`. For the front end's, the global that has it.
     pub operation: Option<String>,
     pub signature: Option<Signature>,
     /// False for a call that a later pass has removed.
@@ -54,19 +56,26 @@ impl LibraryCall {
 
 pub(super) fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -> LibraryCall {
     let callee = call.instruction.and_then(Instruction::callee);
-    let is_written_call =
-        callee.is_some_and(|callee| !callee.is_intrinsic() && callee.is_named(&call.symbol));
+    let is_direct = callee.is_some_and(|callee| !callee.is_intrinsic() && callee.is_named(&call.symbol));
+    // The host's backend tells only of calls that it added, though it may have added them to the IR.
+    let is_written_call = is_direct && cx.backend_run().is_none();
     let pass = call.instruction.and_then(|instruction| cx.compilation.history?.author(instruction));
     // Clang turns `exp(-x)` inside `exp` into an intrinsic too. Such a call is the programmer's,
     // unless the function cannot return without it.
-    let may_be_written =
-        callee.and_then(library_name).is_some_and(|name| name == call.symbol && !name.starts_with("mem"));
+    let may_be_written = callee
+        .filter(|_| !is_direct)
+        .and_then(library_name)
+        .is_some_and(|name| name == call.symbol && !name.starts_with("mem"));
     let is_own_body =
-        || cx.module.global(&call.symbol).and_then(|global| global.object()) == Some(*call.function);
+        || cx.module.global(&call.symbol).and_then(|global| global.object()?.as_function()) == call.function;
+    let mut site = call.function.map(|function| cx.site_in(*function, call.instruction)).unwrap_or_default();
+    if let [own, callers @ ..] = &call.positions[..] {
+        (site.position, site.inlined_at) = (Some(own.clone()), callers.to_vec());
+    }
     let is_endless = || is_own_body() && call.instruction.is_some_and(|at| cx.is_unavoidable(at));
     LibraryCall {
         symbol: call.symbol.clone(),
-        site: cx.site_in(*call.function, call.instruction),
+        site,
         origin: if !is_written_call {
             CallOrigin::Backend
         } else if pass.is_some() {
@@ -76,6 +85,7 @@ pub(super) fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -
         },
         operation: call
             .instruction
+            .filter(|_| is_written_call || !is_direct)
             .map(|at| callee.map_or(at.opcode_name(), |callee| callee.name()).into_owned()),
         signature: call
             .instruction
@@ -86,11 +96,14 @@ pub(super) fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -
         is_standard: true,
         // What a frame needs, such as a stack protector's handler, is called only on failure, if at all.
         may_close_cycle: call.is_verified
-            && call.instruction.is_some_and(|at| at.opcode() != Opcode::LLVMResume)
+            && call.instruction.is_some_and(|at| {
+                at.opcode() != Opcode::LLVMResume
+                    && !callee.is_some_and(|callee| callee.has(Attribute::NoReturn))
+            })
             && !is_written_call
             && (!may_be_written || pass.is_some() || is_endless()),
         definition_removed_by: definition_remover(cx, &call.symbol),
-        pass,
+        pass: pass.or_else(|| cx.backend_run()?.declarer(&call.symbol).map(str::to_owned)),
     }
 }
 
@@ -98,17 +111,16 @@ pub(super) fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -
 pub(super) fn present_calls<'m>(cx: &ModuleContext<'m>) -> Vec<LibraryCall> {
     let is_library = |callee: Function| {
         let name = callee.name();
-        // Front ends call these themselves, so no backend lists them.
-        let is_complex_helper = name.len() == 8
-            && (name.starts_with("__mul") || name.starts_with("__div"))
-            && name.ends_with("c3");
-        cx.library().knows(callee)
-            || (name.starts_with("__") && (is_complex_helper || is_runtime_name(&name)))
+        !is_abi_symbol(&name)
+            && (cx.library().knows(callee) || (name.starts_with("__") && is_runtime_name(&name)))
     };
     let is_of_interest = |callee: &Function| {
-        // The forecast has those that the backend may expand.
-        let is_unsupplied =
-            || is_library(*callee) && !cx.library().may_expand(*callee) && may_be_missing(cx, &callee.name());
+        // A forecast has those that the backend may expand.
+        let stays = || {
+            is_left_undefined(cx, &callee.name()) != Some(false)
+                && (cx.backend_run().is_some() || !cx.library().may_expand(*callee))
+        };
+        let is_unsupplied = || is_library(*callee) && may_be_missing(cx, &callee.name()) && stays();
         callee.linkage() != Linkage::ExternalWeak
             && (callee.is_named("wcslen") || (may_lack_library(cx) && is_unsupplied()))
     };
@@ -149,6 +161,44 @@ pub(super) fn present_calls<'m>(cx: &ModuleContext<'m>) -> Vec<LibraryCall> {
     calls
 }
 
+/// The first use of each symbol that the front end added for the language's ABI, if it may be missing.
+pub(super) fn abi_references<'m>(cx: &ModuleContext<'m>) -> Vec<LibraryCall> {
+    if !cx.build.freestanding {
+        return Vec::new();
+    }
+    let reference = |global: Global<'m>| {
+        let symbol = global.name();
+        // A virtual destructor calls `operator delete`, though the program may have no `delete`.
+        let is_delete = symbol.starts_with("_ZdlPv");
+        let may_be_needed =
+            (is_abi_symbol(&symbol) || is_delete) && global.linkage() != Linkage::ExternalWeak;
+        if !may_be_needed || !may_be_missing(cx, &symbol) || is_left_undefined(cx, &symbol) == Some(false) {
+            return None;
+        }
+        // A backend's pass may declare one too, and that is told of elsewhere.
+        cx.backend_run().is_none_or(|run| run.was_given(&symbol)).then_some(())?;
+        let adds_it =
+            |holder: &Global<'m>| cx.is_live(*holder) && (!is_delete || holder.name().ends_with("D0Ev"));
+        let holder = holders(*global).filter(adds_it).last()?;
+        let mut uses = global.users().filter_map(|user| user.as_instruction());
+        let instruction = uses.find(|at| at.function() == holder.as_function());
+        Some(LibraryCall {
+            site: cx.site_in(holder, instruction),
+            origin: CallOrigin::FrontEnd,
+            pass: None,
+            operation: Some(holder.name().into_owned()),
+            signature: None,
+            is_present: true,
+            may_be_missing: true,
+            is_standard: true,
+            may_close_cycle: false,
+            definition_removed_by: definition_remover(cx, &symbol),
+            symbol: symbol.into_owned(),
+        })
+    };
+    cx.module.globals().filter(|global| global.is_declaration()).filter_map(reference).collect()
+}
+
 /// The calls that passes added, even if nothing is left of them: endless recursion is undefined,
 /// so later passes delete it.
 pub fn added_calls(cx: &ModuleContext) -> Vec<LibraryCall> {
@@ -162,7 +212,7 @@ pub fn added_calls(cx: &ModuleContext) -> Vec<LibraryCall> {
             site: Site {
                 position: call.position.clone(),
                 function: Some(call.caller.clone()),
-                instruction: None,
+                ..Site::default()
             },
             origin: CallOrigin::Pass,
             pass: Some(history.name(call.pass)),

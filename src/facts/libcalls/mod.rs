@@ -13,7 +13,7 @@ use super::Fact;
 use crate::analysis::{CallGraph, ModuleContext, Stage};
 use crate::backend::CallForecast;
 pub use calls::{CallOrigin, LibraryCall};
-use calls::{added_calls, from_backend, present_calls};
+use calls::{abi_references, added_calls, from_backend, present_calls};
 pub use definitions::Definition;
 use graph::CallEdges;
 use signature::Signature;
@@ -37,6 +37,7 @@ impl Fact for Libcalls {
         let mut calls: Vec<_> =
             cx.get::<CallForecast>().calls.iter().map(|call| from_backend(cx, call)).collect();
         calls.extend(present_calls(cx));
+        calls.extend(abi_references(cx));
         calls.extend(added_calls(cx));
         let definitions = definitions::gather(cx, &calls);
         let roots: Vec<_> = if cx.build.tracked_symbols.is_empty() {

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::ModuleContext;
+use crate::analysis::library::division_width;
 use crate::backend::Backend;
 use crate::llvm::{Function, Instruction, Opcode, Type, TypeKind};
 
@@ -100,14 +101,7 @@ impl Signature {
                 })
             }
             // Windows passes 128-bit integers by address.
-            (_, LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem)
-                if symbol.ends_with("i3") && symbol.contains(['v', 'd']) && !symbol.contains("mul") =>
-            {
-                let width = match symbol.as_bytes()[symbol.len() - 3] {
-                    b's' => 32,
-                    b'd' => 64,
-                    _ => 128,
-                };
+            (_, LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem) if let Some(width) = division_width(symbol) => {
                 own().filter(|own| own.result == Slot::Integer(width) && cx.triple().system != "windows")
             }
             (_, LLVMFRem | LLVMCall) if cx.library().knows_name(symbol) => {

@@ -58,7 +58,7 @@ impl Image<'_> {
     fn site(&self, (user, reference): (Node, usize)) -> Site {
         let symbol = self.symbol(user);
         let position = symbol.references[reference].position.clone().or_else(|| symbol.position.clone());
-        Site { position, function: symbol.is_code().then(|| symbol.name.clone()), instruction: None }
+        Site { position, function: symbol.is_code().then(|| symbol.name.clone()), ..Site::default() }
     }
 
     /// The unit and the site of one use of the symbol, by a user that `counts`.

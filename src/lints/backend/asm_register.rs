@@ -1,16 +1,15 @@
 use super::processor;
-use crate::analysis::ModuleContext;
+use crate::analysis::{ModuleContext, names_foreign_register};
 use crate::backend::Rejection;
 use crate::lints::Rank;
-use crate::llvm::Topic;
+use crate::llvm::{DiagnosticKind, Topic};
 use crate::model::Finding;
 
 lint! {
     /// Inline assembly that asks for a register or a constraint that the subtarget lacks.
     ///
     /// An immediate operand that is not a constant, and more register operands than there are
-    /// registers, count too. The constraints are always checked. The text is assembled only if it is
-    /// one statement that names a `%register` off x86-64; `--confirm` assembles all of it.
+    /// registers, count too. Any other fault in the text is for `backend-failure`.
     ///
     /// ## Example
     ///
@@ -33,7 +32,12 @@ lint! {
 }
 
 fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
-    rejection.instruction()?.inline_assembly()?;
+    let text = rejection.instruction()?.inline_assembly()?.template;
+    if rejection.diagnostic.kind == DiagnosticKind::Assembler
+        && !names_foreign_register(cx.triple().architecture, &text)
+    {
+        return None;
+    }
     let processor = processor(cx, rejection);
     Some(if rejection.diagnostic.mentions(Topic::AsmOperand) {
         Finding::new("an operand of this inline assembly does not fit its constraint")

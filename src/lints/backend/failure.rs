@@ -1,18 +1,20 @@
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{InlineAssemblyCalls, ModuleContext};
-use crate::backend::{Backend, Extract, Suspect, Verdict, WholeModule};
-use crate::lints::Findings;
-use crate::llvm::{Diagnostic, quoted};
+use crate::analysis::{ModuleContext, Proof, includes_files};
+use crate::backend::{Backend, Rejection, Suspect, Verdict, WholeModule};
+use crate::lints::{Findings, Rank};
+use crate::llvm::{Diagnostic, DiagnosticKind, Topic, quoted};
 use crate::model::{BlameMethod, Finding, Gap};
 
 lint! {
-    /// A crash or an error of the real backend that no other lint foresaw.
+    /// A crash or an error of the real backend, for a cause that no other lint names.
     ///
-    /// The whole module is compiled in a child process under `--confirm`, and also when the backend
-    /// has rejected an extract of it for a cause that no lint knows. If that fails, the module is
-    /// bisected until each function or global at fault is known. Where another lint has reported
-    /// the same definition, that finding is marked as confirmed instead.
+    /// The commonest is inline or module assembly that the assembler does not take.
+    ///
+    /// In a host, this is what its own backend was seen to do. Elsewhere the whole module is compiled
+    /// in a child process: under `--confirm`, and when something in it is suspect. If that fails, the
+    /// module is bisected until each function or global at fault is known. Where another lint has
+    /// reported the same definition, that finding is marked as confirmed instead.
     ///
     /// ## Example
     ///
@@ -25,44 +27,84 @@ lint! {
     /// }
     /// ```
     /// ```sh
-    /// irlint --confirm spin.ll
+    /// irlint spin.ll
     /// ```
     ///
     /// ## Fix
     ///
     /// Follow LLVM's message. A crash is LLVM's bug: report it with the test that
     /// `--reproducer=DIR` writes.
-    "backend-failure", Error, [Last(check), Review(merge_confirmations)]
+    "backend-failure", Error, [Rejection(Rank::Operand, describe_assembly), Last(check), Review(merge_confirmations)]
+}
+
+fn describe_assembly<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
+    rejection.instruction()?.inline_assembly()?;
+    let message =
+        format!("the assembler rejects this inline assembly for {}", super::processor(cx, rejection));
+    Some(
+        Finding::new(message)
+            .help("correct the text, or compile it only for the targets and features that it is written for"),
+    )
 }
 
 fn check(cx: &ModuleContext, findings: &mut Findings) {
-    let backend = Backend::of(cx);
-    if !(cx.build.confirm || (backend.is_module_suspect() && can_stand_in_for_host(cx))) {
-        return;
+    match cx.backend_run() {
+        Some(run) => {
+            let (placed, unplaced): (Vec<_>, Vec<_>) =
+                run.errors.iter().partition(|error| error.function.is_some());
+            let mut functions = FxHashSet::default();
+            for error in placed.into_iter().filter(|error| functions.insert(&error.function)) {
+                findings.add(describe_in_place(cx, error));
+            }
+            unplaced.first().into_iter().for_each(|error| bisect(cx, error, findings));
+        }
+        None if cx.build.confirm
+            || (cx.build.proof != Proof::Nothing && Backend::of(cx).is_worth_a_whole_compile()) =>
+        {
+            if let Some(Verdict::Rejected(diagnostic)) = cx.get::<WholeModule>() {
+                bisect(cx, diagnostic, findings);
+            }
+        }
+        None => {}
     }
-    let Some(Verdict::Rejected(of_module)) = cx.get::<WholeModule>() else { return };
+}
+
+fn bisect(cx: &ModuleContext, of_module: &Diagnostic, findings: &mut Findings) {
+    let backend = Backend::of(cx);
+    // Without a host, the build's `-I` and its flags for the assembler are not known.
+    let is_guess = of_module.kind == DiagnosticKind::Assembler
+        && cx.compilation.host_machine.is_none()
+        && !cx.build.confirm;
+    if is_guess && backend.assembly_texts().any(|text| includes_files(&text)) {
+        return cx.gap(
+            Gap::input("the module's assembly", "it includes other files")
+                .cure("load the plugin into the compiler"),
+        );
+    }
     let definitions =
         cx.module.globals().filter(|&global| cx.is_live(global) && global.section() != "llvm.metadata");
     let assembly = (!cx.module.assembly().is_empty()).then_some(Suspect::ModuleAssembly);
     let suspects: Vec<_> = definitions.map(Suspect::Definition).chain(assembly).collect();
-    let culprits = if backend.takes_extracts() { backend.culprits(&suspects) } else { Vec::new() };
-    if culprits.is_empty() {
-        // What a last clean-up will drop may be all that fails.
-        let has_dead_code = cx.module.globals().any(|global| global.is_emitted() && !cx.is_live(global));
-        let of_live_code = match has_dead_code {
-            true => backend.compile_one(Extract::LiveModule).and_then(|verdict| verdict.rejection().cloned()),
-            false => Some(of_module.clone()),
-        };
-        if let Some(diagnostic) = of_live_code {
-            let function = diagnostic.function.as_ref().and_then(|name| cx.module.global(name));
-            let site = function.map(|function| cx.site_of(function)).unwrap_or_default();
-            findings.add(describe("this module", &diagnostic).at(site).blame_by(BlameMethod::Known));
-        }
+    let mut culprits = if backend.takes_extracts() { backend.culprits(&suspects) } else { Vec::new() };
+    // An extract may fail for a cause of its own.
+    if !culprits.iter().any(|culprit| culprit.diagnostic.resembles(of_module)) {
+        culprits.clear();
+        findings.add(describe_in_place(cx, of_module));
     }
     for culprit in culprits {
         findings.add(match culprit.suspect {
             Suspect::ModuleAssembly => {
-                describe("the module's assembly", &culprit.diagnostic).blame_by(BlameMethod::Known)
+                let finding =
+                    describe("the module's assembly", &culprit.diagnostic).blame_by(BlameMethod::Known);
+                match is_guess
+                    && !backend.knows_processor()
+                    && culprit.diagnostic.mentions(Topic::MissingFeature)
+                {
+                    true => finding
+                        .uncertain()
+                        .note("the module names no processor; give it one with `mcpu` or `mattr`"),
+                    false => finding,
+                }
             }
             Suspect::Definition(global) => describe(&quoted(&global.name()), &culprit.diagnostic)
                 .symbol(global.name())
@@ -72,26 +114,27 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
     }
 }
 
-/// Our backend always assembles, so it may reject text that the host leaves to another assembler.
-fn can_stand_in_for_host(cx: &ModuleContext) -> bool {
-    let has_assembly = || !cx.module.assembly().is_empty() || !cx.get::<InlineAssemblyCalls>().is_empty();
-    let differs =
-        cx.compilation.host_machine.is_some_and(|host| !host.integrates_assembler()) && has_assembly();
-    if differs {
-        cx.gap(Gap::input("the module's assembly", "it is meant for another assembler than LLVM's"));
-    }
-    !differs
+/// With no more of a place than LLVM itself gives.
+fn describe_in_place(cx: &ModuleContext, diagnostic: &Diagnostic) -> Finding {
+    let Some(function) = diagnostic.function.as_ref().and_then(|name| cx.module.global(name)) else {
+        return describe("this module", diagnostic).blame_by(BlameMethod::Known);
+    };
+    let mut site = cx.site_of(function);
+    site.position = diagnostic.position.clone().or(site.position);
+    let mut finding = describe(&quoted(&function.name()), diagnostic);
+    finding.notes.extend(diagnostic.pass.iter().map(|pass| format!("the backend was running `{pass}`")));
+    finding.symbol(function.name()).at(site).blame_by(BlameMethod::Recompile)
 }
 
 fn describe(what: &str, diagnostic: &Diagnostic) -> Finding {
     let finding = Finding::new(format!("the backend fails on {what}: {diagnostic}"))
-        .help("if the message does not show a fix, report it with the test that `--reproducer=DIR` writes");
+        .help("if the message does not show a fix, report it with the test that `irlint --confirm --reproducer=DIR` writes");
     Finding { confirmed: true, depends_on_backend: true, ..finding }
 }
 
 /// Marks the findings that the real backend bears out, and drops the failures that repeat them.
 fn merge_confirmations(findings: &mut Vec<Finding>) {
-    let is_failure = |finding: &Finding| finding.lint == LINT.info.name;
+    let is_failure = |finding: &Finding| finding.lint == LINT.info.name && finding.fails_in.is_empty();
     let failures: FxHashSet<_> = findings
         .iter()
         .filter(|finding| is_failure(finding))

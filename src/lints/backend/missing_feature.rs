@@ -1,4 +1,4 @@
-use super::{help_unless_processor_is_unknown, processor};
+use super::processor;
 use crate::analysis::ModuleContext;
 use crate::backend::Rejection;
 use crate::lints::Rank;
@@ -44,6 +44,6 @@ fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Fin
             processor(cx, rejection)
         ))
         .symbol(name)
-        .help(help_unless_processor_is_unknown(cx, rejection, HELP))
+        .help(HELP)
     })
 }

@@ -10,6 +10,7 @@ mod forbidden_call;
 mod foreign_intrinsic;
 mod frame_size;
 mod missing_feature;
+mod processor;
 mod shared_memory;
 mod sync_scope;
 mod tail_call;
@@ -19,9 +20,10 @@ mod unsupported_type;
 use super::Lint;
 use crate::analysis::ModuleContext;
 use crate::backend::{Backend, Rejection};
-use crate::llvm::{Type, TypeKind, quoted};
+use crate::llvm::{Type, TypeKind};
 
 pub(super) const LINTS: &[Lint] = &[
+    processor::LINT,
     foreign_intrinsic::LINT,
     missing_feature::LINT,
     unsupported_type::LINT,
@@ -39,18 +41,6 @@ pub(super) const LINTS: &[Lint] = &[
     failure::LINT,
 ];
 
-/// LLVM falls back on a processor with next to no features, so advice about features would mislead.
-fn help_unless_processor_is_unknown(cx: &ModuleContext, rejection: &Rejection, help: &str) -> String {
-    match rejection.function.string_attribute("target-cpu").filter(|cpu| !cx.triple().knows_cpu(cpu)) {
-        Some(cpu) => format!(
-            "this LLVM has no processor {} for {}: compile for one that `llc -mcpu=help` lists",
-            quoted(&cpu),
-            cx.triple().text
-        ),
-        None => help.to_owned(),
-    }
-}
-
 /// Whether some targets have no way to compute with the type, or to pass it.
 fn is_unusual(ty: Type) -> bool {
     use TypeKind::*;
@@ -63,7 +53,8 @@ fn is_unusual(ty: Type) -> bool {
 /// The processor that the function is compiled for, or else the triple.
 fn processor(cx: &ModuleContext, rejection: &Rejection) -> String {
     let own = rejection.function.string_attribute("target-cpu");
-    let cpu =
-        own.or_else(|| Some(Backend::of(cx).default_cpu())).filter(|cpu| !cpu.is_empty() && cpu != "generic");
+    let cpu = own
+        .or_else(|| Some(Backend::of(cx).processor().cpu.into()))
+        .filter(|cpu| !cpu.is_empty() && cpu != "generic");
     cpu.map_or_else(|| cx.triple().text.clone(), std::borrow::Cow::into_owned)
 }

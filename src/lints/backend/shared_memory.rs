@@ -1,7 +1,6 @@
 use rustc_hash::FxHashMap;
 
-use crate::analysis::ModuleContext;
-use crate::analysis::{CallGraph, holders, walk};
+use crate::analysis::{CallGraph, HostBackend, ModuleContext, holders, walk};
 use crate::backend::{Backend, Extract};
 use crate::lints::Findings;
 use crate::llvm::quoted;
@@ -32,7 +31,7 @@ lint! {
     /// ## Fix
     ///
     /// Use smaller tiles, or move a variable to global memory.
-    "backend-shared-memory", Error, [Final(check)]
+    "backend-shared-memory", Error, [Suspicion(Topic::LocalMemory, check)]
 }
 
 const SHARED_ADDRESS_SPACE: u32 = 3;
@@ -65,11 +64,14 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
         };
         let globals = walk([kernel], callees).map(|function| *function).chain(used.iter().copied()).collect();
         let is_too_much = |reason: &Diagnostic| reason.mentions(Topic::LocalMemory);
-        let Some(reason) =
-            Backend::of(cx).rejection_if(Extract::Definitions { globals, with_assembly: false }, is_too_much)
-        else {
-            continue;
-        };
+        let mut reason = None;
+        if !matches!(cx.compilation.host_backend, HostBackend::Follows) {
+            let extract = Extract::Definitions { globals, with_assembly: false };
+            reason = Backend::of(cx).rejection_if(extract, is_too_much);
+            if reason.is_none() {
+                continue;
+            }
+        }
         let mut largest = used.clone();
         largest.sort_by_key(|variable| std::cmp::Reverse(variable.size()));
         let sizes: Vec<_> = largest
@@ -77,16 +79,16 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
             .take(3)
             .map(|&variable| format!("{} ({} bytes)", quoted(&variable.name()), bytes(&[variable])))
             .collect();
-        findings.add(
+        let mut finding =
             Finding::new(format!("{} needs more work-group memory than its GPU has", quoted(&kernel.name())))
                 .symbol(kernel.name())
                 .at(cx.site_of(*kernel))
                 .note(format!("the largest that it reaches: {}", sizes.join(", ")))
-                .note(format!("LLVM: {reason}"))
                 .fails_in([kernel.name()])
                 .blame_by(BlameMethod::Known)
-                .help("use smaller tiles, or move a variable to global memory"),
-        );
+                .help("use smaller tiles, or move a variable to global memory");
+        finding.notes.extend(reason.map(|reason| format!("LLVM: {reason}")));
+        findings.add(finding);
     }
 }
 

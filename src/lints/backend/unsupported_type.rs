@@ -1,4 +1,4 @@
-use super::{help_unless_processor_is_unknown, is_unusual, processor};
+use super::{is_unusual, processor};
 use crate::analysis::ModuleContext;
 use crate::backend::Rejection;
 use crate::lints::Rank;
@@ -52,5 +52,5 @@ fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Fin
         ),
     };
     let finding = Finding::new(format!("{} cannot lower {what}", processor(cx, rejection)));
-    Some(finding.help(help_unless_processor_is_unknown(cx, rejection, HELP)))
+    Some(finding.help(HELP))
 }

@@ -31,7 +31,7 @@ lint! {
     /// ## Fix
     ///
     /// Rename one, or make it a declaration or an alias of the other.
-    "global-symbol-clash", Error, [Module(check), Module(check_assembly), Final(check_sections)]
+    "global-symbol-clash", Error, [Cause(check), Cause(check_assembly), Final(check_sections)]
 }
 
 const HELP: &str = "rename one of them, or make it a declaration";

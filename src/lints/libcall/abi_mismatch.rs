@@ -4,7 +4,7 @@ use super::{advice, finding_at};
 use crate::facts::libcalls::{CallOrigin, Definition, LibraryCall};
 use crate::facts::{Facts, Libcalls};
 use crate::link::{Link, Program};
-use crate::lints::ProgramFindings;
+use crate::lints::{Check, ProgramFindings};
 use crate::llvm::Triple;
 use crate::model::{BlameMethod, Finding};
 
@@ -40,7 +40,7 @@ lint! {
     ///
     /// Rename the function, or give it the standard signature and external linkage. For `wcslen`,
     /// compile with `-fno-builtin-wcslen`.
-    "libcall-abi-mismatch", Error, [Program(super::NEEDS, check)]
+    "libcall-abi-mismatch", Error, [Emitted(&Check::Program(super::NEEDS, check))]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
@@ -88,7 +88,7 @@ fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Findi
         finding_at(call, message).blame_by(BlameMethod::Relint).blame(None).help(help)
     } else {
         let problem = match (&call.signature, &definition.signature) {
-            _ if call.origin == CallOrigin::Input => return None,
+            _ if matches!(call.origin, CallOrigin::Input | CallOrigin::FrontEnd) => return None,
             (_, None) if call.is_present => ", but the program defines that name as a variable".to_owned(),
             (Some(sent), Some(taken)) if sent.clashes_with(taken, symbol) => {
                 format!(" as `{sent}`, but it is defined as `{taken}`")

@@ -1,6 +1,7 @@
 //! How to be rid of a call. `ir-tests/libcall/fixes.test` applies each piece of advice.
 
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
+use crate::llvm::quoted;
 
 /// Clang takes `-fno-builtin-X` for these, and silently ignores it for many others, such as `puts`.
 const HAS_OWN_FLAG: [&str; 14] = [
@@ -19,7 +20,13 @@ pub fn cause(call: &LibraryCall) -> String {
         (CallOrigin::Backend, Some(operation)) => {
             format!("the backend will lower `{operation}` to a call to")
         }
-        (CallOrigin::Backend, None) => "the backend will make this function refer to".to_owned(),
+        (CallOrigin::Backend, None) => {
+            let unit = if call.site.function.is_some() { "function" } else { "module" };
+            format!("the backend will make this {unit} refer to")
+        }
+        (CallOrigin::FrontEnd, holder) => {
+            format!("the compiler has made {} refer to", quoted(holder.as_deref().unwrap_or_default()))
+        }
         (CallOrigin::Pass, _) => "the optimiser has added a call to".to_owned(),
         (CallOrigin::Input, _) => "this code calls".to_owned(),
     }
@@ -37,6 +44,12 @@ pub(super) fn avoid(call: &LibraryCall) -> Option<String> {
     let symbol = call.symbol.as_str();
     let flags = match call.origin {
         CallOrigin::Input => return None,
+        CallOrigin::FrontEnd if symbol.starts_with("__cxa_guard") => "`-fno-threadsafe-statics`",
+        CallOrigin::FrontEnd if matches!(symbol, "__dso_handle" | "__cxa_atexit" | "__aeabi_atexit") => {
+            "`-fno-c++-static-destructors` if the program never exits"
+        }
+        CallOrigin::FrontEnd if symbol.starts_with("_ZTVN10__cxxabiv1") => "`-fno-rtti`",
+        CallOrigin::FrontEnd => return None,
         CallOrigin::Pass => return Some(format!("compile this file with `{}`", no_builtin_flag(symbol))),
         CallOrigin::Backend if is_memory_function(symbol) => return Some(WRITE_A_LOOP.to_owned()),
         CallOrigin::Backend if symbol.starts_with("__stack_chk") || symbol.starts_with("__security_") => {

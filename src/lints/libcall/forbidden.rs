@@ -51,7 +51,12 @@ fn check(cx: &ModuleContext, history: &Watch, findings: &mut Findings) {
         let help = format!(
             "make `{pass}` check `isLibFuncEmittable` first; until then, mark this function `__attribute__((optnone))`"
         );
-        let site = Site { position: call.position.clone(), function: Some(call.caller.clone()), instruction };
+        let site = Site {
+            position: call.position.clone(),
+            function: Some(call.caller.clone()),
+            instruction,
+            ..Site::default()
+        };
         findings.add(
             Finding::new(message)
                 .symbol(callee)

@@ -7,7 +7,7 @@ use crate::analysis::walk;
 use crate::facts::Libcalls;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::link::{Link, Program};
-use crate::lints::ProgramFindings;
+use crate::lints::{Check, ProgramFindings};
 use crate::llvm::quoted;
 
 lint! {
@@ -40,7 +40,7 @@ lint! {
     ///
     /// Compile the function and all its helpers with `-fno-builtin`, and write them without struct
     /// copies and without the operation that they implement.
-    "libcall-recursion", Error, [Program(super::NEEDS, check)]
+    "libcall-recursion", Error, [Emitted(&Check::Program(super::NEEDS, check))]
 }
 
 /// A function's name, with its unit if no other unit sees it.

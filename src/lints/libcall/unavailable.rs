@@ -4,8 +4,7 @@ use crate::backend::Rejection;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::facts::{ConfirmedSymbols, Libcalls, Need, Symbols};
 use crate::link::Program;
-use crate::lints::ProgramFindings;
-use crate::lints::Rank;
+use crate::lints::{Check, ProgramFindings, Rank};
 use crate::llvm::{Attribute, Topic, Type, is_runtime_name};
 use crate::model::Finding;
 
@@ -38,7 +37,7 @@ lint! {
     ///
     /// Define the symbol, or link a library that does and name it in `--provides`. Where a flag
     /// avoids the call, the finding's `help` gives it.
-    "libcall-unavailable", Error, [Rejection(Rank::Lowering, describe), Program(NEEDS, check_supply)]
+    "libcall-unavailable", Error, [Rejection(Rank::Lowering, describe), Emitted(&Check::Program(NEEDS, check_supply))]
 }
 
 const NEEDS: &[Need] = &[Need::of::<Libcalls>(), Need::of::<Symbols>(), Need::of::<ConfirmedSymbols>()];
@@ -70,14 +69,14 @@ fn check_supply(program: &Program, findings: &mut ProgramFindings) {
     let options = program.build;
     for link in program.links.iter().filter(|link| options.freestanding || link.platform.lacks_runtime) {
         for &(unit, facts) in link.units.iter().filter(|(_, facts)| facts.get::<Libcalls>().is_final) {
-            // A device library may supply what the programmer calls, and the device's own helpers.
-            let counts = |call: &&LibraryCall| {
-                call.is_present
-                    && call.may_be_missing
-                    && (options.freestanding
-                        || call.origin == CallOrigin::Pass
-                        || (call.origin == CallOrigin::Backend && is_runtime_name(&call.symbol)))
+            // Other files, or a device library, may supply what the programmer calls. So may the latter its own helpers.
+            let is_ours_to_judge = |call: &LibraryCall| match call.origin {
+                CallOrigin::Input => options.freestanding && !options.is_one_module,
+                CallOrigin::FrontEnd | CallOrigin::Pass => true,
+                CallOrigin::Backend => options.freestanding || is_runtime_name(&call.symbol),
             };
+            let counts =
+                |call: &&LibraryCall| call.is_present && call.may_be_missing && is_ours_to_judge(call);
             for call in
                 facts.get::<Libcalls>().calls.iter().filter(counts).filter(|call| !link.defines(&call.symbol))
             {

@@ -3,8 +3,8 @@
 use std::ffi::c_void;
 use std::ptr::null_mut;
 
-use super::{Bytes, Sink};
-use crate::model::to_text;
+use super::{Bytes, Sink, SourcePosition};
+use crate::model::{Position, to_text};
 
 /// What `query!` may pass: it is valid for as long as the call lasts.
 pub trait Argument {
@@ -27,6 +27,7 @@ macro_rules! argument {
 
 argument! {
     bool => bool: bool::from;
+    i32 => i32: i32::from;
     u32 => u32: u32::from;
     u64 => u64: u64::from;
     &str => Bytes: Bytes::of;
@@ -66,6 +67,19 @@ impl Bytes {
         }
         // SAFETY: the caller promises it.
         unsafe { std::slice::from_raw_parts(self.data.cast(), self.size) }
+    }
+}
+
+impl SourcePosition {
+    pub const NONE: Self = Self { directory: Bytes::EMPTY, file: Bytes::EMPTY, line: 0, column: 0 };
+
+    /// # Safety
+    /// Its names must be alive.
+    pub unsafe fn get(self) -> Option<Position> {
+        // SAFETY: the caller promises it.
+        let [directory, file] =
+            [self.directory, self.file].map(|name| to_text(unsafe { name.get() }).into_owned());
+        (self.line > 0).then_some(Position { file, line: self.line, column: self.column, directory })
     }
 }
 

@@ -12,6 +12,14 @@ pub struct Sink {
     pub state: *mut ::std::ffi::c_void,
     pub receive: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: Bytes)>,
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct SourcePosition {
+    pub directory: Bytes,
+    pub file: Bytes,
+    pub line: ::std::ffi::c_uint,
+    pub column: ::std::ffi::c_uint,
+}
 #[repr(u8)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub enum RawDiagnosticKind {
@@ -25,19 +33,46 @@ pub enum RawDiagnosticKind {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct ChildHandlers {
-    pub diagnosed: ::std::option::Option<
-        unsafe extern "C" fn(arg1: RawDiagnosticKind, isError: bool, function: Bytes, text: Bytes),
-    >,
-    pub outOfMemory: ::std::option::Option<unsafe extern "C" fn()>,
+pub struct RawDiagnostic {
+    pub kind: RawDiagnosticKind,
+    pub isError: bool,
+    pub text: Bytes,
+    pub function: Bytes,
+    pub position: SourcePosition,
+}
+#[repr(u8)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub enum RawInterest {
+    None = 0,
+    Outcome = 1,
+    References = 2,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
-pub struct SourcePosition {
-    pub directory: Bytes,
-    pub file: Bytes,
-    pub line: ::std::ffi::c_uint,
-    pub column: ::std::ffi::c_uint,
+pub struct BackendCallbacks {
+    pub interest: ::std::option::Option<unsafe extern "C" fn() -> RawInterest>,
+    pub started:
+        ::std::option::Option<unsafe extern "C" fn(arg1: *mut llvm_Module, arg2: *mut llvm_TargetMachine)>,
+    pub irPassEnded: ::std::option::Option<unsafe extern "C" fn(pass: Bytes)>,
+    pub referenced: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *const llvm_Function,
+            arg2: *const llvm_GlobalValue,
+            symbol: Bytes,
+            isMangled: bool,
+            location: *const llvm_Metadata,
+        ),
+    >,
+    pub diagnosed: ::std::option::Option<unsafe extern "C" fn(arg1: RawDiagnostic)>,
+    pub symbol: ::std::option::Option<unsafe extern "C" fn(name: Bytes, isDefined: bool)>,
+    pub finished: ::std::option::Option<unsafe extern "C" fn(isComplete: bool)>,
+    pub failed: ::std::option::Option<unsafe extern "C" fn(arg1: RawDiagnostic)>,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ChildHandlers {
+    pub diagnosed: ::std::option::Option<unsafe extern "C" fn(arg1: RawDiagnostic)>,
+    pub outOfMemory: ::std::option::Option<unsafe extern "C" fn()>,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -117,6 +152,7 @@ unsafe extern "C" {
     pub fn irlint_analyses_new() -> *mut AnalysisManagers;
     pub fn irlint_analyses_free(analyses: *mut AnalysisManagers);
     pub fn irlint_has_loop(analyses: *mut AnalysisManagers, function: *mut llvm_Function) -> bool;
+    pub fn irlint_observe_backends(callbacks: BackendCallbacks);
     pub fn irlint_module_like(source: *const llvm_Module, withAssembly: bool) -> *mut llvm_Module;
     pub fn irlint_copier_new(target: *mut llvm_Module) -> *mut Copier;
     pub fn irlint_copier_free(copier: *mut Copier);
@@ -132,6 +168,7 @@ unsafe extern "C" {
     );
     pub fn irlint_probe_signature(copier: *mut Copier, model: *const llvm_Function);
     pub fn irlint_probe_frame(copier: *mut Copier, model: *const llvm_Function, bytes: u64);
+    pub fn irlint_probe_subtarget(copier: *mut Copier, model: *const llvm_Function);
     pub fn irlint_probe_call(
         copier: *mut Copier,
         model: *const llvm_Function,
@@ -164,14 +201,14 @@ unsafe extern "C" {
         file: Bytes,
         line: ::std::ffi::c_uint,
         column: ::std::ffi::c_uint,
-        error: bool,
         text: Bytes,
     );
     pub fn irlint_on_crash(
         handler: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void)>,
     );
     pub fn irlint_innermost_stack_entry(out: Sink);
-    pub fn irlint_fail_host();
+    pub fn irlint_exit_host(status: ::std::ffi::c_int);
+    pub fn irlint_return_to_driver();
     pub fn irlint_demangle(name: Bytes, out: Sink);
     pub fn irlint_symbol_name(global: *const llvm_GlobalValue, out: Sink);
     pub fn irlint_section(global: *const llvm_GlobalValue) -> Bytes;
@@ -202,6 +239,11 @@ unsafe extern "C" {
     pub fn irlint_block_address_function(value: *const llvm_Value) -> *const llvm_Function;
     pub fn irlint_block_address(block: *const llvm_BasicBlock) -> *const llvm_BlockAddress;
     pub fn irlint_position(value: *const llvm_Value, position: *mut SourcePosition) -> bool;
+    pub fn irlint_debug_location(instruction: *const llvm_Instruction) -> *const llvm_Metadata;
+    pub fn irlint_location_position(
+        node: *const llvm_Metadata,
+        position: *mut SourcePosition,
+    ) -> *const llvm_Metadata;
     pub fn irlint_attribute_hash(
         value: *const llvm_Value,
         ofFunction: bool,
@@ -248,6 +290,7 @@ unsafe extern "C" {
     pub fn irlint_assembly_symbols(module: *const llvm_Module, exported: Sink, local: Sink, undefined: Sink);
     pub fn irlint_initialize_targets();
     pub fn irlint_knows_processor(tripleText: Bytes, cpu: Bytes, feature: Bytes) -> bool;
+    pub fn irlint_processor_features(triple: Bytes, cpu: Bytes, out: Sink);
     pub fn irlint_machine_new(
         module: *const llvm_Module,
         host: *const llvm_TargetMachine,
@@ -259,6 +302,7 @@ unsafe extern "C" {
     pub fn irlint_machine_level(machine: *const llvm_TargetMachine) -> ::std::ffi::c_uint;
     pub fn irlint_machine_triple(machine: *const llvm_TargetMachine) -> Bytes;
     pub fn irlint_machine_cpu(machine: *const llvm_TargetMachine) -> Bytes;
+    pub fn irlint_machine_features(machine: *const llvm_TargetMachine) -> Bytes;
     pub fn irlint_machine_integrates_assembler(machine: *const llvm_TargetMachine) -> bool;
     pub fn irlint_machine_fits(machine: *const llvm_TargetMachine, triple: Bytes) -> bool;
     pub fn irlint_machine_adopt(
@@ -279,6 +323,7 @@ unsafe extern "C" {
         machine: *mut llvm_TargetMachine,
         module: *mut llvm_Module,
         verify: bool,
+        assemble: bool,
         passNames: *const Sink,
         out: Sink,
     ) -> bool;
@@ -304,6 +349,7 @@ unsafe extern "C" {
     pub fn irlint_instrumentation(builder: *mut llvm_PassBuilder) -> *mut llvm_PassInstrumentationCallbacks;
     pub fn irlint_builder_machine(builder: *mut llvm_PassBuilder) -> *mut llvm_TargetMachine;
     pub fn irlint_pass_name(callbacks: *mut llvm_PassInstrumentationCallbacks, passClass: Bytes) -> Bytes;
+    pub fn irlint_builtin_pass_name(passClass: Bytes, out: Sink);
     pub fn irlint_observe(callbacks: *mut llvm_PassInstrumentationCallbacks, observer: ObserverCallbacks);
     pub fn irlint_scc_function(scc: *const llvm_LazyCallGraph_SCC, index: usize) -> *const llvm_Function;
     pub fn irlint_run_pipeline(

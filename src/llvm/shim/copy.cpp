@@ -259,6 +259,17 @@ void irlint_probe_frame(Copier *copier, const Function *model, uint64_t bytes) {
   builder.CreateRetVoid();
 }
 
+// An empty function with only those attributes of `model` that choose its subtarget.
+void irlint_probe_subtarget(Copier *copier, const Function *model) {
+  IRBuilder<> builder = copier->probe(*model);
+  Function *function = builder.GetInsertBlock()->getParent();
+  function->setAttributes({});
+  for (StringRef key : {"target-cpu", "tune-cpu", "target-features"})
+    if (model->hasFnAttribute(key))
+      function->addFnAttr(model->getFnAttribute(key));
+  builder.CreateRetVoid();
+}
+
 // A call with the arguments of `model`, in the given calling convention.
 void irlint_probe_call(Copier *copier, const Function *model, unsigned convention) {
   IRBuilder<> builder = copier->probe(*model);

@@ -1,12 +1,10 @@
 // The process around us: its diagnostics, its crash dump and its exit.
-#include "shim.h"
+#include "diagnostic.h"
 
-#include "llvm/IR/DebugInfoMetadata.h"
-#include "llvm/IR/DiagnosticInfo.h"
-#include "llvm/IR/DiagnosticPrinter.h"
 #include "llvm/IR/LLVMContext.h"
 #include "llvm/IR/LLVMRemarkStreamer.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/ErrorHandling.h"
 #include "llvm/Support/PrettyStackTrace.h"
 #include "llvm/Support/Signals.h"
@@ -16,10 +14,8 @@
 
 using namespace llvm;
 
-enum class RawDiagnosticKind : uint8_t { FatalError, Unsupported, InlineAsm, Assembler, ResourceLimit, DontCall, Other };
-
 struct ChildHandlers {
-  void (*diagnosed)(RawDiagnosticKind, bool isError, Bytes function, Bytes text);
+  void (*diagnosed)(RawDiagnostic);
   void (*outOfMemory)();
 };
 
@@ -27,43 +23,13 @@ namespace {
 
 ChildHandlers handlers;
 
-RawDiagnosticKind kindOf(const DiagnosticInfo &info) {
-  switch (info.getKind()) {
-  case DK_Unsupported:
-    return RawDiagnosticKind::Unsupported;
-  case DK_InlineAsm:
-    return RawDiagnosticKind::InlineAsm;
-  case DK_SrcMgr:
-    return RawDiagnosticKind::Assembler;
-  case DK_ResourceLimit:
-  case DK_StackSize:
-    return RawDiagnosticKind::ResourceLimit;
-  case DK_DontCall:
-    return RawDiagnosticKind::DontCall;
-  default:
-    return RawDiagnosticKind::Other;
-  }
-}
-
 // Passes errors and warnings on, and ends the process at the first error.
 struct ChildHandler final : DiagnosticHandler {
   bool handleDiagnostics(const DiagnosticInfo &info) override {
     bool isError = info.getSeverity() == DS_Error;
     if (!isError && info.getSeverity() != DS_Warning)
       return true;
-    std::string text;
-    raw_string_ostream stream(text);
-    DiagnosticPrinterRawOStream printer(stream);
-    StringRef function;
-    if (auto *unsupported = dyn_cast<DiagnosticInfoUnsupported>(&info)) {
-      stream << unsupported->getMessage();
-      function = unsupported->getFunction().getName();
-    } else {
-      info.print(printer);
-      if (auto *limit = dyn_cast<DiagnosticInfoResourceLimit>(&info))
-        function = limit->getFunction().getName();
-    }
-    handlers.diagnosed(kindOf(info), isError, function, StringRef(text));
+    passOn(info, handlers.diagnosed);
     if (isError)
       abort();
     return true;
@@ -78,7 +44,7 @@ void onTerminate() {
   } catch (const std::bad_alloc &) {
     handlers.outOfMemory();
   } catch (const std::exception &other) {
-    handlers.diagnosed(RawDiagnosticKind::FatalError, true, StringRef(), StringRef(other.what()));
+    handlers.diagnosed(fatalError(other.what()));
   } catch (...) {
   }
   abort();
@@ -87,8 +53,7 @@ void onTerminate() {
 struct TextDiagnostic final : DiagnosticInfo {
   StringRef text;
 
-  TextDiagnostic(StringRef text, DiagnosticSeverity severity)
-      : DiagnosticInfo(getNextAvailablePluginDiagnosticKind(), severity), text(text) {}
+  explicit TextDiagnostic(StringRef text) : DiagnosticInfo(getNextAvailablePluginDiagnosticKind(), DS_Error), text(text) {}
   void print(DiagnosticPrinter &printer) const override { printer << text; }
 };
 
@@ -107,7 +72,7 @@ void irlint_take_over_fatal_errors(ChildHandlers given) {
   handlers = given;
   remove_fatal_error_handler();
   install_fatal_error_handler([](void *, const char *reason, bool) {
-    handlers.diagnosed(RawDiagnosticKind::FatalError, true, StringRef(), StringRef(reason));
+    handlers.diagnosed(fatalError(reason));
     abort();
   });
   remove_bad_alloc_error_handler();
@@ -118,18 +83,17 @@ void irlint_take_over_fatal_errors(ChildHandlers given) {
 
 // Clang turns the position, or else the function, into a place in the source.
 void irlint_diagnose(Module *module, const Function *function, Bytes directory, Bytes file,
-                     unsigned line, unsigned column, bool error, Bytes text) {
+                     unsigned line, unsigned column, Bytes text) {
   LLVMContext &context = module->getContext();
-  DiagnosticSeverity severity = error ? DS_Error : DS_Warning;
   if (!function)
-    return context.diagnose(TextDiagnostic(text.text(), severity));
+    return context.diagnose(TextDiagnostic(text.text()));
   DiagnosticLocation location;
   if (line) {
     location.File = DIFile::get(context, file.text(), directory.text());
     location.Line = line;
     location.Column = column;
   }
-  context.diagnose(DiagnosticInfoUnsupported(*function, text.text(), location, severity));
+  context.diagnose(DiagnosticInfoUnsupported(*function, text.text(), location));
 }
 
 void irlint_on_crash(void (*handler)(void *)) { sys::AddSignalHandler(handler, nullptr); }
@@ -144,10 +108,19 @@ void irlint_innermost_stack_entry(Sink out) {
 }
 
 // Removes unfinished outputs, and runs no destructors: other threads may still be at work.
-// LLVM's own Exit would make clang's driver print a crash dump.
-[[noreturn]] void irlint_fail_host() {
+[[noreturn]] void irlint_exit_host(int status) {
   outs().flush();
   sys::RunInterruptHandlers();
-  _Exit(1);
+  _Exit(status);
+}
+
+// If clang's driver runs this compile in its own process, ends the compile with status 1.
+// The driver then removes what an earlier build left under the output's name.
+void irlint_return_to_driver() {
+  if (CrashRecoveryContext *recovery = CrashRecoveryContext::GetCurrent()) {
+    sys::RunInterruptHandlers();
+    recovery->DumpStackAndCleanupOnFailure = false;
+    recovery->HandleExit(1);
+  }
 }
 }

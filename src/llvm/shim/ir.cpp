@@ -16,11 +16,6 @@
 
 using namespace llvm;
 
-struct SourcePosition {
-  Bytes directory, file;
-  unsigned line, column;
-};
-
 extern "C" {
 
 void irlint_demangle(Bytes name, Sink out) { out(demangle(name.text())); }
@@ -127,6 +122,17 @@ bool irlint_position(const Value *value, SourcePosition *position) {
   if (auto *variable = dyn_cast<GlobalVariable>(value))
     variable->getDebugInfo(descriptions);
   return !descriptions.empty() && give(descriptions[0]->getVariable(), 0);
+}
+
+const Metadata *irlint_debug_location(const Instruction *instruction) { return instruction->getDebugLoc().get(); }
+
+// Gives the place of the call that this code was inlined at, if it was.
+const Metadata *irlint_location_position(const Metadata *node, SourcePosition *position) {
+  auto *location = dyn_cast<DILocation>(node);
+  if (!location)
+    return nullptr;
+  *position = {location->getDirectory(), location->getFilename(), location->getLine(), location->getColumn()};
+  return location->getInlinedAt();
 }
 
 static AttributeList attributesOf(const Value *value) {

@@ -30,6 +30,19 @@ const TargetLowering *loweringOf(const TargetMachine *machine, const Function *f
   return subtarget ? subtarget->getTargetLowering() : nullptr;
 }
 
+std::unique_ptr<MCSubtargetInfo> subtargetInfo(Bytes tripleText, StringRef cpu) {
+  Triple triple(tripleText.text());
+  std::string error;
+  const Target *target = findTarget(triple, error);
+  if (!target)
+    return nullptr;
+#if LLVM_SINCE(22)
+  return std::unique_ptr<MCSubtargetInfo>(target->createMCSubtargetInfo(triple, cpu, ""));
+#else
+  return std::unique_ptr<MCSubtargetInfo>(target->createMCSubtargetInfo(triple.str(), cpu, ""));
+#endif
+}
+
 // Tells Rust the description and the command-line name of each pass.
 struct NamingPassManager final : legacy::PassManager {
   const Sink *names;
@@ -56,22 +69,21 @@ void irlint_initialize_targets() {
 }
 
 bool irlint_knows_processor(Bytes tripleText, Bytes cpu, Bytes feature) {
-  Triple triple(tripleText.text());
-  std::string error;
-  const Target *target = findTarget(triple, error);
-  if (!target)
-    return false;
-#if LLVM_SINCE(22)
-  std::unique_ptr<MCSubtargetInfo> info(target->createMCSubtargetInfo(triple, "", ""));
-#else
-  std::unique_ptr<MCSubtargetInfo> info(target->createMCSubtargetInfo(triple.str(), "", ""));
-#endif
+  auto info = subtargetInfo(tripleText, "");
   auto named = [&](const SubtargetFeatureKV &known) { return feature.text() == known.Key; };
   return info && (!cpu.size || info->isCPUStringValid(cpu.text())) &&
          (!feature.size || any_of(info->getAllProcessorFeatures(), named));
 }
 
-// Takes from `host`, if there is one, the settings that change which symbols the code needs.
+// The features that a processor has by itself. LLVM warns of one that it does not know.
+void irlint_processor_features(Bytes triple, Bytes cpu, Sink out) {
+  if (auto info = subtargetInfo(triple, cpu.text()))
+    for (const SubtargetFeatureKV &feature : info->getAllProcessorFeatures())
+      if (info->getFeatureBits().test(feature.Value))
+        out(feature.Key);
+}
+
+// With the options of `host` if there is one, and otherwise with llc's.
 TargetMachine *irlint_machine_new(const Module *module, const TargetMachine *host, Bytes tripleText,
                                   Bytes cpu, Bytes features, unsigned level) {
   Triple triple(tripleText.text());
@@ -82,6 +94,7 @@ TargetMachine *irlint_machine_new(const Module *module, const TargetMachine *hos
   TargetOptions options;
   options.UseInitArray = true;
   options.EmulatedTLS = triple.hasDefaultEmulatedTLS();
+  options.DataSections = triple.hasDefaultDataSections();
   std::optional<Reloc::Model> relocation;
   std::optional<CodeModel::Model> code;
   if (module) {
@@ -91,30 +104,17 @@ TargetMachine *irlint_machine_new(const Module *module, const TargetMachine *hos
     if (auto *abi = dyn_cast_or_null<MDString>(module->getModuleFlag("target-abi")))
       options.MCOptions.ABIName = abi->getString().str();
   }
-  StringRef processor = cpu.text();
-  std::string allFeatures = features.text().str();
   if (host && host->getTargetTriple().getArch() == triple.getArch()) {
-    const TargetOptions &given = host->Options;
-    options.FloatABIType = given.FloatABIType;
-    options.EABIVersion = given.EABIVersion;
-    options.EmulatedTLS = given.EmulatedTLS;
-    options.ExceptionModel = given.ExceptionModel;
-    options.ThreadModel = given.ThreadModel;
-    options.FunctionSections = given.FunctionSections;
-    options.DataSections = given.DataSections;
-#if LLVM_SINCE(22)
-    options.VecLib = given.VecLib;
-#endif
-    if (!given.MCOptions.ABIName.empty())
-      options.MCOptions.ABIName = given.MCOptions.ABIName;
+    std::string abi = options.MCOptions.ABIName;
+    options = host->Options;
+    if (options.MCOptions.ABIName.empty())
+      options.MCOptions.ABIName = abi;
+    // These name files, which are the host's to write.
+    options.StackUsageOutput = options.MCOptions.SplitDwarfFile = options.MCOptions.AsSecureLogFile = "";
     relocation = host->getRelocationModel();
     code = host->getCodeModel();
-    if (processor.empty())
-      processor = host->getTargetCPU();
-    if (allFeatures.empty())
-      allFeatures = host->getTargetFeatureString().str();
   }
-  return target->createTargetMachine(tripleArgument(triple), processor, allFeatures, options,
+  return target->createTargetMachine(tripleArgument(triple), cpu.text(), features.text(), options,
                                      relocation, code, static_cast<CodeGenOptLevel>(level));
 }
 
@@ -125,6 +125,8 @@ unsigned irlint_machine_level(const TargetMachine *machine) {
 Bytes irlint_machine_triple(const TargetMachine *machine) { return StringRef(machine->getTargetTriple().str()); }
 
 Bytes irlint_machine_cpu(const TargetMachine *machine) { return machine->getTargetCPU(); }
+
+Bytes irlint_machine_features(const TargetMachine *machine) { return machine->getTargetFeatureString(); }
 
 bool irlint_machine_integrates_assembler(const TargetMachine *machine) {
   return !machine->Options.DisableIntegratedAS;
@@ -160,10 +162,10 @@ bool irlint_operation_is_legal(const TargetMachine *machine, const Instruction *
                                     EVT::getEVT(instruction->getType(), true));
 }
 
-// Emits an object file, or assembly where the target has no object writer.
-bool irlint_machine_emit(TargetMachine *machine, Module *module, bool verify, const Sink *passNames,
-                         Sink out) noexcept {
-  bool object = machine->getTarget().hasMCAsmBackend();
+// Emits an object file. Assembly, which is thrown away, stands in if the target has no object writer.
+bool irlint_machine_emit(TargetMachine *machine, Module *module, bool verify, bool assemble,
+                         const Sink *passNames, Sink out) noexcept {
+  bool object = assemble && machine->getTarget().hasMCAsmBackend();
   SmallString<0> code;
   raw_svector_ostream stream(code);
   {

@@ -44,6 +44,13 @@ Bytes irlint_pass_name(PassInstrumentationCallbacks *callbacks, Bytes passClass)
   return callbacks->getPassNameForClassName(passClass.text());
 }
 
+// For when the host's own names are gone. It knows only the passes of LLVM itself.
+void irlint_builtin_pass_name(Bytes passClass, Sink out) {
+  PassInstrumentationCallbacks callbacks;
+  PassBuilder builder(nullptr, PipelineTuningOptions(), std::nullopt, &callbacks);
+  out(callbacks.getPassNameForClassName(passClass.text()));
+}
+
 void irlint_observe(PassInstrumentationCallbacks *callbacks, ObserverCallbacks observer) {
   std::shared_ptr<void> owner(observer.state, observer.drop);
   callbacks->registerBeforeNonSkippedPassCallback([owner, observer](StringRef pass, Any unit) {

@@ -26,6 +26,12 @@ struct Sink {
   void operator()(llvm::StringRef text) const { receive(state, text); }
 };
 
+// A line of 0 stands for none.
+struct SourcePosition {
+  Bytes directory, file;
+  unsigned line, column;
+};
+
 // The form in which this LLVM's interfaces take a triple.
 #if LLVM_SINCE(21)
 inline llvm::Triple tripleArgument(const llvm::Triple &triple) { return triple; }

@@ -89,19 +89,27 @@ impl Renderer {
             [function, input].into_iter().flatten().reduce(|function, input| format!("{function}, {input}"));
         let pass = finding.pass.as_ref().map(|pass| format!("caused by the pass `{pass}`"));
         let confirmed = finding.confirmed.then(|| "confirmed by running the backend".to_owned());
-        let notes = whereabouts.into_iter().chain(finding.notes.iter().cloned()).chain(pass).chain(confirmed);
+        let inlined = finding.site.inlined_at.iter().map(|at| format!("inlined at {}", position(at)));
+        let notes = whereabouts
+            .into_iter()
+            .chain(inlined)
+            .chain(finding.notes.iter().cloned())
+            .chain(pass)
+            .chain(confirmed);
         notes.map(|note| ("note", note)).chain(finding.help.clone().map(|help| ("help", help))).collect()
     }
 }
 
 /// `file:line:column`, or else the input.
 pub fn place(finding: &Finding) -> String {
-    let place = match &finding.site.position {
-        Some(Position { file, line, column: 0, .. }) => format!("{file}:{line}"),
-        Some(Position { file, line, column, .. }) => format!("{file}:{line}:{column}"),
-        None => finding.origin(),
-    };
-    escape(&place).into_owned()
+    escape(&finding.site.position.as_ref().map_or_else(|| finding.origin(), position)).into_owned()
+}
+
+fn position(at: &Position) -> String {
+    match at {
+        Position { file, line, column: 0, .. } => format!("{file}:{line}"),
+        Position { file, line, column, .. } => format!("{file}:{line}:{column}"),
+    }
 }
 
 #[derive(Default)]

@@ -64,7 +64,7 @@ pub fn read<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
         let site = Site {
             position,
             function: call.instruction.function().map(|function| function.name().into_owned()),
-            instruction: None,
+            ..Site::default()
         };
         Some(Transfer {
             variable: variable.name().into_owned(),

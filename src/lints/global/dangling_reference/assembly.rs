@@ -39,6 +39,9 @@ impl FunctionAnalysis for UndefinedSymbols {
     type Output<'m> = Vec<String>;
 
     fn run<'m>(cx: &ModuleContext<'m>, function: Function<'m>) -> Vec<String> {
+        if let Some(symbols) = cx.assembled_symbols() {
+            return symbols.undefined.iter().cloned().collect();
+        }
         let mut objects =
             Backend::of(cx).objects(&[Extract::Body(*function)], "the symbols in inline assembly");
         objects.remove(0).map(|object| object.undefined).unwrap_or_default()

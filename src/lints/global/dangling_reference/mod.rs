@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::ModuleContext;
 use crate::analysis::holders;
-use crate::lints::Findings;
+use crate::lints::{Check, Findings};
 use crate::llvm::quoted;
 use crate::llvm::{Global, Linkage};
 use crate::model::{BlameMethod, Finding};
@@ -44,9 +44,9 @@ lint! {
     /// add the global to `llvm.compiler.used`.
     "global-dangling-reference", Error,
     [
-        Module(assembly::check_module),
-        Instruction(assembly::CALLS, assembly::check_call),
-        Module(check_associations),
+        Emitted(&Check::Module(assembly::check_module)),
+        Emitted(&Check::Instruction(assembly::CALLS, assembly::check_call)),
+        Cause(check_associations),
         Final(check_comdats),
         Final(check_block_addresses),
         Program(dropped_function::NEEDS, dropped_function::check)

@@ -1,0 +1,121 @@
+//! What a host's own backend was seen to do with a module.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::holders;
+use crate::llvm::codegen::{BackendEvent, Referent};
+use crate::llvm::{Diagnostic, Function, Global, Module, Triple, is_runtime_name};
+use crate::model::Position;
+
+/// A symbol that a function's machine code names, and that its IR did not.
+pub struct AddedReference {
+    pub function: String,
+    /// Under its C name.
+    pub symbol: String,
+    /// Its own place, then that of each call that it was inlined at.
+    pub positions: Vec<Position>,
+}
+
+/// The assembler's symbols, under their C names. Not all that are undefined get into the object file.
+#[derive(Default)]
+pub struct SymbolTable {
+    pub defined: FxHashSet<String>,
+    pub undefined: FxHashSet<String>,
+}
+
+pub struct BackendRun {
+    pub errors: Vec<Diagnostic>,
+    pub references: Vec<AddedReference>,
+    /// None unless the backend got to its end.
+    pub symbols: Option<SymbolTable>,
+    triple: Triple,
+    /// The globals that the backend was given.
+    given: FxHashSet<String>,
+    /// For each of those that is a runtime function, the functions that used it.
+    users: FxHashMap<String, FxHashSet<String>>,
+    /// The backend's pass that declared each further function.
+    declarers: FxHashMap<String, String>,
+    told: FxHashSet<(String, String)>,
+}
+
+impl BackendRun {
+    pub fn new(module: Module, triple: Triple) -> Self {
+        let name = |global: Global| global.name().into_owned();
+        let runtime = module.functions().filter(|function| is_runtime_name(&function.name()));
+        Self {
+            errors: Vec::new(),
+            references: Vec::new(),
+            symbols: None,
+            triple,
+            given: module.globals().map(name).collect(),
+            users: runtime
+                .map(|function| (name(*function), holders(**function).map(name).collect()))
+                .collect(),
+            declarers: FxHashMap::default(),
+            told: FxHashSet::default(),
+        }
+    }
+
+    /// Whether the module had a global of this name when the backend got it.
+    pub fn was_given(&self, name: &str) -> bool {
+        self.given.contains(name)
+    }
+
+    /// The backend's pass that brought this function into the module.
+    pub fn declarer(&self, name: &str) -> Option<&str> {
+        self.declarers.get(name).map(String::as_str)
+    }
+
+    pub fn errors_in(&self, function: Function) -> impl Iterator<Item = &Diagnostic> + use<'_> {
+        let name = function.name().into_owned();
+        self.errors.iter().filter(move |error| error.function.as_ref() == Some(&name))
+    }
+
+    pub fn record<'m>(&mut self, module: Module<'m>, event: BackendEvent<'m>) {
+        match event {
+            BackendEvent::IrPassEnded(pass) => {
+                for name in module.functions_backwards().map(|function| function.name()) {
+                    if self.was_given(&name) || self.declarers.contains_key(&*name) {
+                        break;
+                    }
+                    self.declarers.insert(name.into_owned(), pass.to_string());
+                }
+            }
+            BackendEvent::Reference { function, to, location } => {
+                if let Some(symbol) = self.added_symbol(function, to)
+                    && let function = function.name().into_owned()
+                    && self.told.insert((function.clone(), symbol.clone()))
+                {
+                    let positions = location.map(|location| location.positions()).unwrap_or_default();
+                    self.references.push(AddedReference { function, symbol, positions });
+                }
+            }
+            BackendEvent::Error(diagnostic) => self.errors.push(diagnostic),
+            BackendEvent::Symbol { name, is_defined } => {
+                let SymbolTable { defined, undefined } = self.symbols.get_or_insert_default();
+                if is_defined { defined } else { undefined }.insert(self.triple.unmangled(&name).to_owned());
+            }
+        }
+    }
+
+    fn added_symbol(&self, function: Function, to: Referent) -> Option<String> {
+        // None unless the module came with a runtime function of this name.
+        let was_user = |name: &str| {
+            let (users, own) = (self.users.get(name)?, function.name());
+            Some(users.contains(&*own) || !self.was_given(&own))
+        };
+        let name = match to {
+            Referent::Global(global) => {
+                let name = global.name();
+                let is_new = global.is_declaration() && !self.was_given(&name);
+                return (is_new || was_user(&name) == Some(false)).then(|| global.link_name());
+            }
+            Referent::External(name) if !name.starts_with('\u{1}') => name.into_owned(),
+            Referent::External(name) | Referent::Symbol(name) => {
+                self.triple.unmangled(name.trim_start_matches('\u{1}')).to_owned()
+            }
+        };
+        // A written `sqrt` may become an operation, and that a call again. A `memcpy` never does.
+        (name.starts_with("mem") || was_user(&name) != Some(true)).then_some(name)
+    }
+}

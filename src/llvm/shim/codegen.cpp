@@ -1,0 +1,187 @@
+// Observes a host's own code generator. Nothing here changes what it emits.
+#include "diagnostic.h"
+
+#include "llvm/IR/Module.h"
+#include "llvm/Target/TargetMachine.h"
+
+#if LLVM_SINCE(22)
+#include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
+#include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/TargetPassConfig.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCSymbol.h"
+#include "llvm/PassInfo.h"
+#include "llvm/PassRegistry.h"
+#include "llvm/Target/RegisterTargetPassConfigCallback.h"
+#endif
+
+using namespace llvm;
+
+enum class RawInterest : uint8_t { None, Outcome, References };
+
+struct BackendCallbacks {
+  RawInterest (*interest)();
+  void (*started)(Module *, TargetMachine *);
+  void (*irPassEnded)(Bytes pass);
+  // An operand of a machine instruction: a global, or else a symbol by its name.
+  void (*referenced)(const Function *, const GlobalValue *, Bytes symbol, bool isMangled, const Metadata *location);
+  void (*diagnosed)(RawDiagnostic);
+  void (*symbol)(Bytes name, bool isDefined);
+  void (*finished)(bool isComplete);
+  // If it returns, LLVM ends the process.
+  void (*failed)(RawDiagnostic);
+};
+
+#if LLVM_SINCE(22)
+namespace {
+
+BackendCallbacks observer;
+
+// Stands in front of the host's handler, which still gets everything.
+struct ErrorObserver final : DiagnosticHandler {
+  std::unique_ptr<DiagnosticHandler> host;
+
+  bool handleDiagnostics(const DiagnosticInfo &info) override {
+    if (info.getSeverity() == DS_Error) {
+      host->HasErrors = true;
+      passOn(info, observer.diagnosed);
+    }
+    return host->handleDiagnostics(info);
+  }
+  bool isAnalysisRemarkEnabled(StringRef pass) const override { return host->isAnalysisRemarkEnabled(pass); }
+  bool isMissedOptRemarkEnabled(StringRef pass) const override { return host->isMissedOptRemarkEnabled(pass); }
+  bool isPassedOptRemarkEnabled(StringRef pass) const override { return host->isPassedOptRemarkEnabled(pass); }
+  bool isAnyRemarkEnabled() const override { return host->isAnyRemarkEnabled(); }
+};
+
+template <typename Base> struct ReadOnlyPass : Base {
+  static inline char ID;
+
+  ReadOnlyPass() : Base(ID) {}
+  StringRef getPassName() const override { return "irlint"; }
+  void getAnalysisUsage(AnalysisUsage &usage) const override {
+    usage.setPreservesAll();
+    if constexpr (std::is_same_v<Base, MachineFunctionPass>)
+      Base::getAnalysisUsage(usage);
+  }
+};
+
+struct AfterFunctionPass final : ReadOnlyPass<FunctionPass> {
+  std::string pass;
+
+  explicit AfterFunctionPass(std::string pass) : pass(std::move(pass)) {}
+  bool runOnFunction(Function &) override { return observer.irPassEnded(StringRef(pass)), false; }
+};
+
+struct AfterModulePass final : ReadOnlyPass<ModulePass> {
+  std::string pass;
+
+  explicit AfterModulePass(std::string pass) : pass(std::move(pass)) {}
+  bool runOnModule(Module &) override { return observer.irPassEnded(StringRef(pass)), false; }
+};
+
+struct ReferencesPass final : ReadOnlyPass<MachineFunctionPass> {
+  bool runOnMachineFunction(MachineFunction &code) override {
+    for (const MachineBasicBlock &block : code)
+      for (const MachineInstr &instruction : block.instrs()) {
+        auto tell = [&](const GlobalValue *global, StringRef symbol, bool isMangled) {
+          observer.referenced(&code.getFunction(), global, symbol, isMangled, instruction.getDebugLoc().get());
+        };
+        for (const MachineOperand &operand : instruction.operands())
+          if (operand.isGlobal())
+            tell(operand.getGlobal(), {}, false);
+          else if (operand.isSymbol() && !instruction.isInlineAsm()) // There it is the text.
+            tell(nullptr, operand.getSymbolName(), false);
+          else if (operand.isMCSymbol() && !operand.getMCSymbol()->isTemporary())
+            tell(nullptr, operand.getMCSymbol()->getName(), true);
+      }
+    return false;
+  }
+};
+
+// Takes the passes that a target adds, and puts ours between them.
+struct Interleaver final : legacy::PassManagerBase {
+  legacy::PassManagerBase *host = nullptr;
+  bool isOnIr = true;
+
+  void add(Pass *pass) override {
+    // The manager may free a pass that it is given.
+    const void *id = pass->getPassID();
+    const PassInfo *info = isOnIr ? PassRegistry::getPassRegistry()->getPassInfo(id) : nullptr;
+    bool changesIr = info && !info->isAnalysis() && !pass->getAsImmutablePass();
+    PassKind kind = pass->getPassKind();
+    host->add(pass);
+    // One of the same kind leaves the nesting of the managers as it is.
+    if (changesIr && kind == PT_Function)
+      host->add(new AfterFunctionPass(info->getPassArgument().str()));
+    else if (changesIr && kind == PT_Module)
+      host->add(new AfterModulePass(info->getPassArgument().str()));
+    isOnIr &= id != &FinalizeISelID;
+    // Lines are most exact just after selection, but the calls of a prologue come later.
+    if (id == &FinalizeISelID || id == &FuncletLayoutID)
+      host->add(new ReferencesPass);
+  }
+};
+
+// As the first pass, it is initialised before all others and finalised after them.
+struct OutermostPass final : ModulePass {
+  static inline char ID;
+  TargetMachine &machine;
+  Interleaver interleaver;
+  ErrorObserver *errors = nullptr;
+
+  explicit OutermostPass(TargetMachine &machine) : ModulePass(ID), machine(machine) {}
+  StringRef getPassName() const override { return "irlint"; }
+  void getAnalysisUsage(AnalysisUsage &usage) const override { usage.setPreservesAll(); }
+  bool runOnModule(Module &) override { return false; }
+
+  bool doInitialization(Module &module) override {
+    auto handler = std::make_unique<ErrorObserver>();
+    errors = handler.get();
+    errors->host = module.getContext().getDiagnosticHandler();
+    module.getContext().setDiagnosticHandler(std::move(handler), true);
+    observer.started(&module, &machine);
+    return false;
+  }
+
+  bool doFinalization(Module &module) override {
+    if (module.getContext().getDiagHandlerPtr() == errors)
+      module.getContext().setDiagnosticHandler(std::move(errors->host), true);
+    auto *info = getAnalysisIfAvailable<MachineModuleInfoWrapperPass>();
+    bool isComplete = info && TargetPassConfig::willCompleteCodeGenPipeline();
+    if (isComplete)
+      for (const auto &entry : info->getMMI().getContext().getSymbols())
+        // The fragments have been freed, so this must not look into one.
+        if (const MCSymbol *symbol = entry.second.Symbol; symbol && !symbol->isTemporary())
+          observer.symbol(symbol->getName(), symbol->Fragment || symbol->isVariable() || symbol->isCommon());
+    observer.finished(isComplete);
+    return false;
+  }
+};
+
+void addPasses(TargetMachine &machine, legacy::PassManagerBase &passes, TargetPassConfig *config) {
+  RawInterest interest = observer.interest();
+  if (interest == RawInterest::None)
+    return;
+  auto *outermost = new OutermostPass(machine);
+  passes.add(outermost);
+  if (interest == RawInterest::References)
+    outermost->interleaver.host = std::exchange(config->PM, &outermost->interleaver);
+}
+
+} // namespace
+#endif
+
+// For every backend that this process sets up from now on. To be called once.
+extern "C" void irlint_observe_backends([[maybe_unused]] BackendCallbacks callbacks) {
+#if LLVM_SINCE(22)
+  observer = callbacks;
+  // Never freed: other threads may still be at work when the process exits.
+  new RegisterTargetPassConfigCallback(addPasses);
+  // LLVM has one handler, and no way to read it, so the host's cannot be called or put back.
+  remove_fatal_error_handler();
+  install_fatal_error_handler([](void *, const char *reason, bool) { observer.failed(fatalError(reason)); });
+#endif
+}

@@ -1,0 +1,82 @@
+//! Which program has loaded the plugin, and what follows from that.
+
+use std::sync::LazyLock;
+
+use crate::llvm::codegen::CAN_OBSERVE_BACKENDS;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Host {
+    Clang,
+    Flang,
+    Lld,
+    Opt,
+    Rustc,
+    Other,
+}
+
+impl Host {
+    /// By the name of its file. A host that is not known only costs more, since its backend is forecast.
+    pub fn current() -> Self {
+        static CURRENT: LazyLock<Host> = LazyLock::new(|| {
+            let path = std::env::current_exe().unwrap_or_default();
+            let name = path.file_name().unwrap_or_default().to_string_lossy();
+            match name.split(['-', '+']).next().unwrap_or_default() {
+                "clang" => Host::Clang,
+                "flang" => Host::Flang,
+                "lld" | "ld.lld" => Host::Lld,
+                "opt" => Host::Opt,
+                "rustc" => Host::Rustc,
+                _ => Host::Other,
+            }
+        });
+        *CURRENT
+    }
+
+    /// Whether a backend that can be watched gets each module after its last pipeline. If clang or
+    /// flang writes IR instead, a pass at the end of the pipeline shows that.
+    pub fn runs_backend(self) -> bool {
+        CAN_OBSERVE_BACKENDS
+            && match self {
+                Self::Clang | Self::Flang => !has_argument("-emit-llvm-only"),
+                // A partition lacks the definitions of the others.
+                Self::Lld => !has_argument("emit-llvm") && !has_argument("lto-partitions"),
+                Self::Rustc => rustc_emits_code(),
+                Self::Opt | Self::Other => false,
+            }
+    }
+
+    /// What a second run needs, to get to this module's pipeline at once. None if there can be none.
+    pub fn arguments_for_rerun(self, module: &str, is_thin_lto: bool) -> Option<Vec<String>> {
+        match self {
+            // A compilation database would get the second run's command.
+            Self::Clang if has_argument("-MJ") || has_argument("-gen-cdb-fragment") => None,
+            Self::Lld if is_thin_lto => Some(vec![format!("--thinlto-single-module={module}")]),
+            Self::Clang | Self::Flang | Self::Lld | Self::Opt => Some(Vec::new()),
+            Self::Rustc | Self::Other => None,
+        }
+    }
+
+    pub fn fatal_error_prefix(self) -> &'static str {
+        match self {
+            Self::Clang => "fatal error: error in backend: ",
+            Self::Rustc => "rustc-LLVM ERROR: ",
+            _ => "LLVM ERROR: ",
+        }
+    }
+}
+
+fn has_argument(part: &str) -> bool {
+    std::env::args_os().any(|argument| argument.to_string_lossy().contains(part))
+}
+
+fn rustc_emits_code() -> bool {
+    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let lists = words
+        .iter()
+        .zip(&words[1..])
+        .filter_map(|(last, word)| word.strip_prefix("--emit=").or((last == "--emit").then_some(word)));
+    let kinds: Vec<_> = lists.flat_map(|list| list.split(',')).collect();
+    let is_code = |kind: &&str| ["link", "obj", "asm"].iter().any(|code| kind.starts_with(code));
+    // With this option, the objects are bitcode.
+    (kinds.is_empty() || kinds.iter().any(is_code)) && !has_argument("linker-plugin-lto")
+}

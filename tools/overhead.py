@@ -1,0 +1,71 @@
+"""What the plugin adds to clang on correct code, by user plus system time, children included."""
+
+import os
+import statistics
+import subprocess
+import tempfile
+from pathlib import Path
+
+from llvm_tools import PLUGIN, Command, run, tool
+
+TARGETS = {
+    "x86-64": ["--target=x86_64-linux-gnu"],
+    "Cortex-M0": ["--target=thumbv6m-none-eabi", "-mcpu=cortex-m0"],
+    "RV32": ["--target=riscv32-unknown-elf", "-march=rv32ic"],
+    "wasm32": ["--target=wasm32"],
+    "BPF": ["--target=bpfel"],
+    "gfx90a": ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"],
+}
+# How many copies of the code, and how many rounds.
+SIZES = {"small": (1, 300), "large": (60, 25)}
+HELPERS = "__aeabi_uidiv __aeabi_uidivmod __aeabi_lmul __aeabi_memcpy4 __udivsi3 __umodsi3 __mulsi3 __muldi3 memcpy"
+# Every target compiles this, and the two small ones call helpers for it.
+CODE = """
+struct queue_@ { unsigned head, size, items[6]; };
+static unsigned slot_@(const struct queue_@ *queue, unsigned at) { return (queue->head + at) % queue->size; }
+void copy_@(struct queue_@ *to, const struct queue_@ *from) { *to = *from; }
+unsigned mean_@(const struct queue_@ *queue, unsigned count) {
+  unsigned long long sum = @;
+  for (unsigned at = 0; at < count; at++) sum = sum * 31 + queue->items[slot_@(queue, at)];
+  return (unsigned)(sum >> 7) / count;
+}
+"""
+
+
+def seconds(command: Command, options: str) -> float:
+    process = subprocess.Popen(command, env={**os.environ, "IRLINT_OPTS": options})
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = status
+    if status:
+        raise SystemExit(f"{command} failed")
+    return usage.ru_utime + usage.ru_stime
+
+
+def measure(folder: Path, flags: list[str], rounds: int) -> str:
+    output = folder / "code.o"
+    plain: Command = [tool("clang"), *flags, "-O2", "-ffreestanding", "-c", folder / "code.c", "-o", output]
+    watched: Command = [*plain, f"-fpass-plugin={PLUGIN}"]
+    variants = [(plain, ""), (watched, ""), (watched, f"--freestanding --provides={folder}/helpers.txt")]
+    objects, children = set(), 0
+    for command, options in variants:
+        children += run(command, IRLINT_OPTS=options, IRLINT_LOG="1").stderr.count("starting a child")
+        objects.add(output.read_bytes())
+    # Each round starts with another variant, and each time is compared with that of its own round.
+    times: list[list[float]] = [[] for _ in variants]
+    for start in range(rounds):
+        for index in ((start + step) % len(variants) for step in range(len(variants))):
+            times[index].append(seconds(*variants[index]))
+    added = [statistics.median(own / base for own, base in zip(row, times[0], strict=True)) - 1 for row in times[1:]]
+    same = "same" if len(objects) == 1 else "DIFFER"
+    return f"{1000 * statistics.median(times[0]):10.1f}{added[0]:10.1%}{added[1]:16.1%}{children:10}{same:>9}"
+
+
+def overhead() -> None:
+    print(f"\nclang -O2 -c\n{'':18}{'plain, ms':>10}{'irlint':>10}{'--freestanding':>16}{'children':>10}{'objects':>9}")
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "helpers.txt").write_text(HELPERS)
+        for size, (copies, rounds) in SIZES.items():
+            (folder / "code.c").write_text("".join(CODE.replace("@", str(copy)) for copy in range(copies)))
+            for target, flags in TARGETS.items():
+                print(f"{target:11}{size:7}{measure(folder, flags, rounds)}", flush=True)
