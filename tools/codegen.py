@@ -90,8 +90,8 @@ def lint(folder: Path, batch: list[Case], options: list[str]) -> list[tuple[str,
     findings = [json.loads(line) for line in result.stdout.splitlines()]
 
     def judge(path: str) -> tuple[str, str]:
-        if re.search(rf"^irlint: error: (--m|{re.escape(path)}: )", result.stderr, re.MULTILINE):
-            return "unusable", ""
+        if problem := re.search(rf"^irlint: error: (--m|{re.escape(path)}: ).*", result.stderr, re.MULTILINE):
+            return "unusable", problem.group().removeprefix(f"irlint: error: {path}: ")[:100]
         own = [finding for finding in findings if finding["input"] == path]
         levels = {finding["level"] for finding in own if not finding["lint"].startswith("unchecked-")}
         worst = min(levels, default="unchecked" if own else "silent")
@@ -131,7 +131,7 @@ def main() -> None:
     for batch, of_batch in zip(batches, results, strict=True):
         for case, (worst, lints) in zip(batch, of_batch, strict=True):
             counts[kind := verdict(of_llc[case], worst)] += 1
-            if kind.startswith(("FALSE", "compiles, ", "rejected, missed")):
+            if kind.startswith(("FALSE", "compiles, ", "rejected, missed", "not valid")):
                 print(f"{kind}: {case}: {lints or of_llc[case]}")
     print(*(f"{count:6} {kind}" for kind, count in sorted(counts.items())), sep="\n")
     found, rejected = counts["rejected, found"], counts["rejected, found"] + counts["rejected, missed"]

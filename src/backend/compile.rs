@@ -188,12 +188,9 @@ impl<'m> Backend<'_, 'm> {
                 // Then the user has asked for the backend by name.
                 if self.cx.build.confirm { Gap::failure(SUBJECT, cause) } else { Gap::input(SUBJECT, cause) }
             }
-            Unanswered::NeedsWholeModule if self.cx.build.confirm => return,
-            Unanswered::NeedsWholeModule => {
-                Gap::input(SUBJECT, format!("the backend for {} takes only whole modules", triple.text))
-                    .cure("`--confirm` gives it one")
-            }
-            Unanswered::BadProcessor => Gap::input(SUBJECT, "the backend cannot compile for its processor"),
+            // That is compiled in the end.
+ Unanswered::NeedsWholeModule => return,
+ Unanswered::BadProcessor => Gap::input(SUBJECT, "the backend cannot compile for its processor"),
             Unanswered::InvalidCopy(problem) => {
                 self.suspect_module(problem);
                 Gap::input("which calls the backend adds", "the code is not valid apart from its module")
@@ -228,8 +225,11 @@ impl<'m> Backend<'_, 'm> {
         }
         child.checkpoint(&Phase::InBackend);
         // Probes and bodies are compiled for their symbols, which takes an object file.
-        let assemble =
-            self.cx.integrates_assembler() || matches!(extract, Extract::Probes(_) | Extract::Body(_));
+        let assemble = match extract {
+ Extract::Probes(_) | Extract::Body(_) => true,
+ Extract::ModuleToAssembly => false,
+ _ => self.cx.integrates_assembler(),
+ };
         let object = machine.emit(module, validity.is_ok(), assemble).ok_or(Unanswered::NoBackend)?;
         let symbols = native::symbols(&object);
         // A target that writes no objects has no library either, and rejects a call of one.

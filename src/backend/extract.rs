@@ -9,7 +9,9 @@ use crate::sys::Child;
 pub enum Extract<'m> {
     /// All of it, but for what a last clean-up will drop.
     Module,
-    Probes(Vec<Probe<'m>>),
+    /// The same, compiled to text as for another assembler.
+ ModuleToAssembly,
+ Probes(Vec<Probe<'m>>),
     Definitions {
         globals: Vec<Global<'m>>,
         with_assembly: bool,
@@ -20,13 +22,13 @@ pub enum Extract<'m> {
 
 impl<'m> Extract<'m> {
     pub(super) fn is_module(&self) -> bool {
-        matches!(self, Self::Module)
+        matches!(self, Self::Module | Self::ModuleToAssembly)
     }
 
     /// Why it is compiled, for the log.
     pub(super) fn purpose(&self) -> &'static str {
         match self {
-            Self::Module => "compile the whole module",
+            Self::Module | Self::ModuleToAssembly => "compile the whole module",
             Self::Probes(_) => "compile probes of operations that the backend may reject or turn into calls",
             Self::Definitions { .. } => "compile unusual definitions apart from their module",
             Self::Body(_) => "compile single functions, to bear out what was suspected of them",
@@ -38,7 +40,7 @@ impl<'m> Extract<'m> {
         let size =
             |global: Global| global.as_function().map_or(1, |function| function.instructions().count());
         let instructions = match self {
-            Self::Module => cx.module.globals().map(size).sum(),
+            Self::Module | Self::ModuleToAssembly => cx.module.globals().map(size).sum(),
             Self::Probes(probes) => 10 * probes.len(),
             Self::Definitions { globals, .. } => globals.iter().copied().map(size).sum(),
             Self::Body(global) => size(*global),
@@ -48,10 +50,10 @@ impl<'m> Extract<'m> {
 
     pub(super) fn copy(&self, child: &Child, cx: &ModuleContext<'m>) -> Option<OwnedModule<'m>> {
         Some(match self {
-            Self::Module if cx.module.globals().all(|global| !global.is_emitted() || cx.is_live(global)) => {
+            Self::Module | Self::ModuleToAssembly if cx.module.globals().all(|global| !global.is_emitted() || cx.is_live(global)) => {
                 OwnedModule::copy_of(child, cx.module)?
             }
-            Self::Module => {
+            Self::Module | Self::ModuleToAssembly => {
                 let mut module = OwnedModule::copy_of(child, cx.module)?;
                 let mut originals = cx.module.globals().filter(|global| !global.is_declaration());
                 module.drop_definitions(|_| {

@@ -79,7 +79,7 @@ impl<'c, 'm> Backend<'c, 'm> {
     }
 
     /// Those of SPIR-V and DirectX need a whole module's metadata, so an extract would tell nothing.
-    pub(super) fn needs_whole_modules(self) -> bool {
+    pub fn needs_whole_modules(self) -> bool {
         matches!(self.cx.triple().intrinsic_prefix, "spv" | "dx")
     }
 

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 use std::sync::OnceLock;
 
-use super::ffi::{self, Bytes};
-use super::{Id, Value};
+use super::ffi::{self, Bytes, Receiver};
+use super::{Global, Id, Value};
 use crate::model::to_text;
 
 #[derive(Clone, Copy)]
@@ -16,12 +16,13 @@ pub enum Attribute {
     NoReturn,
     SanitizeAddress,
     SanitizeHardwareAddress,
-    Speculatable,
+    ShadowCallStack,
+ Speculatable,
 }
 
 impl Attribute {
     fn kind(self) -> u32 {
-        const NAMES: [&str; 8] = [
+        const NAMES: [&str; 9] = [
             "byval",
             "cold",
             "inreg",
@@ -29,9 +30,10 @@ impl Attribute {
             "noreturn",
             "sanitize_address",
             "sanitize_hwaddress",
-            "speculatable",
+            "shadowcallstack",
+"speculatable",
         ];
-        static KINDS: OnceLock<[u32; 8]> = OnceLock::new();
+        static KINDS: OnceLock<[u32; 9]> = OnceLock::new();
         KINDS.get_or_init(|| NAMES.map(inkwell::attributes::Attribute::get_named_enum_kind_id))[self as usize]
     }
 }
@@ -88,5 +90,14 @@ impl<'m> Value<'m> {
     /// Whether a function attribute that is a string starts like this.
     pub fn has_attribute_like(self, prefix: &str) -> bool {
         query!(irlint_has_attribute_like(self, prefix))
+    }
+}
+
+impl Global<'_> {
+    /// Whether the key of any string attribute of this function or variable is one that `picks` picks.
+    pub fn has_attribute_where(self, picks: impl Fn(&str) -> bool) -> bool {
+        let mut is_found = false;
+        query!(irlint_string_attribute_keys(self, Receiver(&mut |key: &[u8]| is_found |= picks(&to_text(key)))));
+        is_found
     }
 }

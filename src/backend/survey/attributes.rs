@@ -1,7 +1,29 @@
 //! What a function's attributes say that could trouble a backend.
 
 use super::Survey;
-use crate::llvm::Function;
+use crate::backend::Backend;
+use crate::llvm::{Attribute, Function};
+
+/// How the string attributes begin that front ends put on ordinary functions.
+const EVERYDAY_ATTRIBUTES: [&str; 17] = [
+    "alloc-",
+    "approx-func-",
+    "branch-",
+    "denormal-fp-",
+    "disable-tail-calls",
+    "frame-pointer",
+    "guarded-control-stack",
+    "irlint-",
+    "less-precise-",
+    "min-legal-vector-width",
+    "no-",
+    "probe-stack",
+    "sign-return-address",
+    "stack-protector-buffer-size",
+    "target-",
+    "tune-cpu",
+    "unsafe-fp-math",
+];
 
 #[derive(Clone, Copy)]
 pub(super) struct AttributeHazards {
@@ -9,7 +31,7 @@ pub(super) struct AttributeHazards {
     pub(super) lacks_fp_features: bool,
     /// Any call that it makes may fail on a reserved register, or need a helper.
     pub(super) has_special_calls: bool,
-    /// It is entered in a way that not every signature allows.
+    /// It may be entered in a way that not every signature or system allows.
     pub(super) has_special_entry: bool,
 }
 
@@ -21,9 +43,15 @@ impl<'m> Survey<'_, 'm> {
         }
         let own = function.string_attribute("target-features").unwrap_or_default();
         let features = || own.split(',').chain(self.cx.build.features.split(','));
+        let has = |feature: &str| features().any(|own| own == feature);
+        // LLVM's own assembler takes next to no MIPS16 code.
+        if has("+mips16") || function.string_attribute("mips16").is_some() {
+            Backend::of(self.cx).suspect_module("it has MIPS16 code");
+        }
+        // A platform's own register is far above those for arguments.
         let arguments = if triple.intrinsic_prefix == "riscv" { 10..18 } else { 0..8 };
-        let mut reserved =
-            features().filter_map(|feature| feature.strip_prefix("+reserve-x")?.parse::<u32>().ok());
+        let number = |register: &str| register.trim_start_matches(char::is_alphabetic).parse::<u32>().ok();
+        let mut reserved = features().filter_map(|feature| number(feature.strip_prefix("+reserve-")?));
         let hazards = AttributeHazards {
             lacks_fp_features: triple.intrinsic_prefix != "arm"
                 && features()
@@ -32,9 +60,7 @@ impl<'m> Survey<'_, 'm> {
                 || (self.depth.calls
                     && features()
                         .any(|feature| matches!(feature, "+retpoline-external-thunk" | "+save-restore"))),
-            has_special_entry: ["interrupt", "cmse_nonsecure_entry", "split-stack"]
-                .iter()
-                .any(|key| function.string_attribute(key).is_some()),
+            has_special_entry: function.has(Attribute::ShadowCallStack) || function.has_attribute_where(|key| !EVERYDAY_ATTRIBUTES.iter().any(|start| key.starts_with(start))),
         };
         self.hazards.insert(key, hazards);
         hazards

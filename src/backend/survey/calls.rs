@@ -34,6 +34,9 @@ const EVERYDAY: [&str; 12] = [
     "experimental.memset.pattern",
 ];
 
+/// Intrinsics whose functions an older C library lacks.
+const RECENT_MATH: [&str; 2] = ["exp10.", "sincospi."];
+
 /// Intrinsics that become instructions and never a library call, if they work on integers and pointers.
 const NEVER_CALLS: [&str; 7] = ["abs.", "smax.", "smin.", "umax.", "umin.", "va_start", "va_end"];
 
@@ -64,8 +67,7 @@ impl<'m> Survey<'_, 'm> {
             CalleeClass::Unusual => true,
             CalleeClass::Operation if self.depth.calls => true,
             _ => {
-                hazards.has_special_calls
-                    || self.is_notable_signature(signature, convention, notable)
+                hazards.has_special_calls || call.string_attribute("cmse_nonsecure_call").is_some() || self.is_notable_signature(signature, convention, notable)
                     || (self.depth.calls && call.has_on_parameter(Attribute::ByValue))
             }
         };
@@ -118,6 +120,8 @@ impl<'m> Survey<'_, 'm> {
                 }
                 () if is_among(&["matrix."]) && depth.lowering_follows => CalleeClass::Marker,
                 () if is_among(&["matrix.", "vscale."]) || has_odd_integer(callee) => CalleeClass::Unusual,
+                () if is_among(&RECENT_MATH) && cx.triple().system != "linux" => CalleeClass::Unusual,
+                () if is_among(&["prefetch"]) && cx.triple().intrinsic_prefix == "ppc" => CalleeClass::Unusual,
                 () if callee.has(Attribute::Speculatable) || is_among(&EVERYDAY) => CalleeClass::Operation,
                 () if depth.lowering_follows => CalleeClass::Marker,
                 () => CalleeClass::Unusual,

@@ -6,14 +6,14 @@ use crate::analysis::{InlineAssemblyCalls, Instructions};
 use crate::backend::{Backend, Extract, Verdict};
 
 /// Up to this many instructions, the whole module costs little more than setting a backend up.
-const SMALL_MODULE: usize = 100;
+const SMALL_MODULE: usize = 250;
 
 impl<'m> Backend<'_, 'm> {
     /// To be asked once every other check has run.
     pub fn is_worth_a_whole_compile(self) -> bool {
         if !self.takes_extracts() {
-            return false;
-        }
+ return self.exists() && self.needs_whole_modules();
+ }
         if !self.is_module_suspect() && !self.cx.module.assembly().is_empty() {
             let alone = self.compile_one(Extract::Definitions { globals: Vec::new(), with_assembly: true });
             alone

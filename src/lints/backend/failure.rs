@@ -1,7 +1,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::{ModuleContext, Proof, includes_files};
-use crate::backend::{Backend, Rejection, Suspect, Verdict, WholeModule};
+use crate::backend::{Backend, Extract, Rejection, Suspect, Verdict, WholeModule};
 use crate::lints::{Findings, Rank};
 use crate::llvm::{Diagnostic, DiagnosticKind, Topic, quoted};
 use crate::model::{BlameMethod, Finding, Gap};
@@ -61,11 +61,28 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
         None if cx.build.confirm
             || (cx.build.proof != Proof::Nothing && Backend::of(cx).is_worth_a_whole_compile()) =>
         {
-            if let Some(Verdict::Rejected(diagnostic)) = cx.get::<WholeModule>() {
-                bisect(cx, diagnostic, findings);
+            let Some(Verdict::Rejected(diagnostic)) = cx.get::<WholeModule>() else { return };
+            bisect(cx, diagnostic, findings);
+            if let Some(doubt) = doubt(cx) {
+                findings.0 = findings.0.drain(..).map(|finding| finding.uncertain().note(doubt)).collect();
             }
         }
         None => {}
+    }
+}
+
+/// How the real build may succeed all the same, by a flag that the module does not record.
+fn doubt(cx: &ModuleContext) -> Option<&'static str> {
+    let backend = Backend::of(cx);
+    let is_only_for_objects = || {
+        let has_own_assembly = backend.assembly_texts().any(|text| !text.is_empty());
+        let as_text = || backend.compile_one(Extract::ModuleToAssembly);
+        cx.compilation.host_machine.is_none() && !has_own_assembly && matches!(as_text(), Some(Verdict::Emitted(_)))
+    };
+    match () {
+        () if cx.build.confirm => None,
+        () if backend.needs_whole_modules() => Some("the build may turn extensions on, or use another translator"),
+        () => is_only_for_objects().then_some("only LLVM's own assembler fails, so a build with `-fno-integrated-as` may not"),
     }
 }
 

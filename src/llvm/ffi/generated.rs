@@ -239,6 +239,7 @@ unsafe extern "C" {
     pub fn irlint_block_address_function(value: *const llvm_Value) -> *const llvm_Function;
     pub fn irlint_block_address(block: *const llvm_BasicBlock) -> *const llvm_BlockAddress;
     pub fn irlint_position(value: *const llvm_Value, position: *mut SourcePosition) -> bool;
+    pub fn irlint_string_attribute_keys(global: *const llvm_GlobalValue, out: Sink);
     pub fn irlint_debug_location(instruction: *const llvm_Instruction) -> *const llvm_Metadata;
     pub fn irlint_location_position(
         node: *const llvm_Metadata,

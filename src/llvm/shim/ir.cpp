@@ -124,6 +124,18 @@ bool irlint_position(const Value *value, SourcePosition *position) {
   return !descriptions.empty() && give(descriptions[0]->getVariable(), 0);
 }
 
+// The keys of a function's or a variable's attributes, other than those that LLVM has numbers for.
+void irlint_string_attribute_keys(const GlobalValue *global, Sink out) {
+  AttributeSet attributes;
+  if (auto *function = dyn_cast<Function>(global))
+    attributes = function->getAttributes().getFnAttrs();
+  else if (auto *variable = dyn_cast<GlobalVariable>(global))
+    attributes = variable->getAttributes();
+  for (Attribute attribute : attributes)
+    if (attribute.isStringAttribute())
+      out(attribute.getKindAsString());
+}
+
 const Metadata *irlint_debug_location(const Instruction *instruction) { return instruction->getDebugLoc().get(); }
 
 // Gives the place of the call that this code was inlined at, if it was.
