@@ -189,8 +189,8 @@ impl<'m> Backend<'_, 'm> {
                 if self.cx.build.confirm { Gap::failure(SUBJECT, cause) } else { Gap::input(SUBJECT, cause) }
             }
             // That is compiled in the end.
- Unanswered::NeedsWholeModule => return,
- Unanswered::BadProcessor => Gap::input(SUBJECT, "the backend cannot compile for its processor"),
+            Unanswered::NeedsWholeModule => return,
+            Unanswered::BadProcessor => Gap::input(SUBJECT, "the backend cannot compile for its processor"),
             Unanswered::InvalidCopy(problem) => {
                 self.suspect_module(problem);
                 Gap::input("which calls the backend adds", "the code is not valid apart from its module")
@@ -226,10 +226,10 @@ impl<'m> Backend<'_, 'm> {
         child.checkpoint(&Phase::InBackend);
         // Probes and bodies are compiled for their symbols, which takes an object file.
         let assemble = match extract {
- Extract::Probes(_) | Extract::Body(_) => true,
- Extract::ModuleToAssembly => false,
- _ => self.cx.integrates_assembler(),
- };
+            Extract::Probes(_) | Extract::Body(_) => true,
+            Extract::ModuleToAssembly => false,
+            _ => self.cx.integrates_assembler(),
+        };
         let object = machine.emit(module, validity.is_ok(), assemble).ok_or(Unanswered::NoBackend)?;
         let symbols = native::symbols(&object);
         // A target that writes no objects has no library either, and rejects a call of one.

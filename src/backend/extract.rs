@@ -10,8 +10,8 @@ pub enum Extract<'m> {
     /// All of it, but for what a last clean-up will drop.
     Module,
     /// The same, compiled to text as for another assembler.
- ModuleToAssembly,
- Probes(Vec<Probe<'m>>),
+    ModuleToAssembly,
+    Probes(Vec<Probe<'m>>),
     Definitions {
         globals: Vec<Global<'m>>,
         with_assembly: bool,
@@ -50,7 +50,9 @@ impl<'m> Extract<'m> {
 
     pub(super) fn copy(&self, child: &Child, cx: &ModuleContext<'m>) -> Option<OwnedModule<'m>> {
         Some(match self {
-            Self::Module | Self::ModuleToAssembly if cx.module.globals().all(|global| !global.is_emitted() || cx.is_live(global)) => {
+            Self::Module | Self::ModuleToAssembly
+                if cx.module.globals().all(|global| !global.is_emitted() || cx.is_live(global)) =>
+            {
                 OwnedModule::copy_of(child, cx.module)?
             }
             Self::Module | Self::ModuleToAssembly => {

@@ -17,7 +17,7 @@ pub enum Attribute {
     SanitizeAddress,
     SanitizeHardwareAddress,
     ShadowCallStack,
- Speculatable,
+    Speculatable,
 }
 
 impl Attribute {
@@ -31,7 +31,7 @@ impl Attribute {
             "sanitize_address",
             "sanitize_hwaddress",
             "shadowcallstack",
-"speculatable",
+            "speculatable",
         ];
         static KINDS: OnceLock<[u32; 9]> = OnceLock::new();
         KINDS.get_or_init(|| NAMES.map(inkwell::attributes::Attribute::get_named_enum_kind_id))[self as usize]
@@ -97,7 +97,10 @@ impl Global<'_> {
     /// Whether the key of any string attribute of this function or variable is one that `picks` picks.
     pub fn has_attribute_where(self, picks: impl Fn(&str) -> bool) -> bool {
         let mut is_found = false;
-        query!(irlint_string_attribute_keys(self, Receiver(&mut |key: &[u8]| is_found |= picks(&to_text(key)))));
+        query!(irlint_string_attribute_keys(
+            self,
+            Receiver(&mut |key: &[u8]| is_found |= picks(&to_text(key)))
+        ));
         is_found
     }
 }

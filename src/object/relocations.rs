@@ -2,7 +2,9 @@
 
 use std::borrow::Cow;
 
-use object::{ Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, Relocation, RelocationKind, RelocationTarget,
+use object::{
+    Architecture, File, Object, ObjectKind, ObjectSection, ObjectSymbol, Relocation, RelocationKind,
+    RelocationTarget,
 };
 use object::{Section, SectionIndex, SectionKind, Symbol, SymbolKind};
 use rustc_hash::FxHashMap;
@@ -59,9 +61,12 @@ pub fn references<'d, 'f>(file: &'f File<'d>) -> Vec<SymbolUse<'d, 'f>> {
 /// An addend in code also makes up for the distance between the field and the program counter.
 fn offset(file: &File, section: &Section, relocation: &Relocation) -> Option<i64> {
     use RelocationKind::{GotRelative, PltRelative, Relative};
-    let is_from_counter = section.kind() == SectionKind::Text && matches!(relocation.kind(), Relative | PltRelative | GotRelative);
+    let is_from_counter = section.kind() == SectionKind::Text
+        && matches!(relocation.kind(), Relative | PltRelative | GotRelative);
     let distance = match file.architecture() {
-        Architecture::X86_64 | Architecture::X86_64_X32 if is_from_counter => i64::from(relocation.size() / 8),
+        Architecture::X86_64 | Architecture::X86_64_X32 if is_from_counter => {
+            i64::from(relocation.size() / 8)
+        }
         Architecture::S390x if is_from_counter => -2,
         _ => 0,
     };

@@ -60,7 +60,10 @@ impl<'m> Survey<'_, 'm> {
                 || (self.depth.calls
                     && features()
                         .any(|feature| matches!(feature, "+retpoline-external-thunk" | "+save-restore"))),
-            has_special_entry: function.has(Attribute::ShadowCallStack) || function.has_attribute_where(|key| !EVERYDAY_ATTRIBUTES.iter().any(|start| key.starts_with(start))),
+            has_special_entry: function.has(Attribute::ShadowCallStack)
+                || function.has_attribute_where(|key| {
+                    !EVERYDAY_ATTRIBUTES.iter().any(|start| key.starts_with(start))
+                }),
         };
         self.hazards.insert(key, hazards);
         hazards

@@ -67,7 +67,9 @@ impl<'m> Survey<'_, 'm> {
             CalleeClass::Unusual => true,
             CalleeClass::Operation if self.depth.calls => true,
             _ => {
-                hazards.has_special_calls || call.string_attribute("cmse_nonsecure_call").is_some() || self.is_notable_signature(signature, convention, notable)
+                hazards.has_special_calls
+                    || call.string_attribute("cmse_nonsecure_call").is_some()
+                    || self.is_notable_signature(signature, convention, notable)
                     || (self.depth.calls && call.has_on_parameter(Attribute::ByValue))
             }
         };
@@ -121,7 +123,9 @@ impl<'m> Survey<'_, 'm> {
                 () if is_among(&["matrix."]) && depth.lowering_follows => CalleeClass::Marker,
                 () if is_among(&["matrix.", "vscale."]) || has_odd_integer(callee) => CalleeClass::Unusual,
                 () if is_among(&RECENT_MATH) && cx.triple().system != "linux" => CalleeClass::Unusual,
-                () if is_among(&["prefetch"]) && cx.triple().intrinsic_prefix == "ppc" => CalleeClass::Unusual,
+                () if is_among(&["prefetch"]) && cx.triple().intrinsic_prefix == "ppc" => {
+                    CalleeClass::Unusual
+                }
                 () if callee.has(Attribute::Speculatable) || is_among(&EVERYDAY) => CalleeClass::Operation,
                 () if depth.lowering_follows => CalleeClass::Marker,
                 () => CalleeClass::Unusual,

@@ -52,7 +52,8 @@ impl<'a, 'm> Survey<'a, 'm> {
         Self {
             cx,
             depth,
-            is_unusual_target: !ORDINARY_TARGETS.contains(&cx.triple().intrinsic_prefix) || matches!(cx.triple().format, "xcoff" | "goff"),
+            is_unusual_target: !ORDINARY_TARGETS.contains(&cx.triple().intrinsic_prefix)
+                || matches!(cx.triple().format, "xcoff" | "goff"),
             may_refuse_tail_calls: !matches!(cx.triple().intrinsic_prefix, "x86" | "aarch64"),
             defines_assembly_macros: None,
             types: FxHashMap::default(),

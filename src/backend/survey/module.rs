@@ -12,8 +12,8 @@ impl<'m> Backend<'_, 'm> {
     /// To be asked once every other check has run.
     pub fn is_worth_a_whole_compile(self) -> bool {
         if !self.takes_extracts() {
- return self.exists() && self.needs_whole_modules();
- }
+            return self.exists() && self.needs_whole_modules();
+        }
         if !self.is_module_suspect() && !self.cx.module.assembly().is_empty() {
             let alone = self.compile_one(Extract::Definitions { globals: Vec::new(), with_assembly: true });
             alone

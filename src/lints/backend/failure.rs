@@ -77,12 +77,17 @@ fn doubt(cx: &ModuleContext) -> Option<&'static str> {
     let is_only_for_objects = || {
         let has_own_assembly = backend.assembly_texts().any(|text| !text.is_empty());
         let as_text = || backend.compile_one(Extract::ModuleToAssembly);
-        cx.compilation.host_machine.is_none() && !has_own_assembly && matches!(as_text(), Some(Verdict::Emitted(_)))
+        cx.compilation.host_machine.is_none()
+            && !has_own_assembly
+            && matches!(as_text(), Some(Verdict::Emitted(_)))
     };
     match () {
         () if cx.build.confirm => None,
-        () if backend.needs_whole_modules() => Some("the build may turn extensions on, or use another translator"),
-        () => is_only_for_objects().then_some("only LLVM's own assembler fails, so a build with `-fno-integrated-as` may not"),
+        () if backend.needs_whole_modules() => {
+            Some("the build may turn extensions on, or use another translator")
+        }
+        () => is_only_for_objects()
+            .then_some("only LLVM's own assembler fails, so a build with `-fno-integrated-as` may not"),
     }
 }
 

@@ -135,7 +135,7 @@ fn has_odd_kind(global: Global, triple: &Triple) -> bool {
     let has_special_space = global.address_space() > u32::from(triple.is_gpu());
     (is_restricted && !is_plain_variable)
         || has_special_space
- || (triple.format == "xcoff" && global.has_attribute_where(|_| true))
+        || (triple.format == "xcoff" && global.has_attribute_where(|_| true))
         || (global.is_ifunc() && triple.format != "elf")
         || (global.linkage() == Linkage::Appending && !global.is_reserved())
         || (global.is_alias()

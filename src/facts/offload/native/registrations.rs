@@ -66,7 +66,8 @@ fn add_called(file: &File, references: &[SymbolUse], registrations: &mut Registr
         } else if let Some(registrar) = Registrar::ALL.iter().find(|registrar| registrar.function == used) {
             let holder = |reference: &SymbolUse| reference.from.as_ref().map(ObjectSymbol::index);
             let text = last_text.take().filter(|text| holder(text) == holder(reference));
-            let Some(name) = text.and_then(|text| relocations::string_at(file, &text.to, text.offset?)) else {
+            let Some(name) = text.and_then(|text| relocations::string_at(file, &text.to, text.offset?))
+            else {
                 registrations.unread += 1;
                 continue;
             };
