@@ -1,11 +1,12 @@
 #!/usr/bin/env python3
 """Compares irlint with llc on LLVM's own llvm/test/CodeGen, with each test's triple, processor and features.
 
-What llc does with each test is kept in target/corpus, so only the first run pays for it.
+What llc does with each of Debian's tests is kept in target/corpus, so only the first run pays for it.
 """
 
 import argparse
 import json
+import os
 import re
 import subprocess
 import sys
@@ -67,11 +68,9 @@ def outcome(folder: Path, case: Case) -> str:
     return f"rejects: {words[:200]}" if result.returncode else "compiles"
 
 
-def outcomes(folder: Path, cases: list[Case]) -> dict[Case, str]:
-    kept = CORPUS / f"codegen-llc-{ask('--version')}.jsonl"
+def outcomes(folder: Path, cases: list[Case], kept: Path) -> dict[Case, str]:
     kept.parent.mkdir(parents=True, exist_ok=True)
-    kept.touch()
-    known = dict(map(json.loads, kept.read_text().splitlines()))
+    known = dict(map(json.loads, kept.read_text().splitlines())) if kept.exists() else {}
 
     def find(case: Case) -> str:
         if str(case) not in known:
@@ -119,7 +118,9 @@ def main() -> None:
     arguments = parser.parse_args()
     folder = arguments.tests or llvm_source() / "llvm/test/CodeGen"
     paths = [path for path in folder.rglob("*.ll") if re.search(arguments.match, str(path.relative_to(folder)))]
-    of_llc = outcomes(folder, sorted({case for path in paths for case in cases_of(folder, path)}, key=str))
+    # Tests in another folder may change between two runs.
+    kept = Path(os.devnull) if arguments.tests else CORPUS / f"codegen-llc-{ask('--version')}.jsonl"
+    of_llc = outcomes(folder, sorted({case for path in paths for case in cases_of(folder, path)}, key=str), kept)
 
     alike = defaultdict(list)
     for case, result in of_llc.items():
