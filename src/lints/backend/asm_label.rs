@@ -12,7 +12,8 @@ lint! {
     /// A label in inline assembly that is defined more than once.
     ///
     /// Inlining and unrolling copy an `asm` statement, label and all, and the assembler rejects
-    /// the second definition. Copies that the backend itself makes show only under `--confirm`.
+    /// the second definition. Copies that the backend itself makes show only where it runs: in a
+    /// host, or under `--confirm`.
     ///
     /// ## Example
     ///

@@ -10,7 +10,7 @@ lint! {
     ///
     /// BPF allows 512 bytes, and AMDGPU has a limit too. Variables whose lifetimes do not overlap share
     /// their space, so a function whose variables come near the limit is compiled to find out. A frame
-    /// that is mostly spilled registers shows only under `--confirm`.
+    /// that is mostly spilled registers shows only where the backend runs: in a host, or under `--confirm`.
     ///
     /// ## Example
     ///

@@ -10,7 +10,7 @@ lint! {
     ///
     /// POWER must restore its TOC pointer after a call that may leave the module, Thumb-1 and MIPS
     /// make no tail calls, and WebAssembly needs a feature for them. x86 and AArch64 hardly ever
-    /// refuse one, so there only `--confirm` checks.
+    /// refuse one, so there it shows only where the backend runs: in a host, or under `--confirm`.
     ///
     /// ## Example
     ///

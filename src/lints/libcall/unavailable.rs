@@ -17,7 +17,12 @@ lint! {
     ///
     /// NVPTX, AMDGPU and BPF have no library, so there such a call is always an error. Elsewhere
     /// the lint needs `--freestanding`: then only the inputs, their module assembly and
-    /// `--provides` supply symbols.
+    /// `--provides` supply symbols. An import of WebAssembly counts as supplied.
+    ///
+    /// The plugin sees one file, so it reports only the references that the compiler added. These
+    /// include the symbols of the language's ABI, such as `__cxa_pure_virtual` and `__dso_handle`,
+    /// and `__tls_get_addr` on targets whose linker keeps the call. The command has all files, so it
+    /// also reports a library function that the programmer called.
     ///
     /// In IR that is meant for LTO this is a warning, until a pipeline such as `--passes='lto<O2>'`
     /// has run on it. A GPU's IR for a link is not judged until then.
