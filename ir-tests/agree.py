@@ -30,11 +30,10 @@ def disagreement(case):
         kind = "asm" if "nvptx" in triple else "obj"
         compiled = run([tool("llc"), *flags, f"-filetype={kind}", file.name, "-o", "/dev/null"])
         static, confirmed = lint(*flags, file.name), lint("--confirm", *flags, file.name)
-    foreseeable = [pair for pair in expected if pair[0] != "backend-failure"]
     pairs = [sorted((finding["lint"], finding["symbol"] or "-") for finding in found) for found in (static, confirmed)]
     if (compiled.returncode != 0) != bool(expected):
         return f"{header}: llc exited with {compiled.returncode}: {compiled.stderr[:200]}"
-    if pairs != [foreseeable, expected] or not all(finding["confirmed"] for finding in confirmed):
+    if pairs != [expected, expected] or not all(finding["confirmed"] for finding in confirmed):
         return f"{header}: irlint said {pairs[0]}, and with --confirm {confirmed}; llc: {compiled.stderr[:200]}"
     return None
 

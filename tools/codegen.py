@@ -106,7 +106,7 @@ def verdict(of_llc: str, of_irlint: str) -> str:
         return "llc does not finish"
     if of_llc == "compiles":
         return {"error": "FALSE ERROR", "silent": "compiles"}.get(of_irlint, f"compiles, {of_irlint}")
-    return "rejected, found" if of_irlint in ("error", "warning") else "rejected, missed"
+    return {"error": "rejected, found", "warning": "rejected, found as a warning"}.get(of_irlint, "rejected, missed")
 
 
 def main() -> None:
@@ -132,12 +132,13 @@ def main() -> None:
     for batch, of_batch in zip(batches, results, strict=True):
         for case, (worst, lints) in zip(batch, of_batch, strict=True):
             counts[kind := verdict(of_llc[case], worst)] += 1
-            if kind.startswith(("FALSE", "compiles, ", "rejected, missed", "not valid")):
+            if kind.startswith(("FALSE", "compiles, ", "rejected, missed", "rejected, found as", "not valid")):
                 print(f"{kind}: {case}: {lints or of_llc[case]}")
     print(*(f"{count:6} {kind}" for kind, count in sorted(counts.items())), sep="\n")
-    found, rejected = counts["rejected, found"], counts["rejected, found"] + counts["rejected, missed"]
-    print(f"{counts['FALSE ERROR']} false errors; {found} of {rejected} rejections found ({found / max(rejected, 1):.1%})")
-    sys.exit(counts["FALSE ERROR"] > 0)
+    found, false = counts["rejected, found"] + counts["rejected, found as a warning"], counts["FALSE ERROR"]
+    rejected = found + counts["rejected, missed"]
+    print(f"{false} false errors; {found} of {rejected} rejections found ({found / max(rejected, 1):.1%})")
+    sys.exit(false > 0)
 
 
 if __name__ == "__main__":

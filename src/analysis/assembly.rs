@@ -79,8 +79,7 @@ fn parse(cx: &ModuleContext, size: usize) -> Result<AssemblySymbols, Gap> {
     let task = Task::new("parse the module's assembly", 10 * time_to_read(size as u64));
     isolate::run(task, work).map_err(|failure| match failure.diagnostic() {
         // It may be meant for another assembler.
-        Some(diagnostic) => Gap::input(WHAT, format!("LLVM's assembler rejects it: {diagnostic}"))
-            .cure("`--confirm` tells whether the backend does too"),
+        Some(diagnostic) => Gap::input(WHAT, format!("LLVM's assembler rejects it: {diagnostic}")),
         None => failure.gap(WHAT),
     })
 }

@@ -56,6 +56,7 @@ impl Shape {
         // By name, since a replay may see one declaration take the address of another.
         let called = FxBuildHasher.hash_one((&callee, &assembly, is_direct));
         self.numbers.extend([instruction.opcode() as u64, instruction.settings(), called]);
+        self.numbers.push(u64::from(instruction.is_atomic() && instruction.users().next().is_none()));
         self.numbers.push(function.hash_function_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
         self.numbers.push(instruction.hash_parameter_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
         // Whether a call touches memory decides whether it may become an instruction.

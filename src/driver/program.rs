@@ -30,7 +30,7 @@ impl Driver<'_> {
         let mut findings: Vec<_> = findings.into_iter().map(|(unit, finding)| place(unit, finding)).collect();
         for (_, check) in &self.checks {
             if let Check::Review(review) = check {
-                review(&mut findings);
+                review(&self.options.build, &mut findings);
             }
         }
         let gaps = gaps.into_iter().map(|(unit, gap)| place(unit, self.describe_gap(&gap)));

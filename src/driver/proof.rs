@@ -36,7 +36,13 @@ impl Driver<'_> {
 pub(super) fn prove(cx: &ModuleContext, found: &mut Vec<Finding>) {
     let is_forecast = |finding: &Finding| !finding.fails_in.is_empty();
     let is_reported = |finding: &Finding| is_forecast(finding) && finding.level > Level::Allow;
-    if cx.build.proof == Proof::Nothing || cx.backend_run().is_some() || !found.iter().any(is_reported) {
+    if cx.backend_run().is_some() {
+        return found
+            .iter_mut()
+            .filter(|finding| is_forecast(finding))
+            .for_each(|finding| finding.confirmed = true);
+    }
+    if cx.build.proof == Proof::Nothing || !found.iter().any(is_reported) {
         return;
     }
     match cx.get::<WholeModule>() {

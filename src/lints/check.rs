@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::Rank;
-use crate::analysis::ModuleContext;
 use crate::analysis::watch::{DanglingHandle, Watch};
+use crate::analysis::{BuildOptions, ModuleContext};
 use crate::backend::Rejection;
 use crate::facts::Need;
 use crate::link::Program;
@@ -40,7 +40,7 @@ pub enum Check {
     /// Runs on these facts of all modules. No others are gathered for it.
     Program(&'static [Need], fn(&Program, &mut ProgramFindings)),
     /// May change or drop the findings of all lints, once they are in.
-    Review(fn(&mut Vec<Finding>)),
+    Review(fn(&BuildOptions, &mut Vec<Finding>)),
     /// Describes a global that a pass has erased under an asserting handle.
     DanglingHandle(fn(&Watch, &DanglingHandle) -> Finding),
     /// Describes the crash of a pass.

@@ -69,8 +69,10 @@ impl Input {
             Content::Bytes(bytes) => (Path::new(""), false, bytes.clone()),
             Content::File { path, is_in_folder } => {
                 // A disk image is not worth reading to its end.
-                let stray_start =
-                    read_start(path).ok().filter(|start| *is_in_folder && may_be_stray(path, start));
+                let stray_start = is_in_folder
+                    .then(|| read_start(path).ok())
+                    .flatten()
+                    .filter(|start| may_be_stray(path, start));
                 if stray_start.as_deref().is_some_and(is_foreign) {
                     return whole(Payload::PassedOver(stray_file()));
                 }

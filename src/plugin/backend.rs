@@ -4,7 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use super::check::{has_failed, options_from_environment, report, source};
-use super::host::Host;
+use super::host::HostProgram;
 use super::output::print_gap;
 use crate::analysis::watch::Watch;
 use crate::analysis::{BackendRun, Compilation, HostBackend, ModuleContext, Stage};
@@ -37,7 +37,7 @@ pub(super) fn expect(handover: Handover) {
     codegen::observe_backends(BackendHooks {
         interest,
         start,
-        fatal_error_prefix: Host::current().fatal_error_prefix(),
+        fatal_error_prefix: HostProgram::current().fatal_error_prefix(),
     });
 }
 
@@ -50,7 +50,7 @@ pub(super) fn options_of(module: Module) -> Option<Rc<Options>> {
 
 fn interest() -> BackendInterest {
     // Rustc may optimise a module on one thread, and compile it on another.
-    let is_plain = Host::current() != Host::Rustc
+    let is_plain = HostProgram::current() != HostProgram::Rustc
         && HANDOVER.with_borrow(|handover| handover.as_ref().is_some_and(|own| !own.calls_matter));
     if is_plain { BackendInterest::Outcome } else { BackendInterest::References }
 }

@@ -8,7 +8,7 @@ use std::rc::Rc;
 use serde::{Deserialize, Serialize};
 
 use super::check::{source, with_provides};
-use super::host::Host;
+use super::host::HostProgram;
 use crate::analysis::watch::{Listener, Watch};
 use crate::analysis::{Compilation, Stage};
 use crate::blame::{Narrowing, Replay};
@@ -29,7 +29,7 @@ struct Question {
 }
 
 /// The pass for each finding, and what is left for another run; or why that is not known.
-type Answer = Result<(Vec<Option<String>>, Option<Narrowing>), String>;
+type Culprits = Result<(Vec<Option<String>>, Option<Narrowing>), String>;
 
 pub(super) fn blame(module: Module, options: &Options, compilation: Compilation, report: &mut Report) {
     let steps = compilation.history.map_or(0, Watch::changes);
@@ -64,10 +64,10 @@ pub(super) fn blame(module: Module, options: &Options, compilation: Compilation,
 fn ask(mut question: Question) -> Result<Vec<Option<String>>, String> {
     // LLVM's name for the module of a full LTO.
     let is_thin_lto = question.module != "ld-temp.o";
-    let arguments = Host::current().arguments_for_rerun(&question.module, is_thin_lto);
+    let arguments = HostProgram::current().arguments_for_rerun(&question.module, is_thin_lto);
     let arguments = arguments.ok_or("this host's command cannot be run again")?;
     let run = |question: &Question| {
-        rerun::ask::<Answer>("run the host again, and find the pass to blame", question, &arguments)?
+        rerun::ask::<Culprits>("run the host again, and find the pass to blame", question, &arguments)?
     };
     let (first, narrowing) = run(&question)?;
     question.narrowing = narrowing;
@@ -117,7 +117,7 @@ impl SecondRun {
         replay.changed(watch, run);
         if watch.changes() >= question.steps {
             let passes = question.findings.iter().map(|finding| replay.culprit(finding)).collect();
-            let answer: Answer = replay.failure().map_or_else(|| Ok((passes, replay.narrowing())), Err);
+            let answer: Culprits = replay.failure().map_or_else(|| Ok((passes, replay.narrowing())), Err);
             self.rerun.answer(&answer);
             host::exit(0);
         }
@@ -125,7 +125,7 @@ impl SecondRun {
 
     /// The pipeline is over. A host that compiles one module must not go on to write its files.
     pub fn ended(&self) {
-        if self.replay.get().is_some() || Host::current() != Host::Lld {
+        if self.replay.get().is_some() || HostProgram::current() != HostProgram::Lld {
             host::exit(1);
         }
     }

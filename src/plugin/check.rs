@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use super::backend::{self, Handover};
 use super::blame::blame;
-use super::host::Host;
+use super::host::HostProgram;
 use super::output::{fail_with, print, print_gap, uses_clang_diagnostics};
 use crate::analysis::watch::Watch;
 use crate::analysis::{Compilation, HostBackend, ModuleContext, Stage};
@@ -43,7 +43,8 @@ pub fn source(module: Module) -> Source {
 
 pub(super) fn options_from_environment() -> Options {
     let mut options = Options::from_environment().unwrap_or_else(|error| fail_with(error));
-    (options.build.is_one_module, options.build.is_in_lld) = (true, Host::current() == Host::Lld);
+    (options.build.is_one_module, options.build.is_in_lld) =
+        (true, HostProgram::current() == HostProgram::Lld);
     options
 }
 
@@ -117,9 +118,9 @@ pub(super) fn report(module: Module, options: &Options, compilation: Compilation
     if report.has_error() {
         HAS_FAILED.set(true);
         // Clang ends tidily by itself, provided that a crash of its backend can be caught.
-        match Host::current() {
-            Host::Clang if CAN_OBSERVE_BACKENDS && uses_clang_diagnostics(options) => {}
-            Host::Clang
+        match HostProgram::current() {
+            HostProgram::Clang if CAN_OBSERVE_BACKENDS && uses_clang_diagnostics(options) => {}
+            HostProgram::Clang
                 if CAN_OBSERVE_BACKENDS && matches!(compilation.host_backend, HostBackend::Ran(_)) =>
             {
                 host::fail_to_driver()

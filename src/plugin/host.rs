@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use crate::llvm::codegen::CAN_OBSERVE_BACKENDS;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Host {
+pub(super) enum HostProgram {
     Clang,
     Flang,
     Lld,
@@ -14,19 +14,19 @@ pub(super) enum Host {
     Other,
 }
 
-impl Host {
+impl HostProgram {
     /// By the name of its file. A host that is not known only costs more, since its backend is forecast.
     pub fn current() -> Self {
-        static CURRENT: LazyLock<Host> = LazyLock::new(|| {
+        static CURRENT: LazyLock<HostProgram> = LazyLock::new(|| {
             let path = std::env::current_exe().unwrap_or_default();
             let name = path.file_name().unwrap_or_default().to_string_lossy();
             match name.split(['-', '+']).next().unwrap_or_default() {
-                "clang" => Host::Clang,
-                "flang" => Host::Flang,
-                "lld" | "ld.lld" => Host::Lld,
-                "opt" => Host::Opt,
-                "rustc" => Host::Rustc,
-                _ => Host::Other,
+                "clang" => HostProgram::Clang,
+                "flang" => HostProgram::Flang,
+                "lld" | "ld.lld" => HostProgram::Lld,
+                "opt" => HostProgram::Opt,
+                "rustc" => HostProgram::Rustc,
+                _ => HostProgram::Other,
             }
         });
         *CURRENT

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use rustc_hash::FxHashSet;
 
-use super::host::Host;
+use super::host::HostProgram;
 use crate::driver::{self, Driver, Options, Scope};
 use crate::facts::Source;
 use crate::llvm::{Module, host};
@@ -66,7 +66,7 @@ pub fn print(module: Option<Module>, options: &Options, report: &Report, is_last
 
 /// Only clang's diagnostics can show a source line and go on after an error.
 pub(super) fn uses_clang_diagnostics(options: &Options) -> bool {
-    options.format == Format::Text && Host::current() == Host::Clang
+    options.format == Format::Text && HostProgram::current() == HostProgram::Clang
 }
 
 fn diagnose(module: Module, finding: &Finding) {

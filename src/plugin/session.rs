@@ -9,7 +9,7 @@ use super::check::{
     check, check_before_backend, check_before_codegen, explain_crash, last_checked, options_from_environment,
     source, was_checked,
 };
-use super::host::Host;
+use super::host::HostProgram;
 use super::output::{fail_with, print, print_gap};
 use crate::analysis::watch::{DanglingHandle, Listener, Watch};
 use crate::analysis::{Compilation, Stage};
@@ -122,7 +122,7 @@ impl PassPlugin for Session {
         match named {
             Some(options) => check(module, &options, compilation, Scope::All),
             None if stage != Stage::BeforeLink
-                && Host::current().runs_backend()
+                && HostProgram::current().runs_backend()
                 && self.awaits_backend.get().is_none() =>
             {
                 self.awaits_backend.set(Some(opt_level));

@@ -98,6 +98,7 @@ pub(super) fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -
         may_close_cycle: call.is_verified
             && call.instruction.is_some_and(|at| {
                 at.opcode() != Opcode::LLVMResume
+                    && !(is_direct && at.has(Attribute::NoReturn))
                     && !callee.is_some_and(|callee| callee.has(Attribute::NoReturn))
             })
             && !is_written_call

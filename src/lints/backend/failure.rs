@@ -1,6 +1,6 @@
 use rustc_hash::FxHashSet;
 
-use crate::analysis::{ModuleContext, Proof, includes_files};
+use crate::analysis::{BuildOptions, ModuleContext, Proof, includes_files};
 use crate::backend::{Backend, Extract, Rejection, Suspect, Verdict, WholeModule};
 use crate::lints::{Findings, Rank};
 use crate::llvm::{Diagnostic, DiagnosticKind, Topic, quoted};
@@ -13,8 +13,8 @@ lint! {
     ///
     /// In a host, this is what its own backend was seen to do. Elsewhere the whole module is compiled
     /// in a child process: under `--confirm`, and when something in it is suspect. If that fails, the
-    /// module is bisected until each function or global at fault is known. Where another lint has
-    /// reported the same definition, that finding is marked as confirmed instead.
+    /// module is bisected until each function or global at fault is known. A definition that another
+    /// lint has reported is not reported again.
     ///
     /// ## Example
     ///
@@ -154,8 +154,8 @@ fn describe(what: &str, diagnostic: &Diagnostic) -> Finding {
     Finding { confirmed: true, depends_on_backend: true, ..finding }
 }
 
-/// Marks the findings that the real backend bears out, and drops the failures that repeat them.
-fn merge_confirmations(findings: &mut Vec<Finding>) {
+/// Marks the findings that `--confirm` bears out, and drops the failures that repeat any finding.
+fn merge_confirmations(build: &BuildOptions, findings: &mut Vec<Finding>) {
     let is_failure = |finding: &Finding| finding.lint == LINT.info.name && finding.fails_in.is_empty();
     let failures: FxHashSet<_> = findings
         .iter()
@@ -171,7 +171,8 @@ fn merge_confirmations(findings: &mut Vec<Finding>) {
             .flat_map(|name| [Some(name.clone()), None])
             .map(|name| (finding.module, name));
         let borne_out: Vec<_> = places.filter(|place| failures.contains(place)).collect();
-        finding.confirmed |= !borne_out.is_empty();
+        // Otherwise the mark would depend on whether the module happened to be bisected.
+        finding.confirmed |= build.confirm && !borne_out.is_empty();
         foreseen.extend(borne_out);
     }
     findings.retain(|finding| {

@@ -227,8 +227,10 @@ void irlint_probe_operations(Copier *copier, const Instruction *const *first, si
     }
     copies.push_back(builder.Insert(copy));
   }
-  for (Instruction *copy : copies)
-    Copier::keep(builder, copy);
+  // A target may have an atomic operation only in a form that returns nothing.
+  for (auto [source, copy] : zip(ArrayRef(first, count), copies))
+    if (!source->isAtomic() || !source->use_empty())
+      Copier::keep(builder, copy);
   builder.CreateRetVoid();
 }
 
