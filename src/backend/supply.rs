@@ -18,11 +18,12 @@ pub fn may_be_missing(cx: &ModuleContext, symbol: &str) -> bool {
         symbols.may_define_more || symbols.local.iter().chain(&symbols.exported).any(|name| name == symbol)
     };
     let is_import = |function: Function| function.has_attribute_like("wasm-import-");
+    let is_from_linker = cx.build.is_in_lld && symbol == "__dso_handle";
     may_lack_library(cx)
         && !cx.build.provided.has(symbol, cx.triple())
         && !is_defined_here(cx, symbol)
         && !cx.module.function(symbol).is_some_and(is_import)
-        && !(cx.build.is_in_lld && symbol == "__dso_handle")
+        && !is_from_linker
         && !in_assembly()
 }
 

@@ -82,9 +82,8 @@ fn has_extra_feature(cx: &ModuleContext, subtarget: &Subtarget) -> bool {
     let own = cx.triple().features_of(cpu).unwrap_or_default();
     let has = |feature: &str| own.iter().any(|known| known == feature);
     let mut asked = subtarget.features.split(',').filter_map(|feature| feature.strip_prefix('+'));
-    asked.any(|feature| {
-        !has(feature) && !MODES.contains(&feature) && !(feature == "wavefrontsize32" && has("gfx10-insts"))
-    })
+    let is_mode = |feature| MODES.contains(&feature) || (feature == "wavefrontsize32" && has("gfx10-insts"));
+    asked.any(|feature| !has(feature) && !is_mode(feature))
 }
 
 /// The device libraries test `__oclc_ISA_version` and the like before they make such a call.
