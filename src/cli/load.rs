@@ -38,7 +38,8 @@ pub(super) struct Loader {
 }
 
 pub struct Target {
-    pub machine: Machine,
+    /// For the default processor: one that the target refuses must not keep the module from loading.
+    machine: Machine,
     pub cpu: String,
     pub features: String,
     /// The words of `--mcpu` and `--mattr` that it does not know. They may be meant for the other
@@ -89,14 +90,7 @@ impl Loader {
             });
             let (cpu, features) =
                 (if is_known_cpu { cpu } else { "" }.to_owned(), signed.collect::<Vec<_>>().join(","));
-            let machine = Machine::new(
-                child,
-                triple,
-                Processor { cpu: &cpu, features: "", added_features: &features },
-                self.level(),
-                None,
-                None,
-            )?;
+            let machine = Machine::new(child, triple, Processor::default(), self.level(), None, None)?;
             Some(Rc::new(Target { machine, cpu, features, unknown }))
         };
         self.targets.borrow_mut().entry(triple.text.clone()).or_insert_with(create).clone()
@@ -119,7 +113,7 @@ impl Loader {
         let mut module = OwnedModule::parse(context, content, name, layout_for).map_err(unparsable)?;
         let triple = self.triple(&module.view().triple());
         let target = self.target(child, &triple).ok_or(Unusable::UnknownTriple(triple.text))?;
-        target.machine.adopt(&mut module);
+        target.machine.adopt(&mut module, &target.features);
         module.verify().map_err(|problems| Unusable::Invalid(first_complaint(&problems)))?;
         child.set_time_limit(time_to_process(content));
         Ok((module, target))

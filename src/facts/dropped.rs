@@ -1,12 +1,14 @@
 //! Functions that the AMDGPU backend drops without a word, for features that their GPU lacks.
 
-use rustc_hash::FxHashMap;
+use std::cell::LazyCell;
+
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
 use super::Fact;
-use crate::analysis::ModuleContext;
+use crate::analysis::{CallGraph, ModuleContext};
 use crate::backend::{Backend, Extract, Probe, Subtarget, subtargets};
-use crate::llvm::{Function, Opcode};
+use crate::llvm::{Function, Instruction, Opcode};
 use crate::model::Site;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -28,6 +30,8 @@ pub struct DroppedFunction {
     pub is_exported: bool,
     /// Code of this module that will be left with a null pointer.
     pub user: Option<Site>,
+    /// Whether a kernel of this module leads to that code.
+    pub is_used_by_kernel: bool,
 }
 
 fn gather<'m>(cx: &ModuleContext<'m>) -> Vec<DroppedFunction> {
@@ -50,19 +54,25 @@ fn gather<'m>(cx: &ModuleContext<'m>) -> Vec<DroppedFunction> {
     let vanishing: FxHashMap<_, _> =
         models.iter().map(|model| subtarget(model.function)).zip(vanishes).collect();
     let is_dropped = |function: Function| vanishing.get(&subtarget(function)) == Some(&true);
-    let describe = |function: Function<'m>, user| DroppedFunction {
+    let kernels = || cx.module.functions().filter(|function| function.is_kernel()).collect();
+    let launched =
+        LazyCell::new(|| cx.get::<CallGraph>().usually_reached(kernels()).collect::<FxHashSet<_>>());
+    let is_launched =
+        |user: &Instruction<'m>| user.function().is_some_and(|holder| launched.contains(&holder));
+    let describe = |function: Function<'m>, user: Option<Instruction<'m>>| DroppedFunction {
         name: function.name().into_owned(),
         site: cx.site_of(*function),
         features: function.string_attribute("target-features").unwrap_or_default().into_owned(),
         is_kernel: function.is_kernel(),
         is_exported: function.linkage() == crate::llvm::Linkage::External,
-        user,
+        user: user.map(|user| cx.site(user)),
+        is_used_by_kernel: user.as_ref().is_some_and(is_launched),
     };
     let dropped = functions.into_iter().filter(|&function| is_dropped(function) && cx.is_live(*function));
     dropped
         .map(|function| {
-            let mut users = function.users().filter_map(|user| user.as_instruction());
-            let user = users.find(|user| {
+            let users = function.users().filter_map(|user| user.as_instruction());
+            let users = users.filter(|user| {
                 user.function().is_some_and(|holder| {
                     !is_dropped(holder)
                         && cx.is_live(*holder)
@@ -70,7 +80,7 @@ fn gather<'m>(cx: &ModuleContext<'m>) -> Vec<DroppedFunction> {
                         && cx.is_reachable(*user)
                 })
             });
-            describe(function, user.map(|user| cx.site(user)))
+            describe(function, users.min_by_key(|user| !is_launched(user)))
         })
         .collect()
 }

@@ -92,6 +92,10 @@ impl Instruction<'_> {
             _ if operand.is_constant() && self.inline_assembly().is_some() => {
                 operand.block_address_function().is_none()
             }
+            // The backend never ends on a patch point whose target does not fit its size.
+            Pointer { .. } if self.callee().is_some_and(|callee| callee.name().contains(".patchpoint.")) => {
+                operand.is_constant()
+            }
             Pointer { .. } => operand.as_global().is_some_and(Global::is_thread_local),
             Vector => operand.is_constant() && operand.operands().all(super::Value::is_constant_data),
             _ => operand.is_constant_data(),

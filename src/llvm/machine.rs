@@ -133,12 +133,10 @@ impl Machine {
         CStr::to_string_lossy(layout.as_str()).into_owned()
     }
 
-    /// Gives the module this machine's triple, data layout and features, as llc does.
-    pub fn adopt(&self, module: &mut OwnedModule) {
+    /// Gives the module this machine's triple and data layout, and adds the features, as llc does.
+    pub fn adopt(&self, module: &mut OwnedModule, features: &str) {
         // SAFETY: the exclusive borrow shows that no view of the module is in use.
-        unsafe {
-            ffi::irlint_machine_adopt(self.view().raw(), module.view().raw(), Bytes::of(&self.added_features))
-        }
+        unsafe { ffi::irlint_machine_adopt(self.view().raw(), module.view().raw(), Bytes::of(features)) }
     }
 
     /// Compiles the module to an object file, which is empty if the target has no object writer, or
@@ -146,7 +144,7 @@ impl Machine {
     /// `verify` checks the IR again after the backend's own passes, as llc does.
     /// LLVM aborts on what it cannot compile.
     pub fn emit(&self, mut module: OwnedModule, verify: bool, assemble: bool) -> Option<Vec<u8>> {
-        self.adopt(&mut module);
+        self.adopt(&mut module, &self.added_features);
         let mut object = Vec::new();
         let mut receive = |bytes: &[u8]| object.extend(bytes);
         let (machine, out) = (self.view().raw(), Receiver(&mut receive).into_raw());

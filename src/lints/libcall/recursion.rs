@@ -18,7 +18,8 @@ lint! {
     /// function with no body. The path may lead through helpers, aliases and other input files.
     ///
     /// Recursion that the programmer wrote is not reported, nor is a path through a `cold` or
-    /// `noreturn` call, such as an error report.
+    /// `noreturn` call, such as an error report. A function that has the name of a mathematical one,
+    /// but another signature, gets a warning.
     ///
     /// ## Example
     ///
@@ -111,18 +112,18 @@ impl<'a> LinkedCallGraph<'a> {
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
     for link in &program.links {
-        let defined: FxHashSet<_> = link
+        let defined: FxHashMap<_, _> = link
             .units
             .iter()
             .flat_map(|(_, facts)| &facts.get::<Libcalls>().definitions)
-            .map(|definition| &definition.name)
+            .map(|definition| (&definition.name, definition.is_standard))
             .collect();
         let calls = link
             .units
             .iter()
             .flat_map(|&(unit, facts)| facts.get::<Libcalls>().calls.iter().map(move |call| (unit, call)));
         let closers: Vec<_> =
-            calls.filter(|(_, call)| call.may_close_cycle && defined.contains(&call.symbol)).collect();
+            calls.filter(|(_, call)| call.may_close_cycle && defined.contains_key(&call.symbol)).collect();
         if closers.is_empty() {
             continue;
         }
@@ -143,7 +144,10 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
                 let path: Vec<_> = backwards.map(|node| calls.graph[node]).collect();
                 let message =
                     format!("`{0}` ends up calling itself: {1} `{0}`", call.symbol, advice::cause(call));
-                let finding = finding_at(call, message).help(help(call));
+                let mut finding = finding_at(call, message).help(help(call));
+                if is_math_namesake(call, defined[&call.symbol]) {
+                    finding = finding.uncertain().note("its signature is not that of the library's function");
+                }
                 findings.add_in(
                     unit,
                     if path.len() > 1 { finding.note(describe(&path, &call.symbol)) } else { finding },
@@ -151,6 +155,13 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             }
         }
     }
+}
+
+/// Such a function does not serve as the library's, so it goes wrong only if the program calls it.
+fn is_math_namesake(call: &LibraryCall, has_standard_signature: bool) -> bool {
+    let is_from_intrinsic = call.operation.as_ref().is_some_and(|operation| operation.starts_with("llvm."));
+    let is_math = !call.symbol.starts_with('_') && !advice::is_memory_function(&call.symbol);
+    is_from_intrinsic && is_math && !has_standard_signature
 }
 
 /// `backwards` runs from the last caller to the library function.

@@ -21,6 +21,13 @@ struct Copier final : ValueMaterializer {
 
   // Declares a global at its first mention.
   Value *materialize(Value *value) override {
+    // The label of a function whose body is not copied. That function's address stands in.
+    if (auto *address = dyn_cast<BlockAddress>(value); address && !map.count(address->getBasicBlock())) {
+      Function *function = address->getFunction();
+      if (!map.count(function))
+        map[function] = materialize(function);
+      return map[function];
+    }
     auto *source = dyn_cast<GlobalValue>(value);
     if (!source)
       return nullptr;

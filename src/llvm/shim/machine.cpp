@@ -142,8 +142,11 @@ void irlint_machine_adopt(const TargetMachine *machine, Module *module, Bytes fe
   module->setDataLayout(machine->createDataLayout());
   for (Function &function : *module) {
     StringRef own = function.getFnAttribute("target-features").getValueAsString();
-    if (features.size && !own.empty())
-      function.addFnAttr("target-features", (own + "," + features.text()).str());
+    if (!features.size || (own.empty() && function.isDeclaration()))
+      continue;
+    // Some passes read only the attribute.
+    StringRef base = own.empty() ? machine->getTargetFeatureString() : own;
+    function.addFnAttr("target-features", StringRef((base + "," + features.text()).str()).ltrim(','));
   }
 }
 

@@ -26,30 +26,29 @@ pub fn check(program: &Program, findings: &mut ProgramFindings) {
         for &(unit, facts) in &link.units {
             for function in &facts.get::<DroppedFunctions>().0 {
                 let caller = function.user.as_ref().and_then(|site| site.function.as_deref());
-                let consequence =
-                    match (caller, needed_by.get(&function.name).filter(|_| function.is_exported)) {
-                        (Some(caller), _) => {
-                            format!("{} will use a null pointer in its place", quoted(caller))
-                        }
-                        (None, Some(input)) => format!("{input} refers to it, and will fail to link"),
-                        (None, None) if function.is_kernel => {
-                            "it is a kernel, so its launch will fail".to_owned()
-                        }
-                        (None, None) => continue,
-                    };
+                let importer = needed_by.get(&function.name).filter(|_| function.is_exported);
+                let consequence = match (caller, importer) {
+                    (Some(caller), _) => {
+                        format!("{} will use a null pointer in its place", quoted(caller))
+                    }
+                    (None, Some(input)) => format!("{input} refers to it, and will fail to link"),
+                    (None, None) if function.is_kernel => {
+                        "it is a kernel, so its launch will fail".to_owned()
+                    }
+                    (None, None) => continue,
+                };
                 let name = quoted(&function.name);
                 let message =
                     format!("the backend will drop {name}, because its GPU lacks one of its features");
-                findings.add_in(
-                    unit,
-                    Finding::new(message)
-                        .symbol(&function.name)
-                        .at(function.user.clone().unwrap_or_else(|| function.site.clone()))
-                        .blame(Some("amdgpu-remove-incompatible-functions".to_owned()))
-                        .note(consequence)
-                        .note(format!("its features are `{}`", function.features))
-                        .help(HELP),
-                );
+                let finding = Finding::new(message)
+                    .symbol(&function.name)
+                    .at(function.user.clone().unwrap_or_else(|| function.site.clone()))
+                    .blame(Some("amdgpu-remove-incompatible-functions".to_owned()))
+                    .note(consequence)
+                    .note(format!("its features are `{}`", function.features))
+                    .help(HELP);
+                let may_never_run = importer.is_none() && !function.is_kernel && !function.is_used_by_kernel;
+                findings.add_in(unit, if may_never_run { finding.uncertain() } else { finding });
             }
         }
     }

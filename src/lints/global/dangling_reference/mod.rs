@@ -22,6 +22,7 @@ lint! {
     /// - A block address points into an `available_externally` body, which is never emitted.
     /// - The AMDGPU backend drops a function whose features its GPU lacks. Its callers call null,
     ///   or fail to link. Callers that read an `__oclc_` constant are taken to check the GPU first.
+    ///   If no kernel of the module leads to the caller, this is a warning.
     ///
     /// A deletion shows only while irlint watches the pipeline: afterwards, the name in the
     /// assembly is an ordinary undefined symbol.
