@@ -21,6 +21,7 @@ fn main() {
     }
     // Before the shim, which takes long: a tree that lacks a library should say so at once.
     link::link_command(&llvm);
+    link::link_plugin();
     shim::compile(&llvm);
 }
 

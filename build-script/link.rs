@@ -1,6 +1,23 @@
-//! Links the command against LLVM: its archives, its one shared library, or its many.
+//! Links the command against LLVM, be that archives or shared libraries, and the plugin so that it loads fast.
+
+use std::process::Command;
 
 use crate::llvm_config::LlvmConfig;
+
+/// On a small file, loading the plugin is half of what it costs.
+pub fn link_plugin() {
+    // LLVM keeps the plugin's callbacks until the process ends, so unloading it would only cost time.
+    println!("cargo:rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout);
+    let minor = String::from_utf8_lossy(&glibc.unwrap_or_default())
+        .split('.')
+        .nth(1)
+        .map(|minor| minor.trim().parse());
+    // An older loader cannot read such relocations.
+    if matches!(minor, Some(Ok(36u32..))) {
+        println!("cargo:rustc-link-arg-cdylib=-Wl,-z,pack-relative-relocs");
+    }
+}
 
 pub fn link_command(llvm: &LlvmConfig) {
     let (folder, components) = (llvm.ask(&["--libdir"]), components(llvm));
@@ -12,7 +29,7 @@ pub fn link_command(llvm: &LlvmConfig) {
     // A developer's tree changes, and its headers with it.
     libraries.iter().for_each(|library| println!("cargo:rerun-if-changed={library}"));
 
-    let mut flags = vec![format!("-L{folder}"), format!("-Wl,-rpath,{folder}")];
+    let mut flags = vec![format!("-L{folder}"), format!("-Wl,-rpath,{folder}"), "-Wl,-z,now".to_owned()];
     if libraries.iter().any(|library| library.ends_with(".a")) {
         // A plugin given to --load-pass-plugin looks for LLVM in the command. `-rdynamic` would also
         // keep all of inkwell and llvm-sys, which want libraries and targets that a tree may lack.

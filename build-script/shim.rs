@@ -20,8 +20,6 @@ pub fn compile(llvm: &LlvmConfig) {
     for object in compiler.clone().files(sources(C_API)).compile_intermediates() {
         println!("cargo:rustc-link-arg-cdylib={}", object.display());
     }
-    // LLVM keeps the plugin's callbacks until the process ends, and unloading it only costs time.
-    println!("cargo:rustc-link-arg-cdylib=-Wl,-z,nodelete");
     println!("cargo:rustc-env=IRLINT_PLUGIN_INFO_SIZE={}", plugin_info_size(&compiler));
 }
 

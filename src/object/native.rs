@@ -68,3 +68,11 @@ pub(super) fn source_file_count(content: &[u8]) -> usize {
         |symbol: &object::Symbol| symbol.kind() == object::SymbolKind::File && symbol.name_bytes() != Ok(b"");
     object::File::parse(content).map_or(0, |file| file.symbols().filter(is_file).count())
 }
+
+/// The symbols that a shared library cannot do without. Only its tables are read.
+pub fn required_imports(library: std::fs::File) -> Vec<String> {
+    let cache = object::ReadCache::new(library);
+    let Ok(file) = object::File::parse(&cache) else { return Vec::new() };
+    let imports = file.dynamic_symbols().filter(|symbol| symbol.is_undefined() && !symbol.is_weak());
+    imports.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect()
+}

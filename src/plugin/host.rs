@@ -3,6 +3,8 @@
 use std::sync::LazyLock;
 
 use crate::llvm::codegen::CAN_OBSERVE_BACKENDS;
+use crate::object::native;
+use crate::sys::loader;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum HostProgram {
@@ -63,6 +65,16 @@ impl HostProgram {
             _ => "LLVM ERROR: ",
         }
     }
+}
+
+/// Functions are bound at their first call, which is too late to find that a host is of the wrong kind.
+pub(super) fn missing_import() -> Option<String> {
+    // Only the library of all LLVM is likely to have both of these.
+    if ["LLVMGetVersion", "LLVMOrcCreateLLJIT"].into_iter().all(loader::can_bind) {
+        return None;
+    }
+    let plugin = std::fs::File::open(loader::own_file()?).ok()?;
+    native::required_imports(plugin).into_iter().find(|symbol| !loader::can_bind(symbol))
 }
 
 fn has_argument(part: &str) -> bool {

@@ -9,7 +9,7 @@ use super::check::{
     check, check_before_backend, check_before_codegen, explain_crash, last_checked, options_from_environment,
     source, was_checked,
 };
-use super::host::HostProgram;
+use super::host::{HostProgram, missing_import};
 use super::output::{fail_with, print, print_gap};
 use crate::analysis::watch::{DanglingHandle, Listener, Watch};
 use crate::analysis::{Compilation, Stage};
@@ -50,6 +50,9 @@ impl PassPlugin for Session {
     fn loaded(built_for: u32, host: Option<u32>) {
         if let Some(host) = host.filter(|&host| host != built_for) {
             fail_with(format!("this plugin was built for LLVM {built_for}, but its host has LLVM {host}"));
+        }
+        if let Some(symbol) = missing_import() {
+            fail_with(format!("this plugin was built for LLVM {built_for}, and its host lacks `{symbol}`"));
         }
         tell_of_distributed_thin_lto();
     }

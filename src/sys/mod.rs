@@ -9,6 +9,7 @@ mod c_library;
 mod child;
 mod failure;
 mod interception;
+pub mod loader;
 mod log;
 pub mod panics;
 mod pool;
