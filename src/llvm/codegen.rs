@@ -26,7 +26,8 @@ pub enum Referent<'m> {
 }
 
 pub enum BackendEvent<'m> {
-    /// One of the backend's passes on IR has ended. Told only for [`BackendInterest::References`].
+    /// One of the backend's passes on IR has ended, and may have declared a function. Told only for
+    /// [`BackendInterest::References`].
     IrPassEnded(Cow<'m, str>),
     /// Told only for [`BackendInterest::References`], and perhaps twice.
     Reference { function: Function<'m>, to: Referent<'m>, location: Option<Metadata<'m>> },

@@ -151,7 +151,8 @@ impl Watch {
         Some(tell(&*self.listener.upgrade()?))
     }
 
-    /// LLVM calls the watch, and no panic may go there.
+    /// LLVM calls the watch, and no panic may go there. Inlining this would slow the callers' short paths.
+    #[inline(never)]
     fn guarded<T: Default>(&self, work: impl FnOnce() -> T) -> T {
         if self.has_failed.get() {
             return T::default();
@@ -207,6 +208,10 @@ impl Watch {
 
 impl Observer for Watch {
     fn before(&self, run: PassRun) {
+        // Nearly all runs are of this kind, so they must cost little.
+        if !run.is_top_level && matches!(run.unit, IrUnit::Function(_) | IrUnit::Scc(_)) {
+            return;
+        }
         self.guarded(|| {
             if run.is_top_level {
                 self.catch_up(run);

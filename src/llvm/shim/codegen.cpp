@@ -68,18 +68,30 @@ template <typename Base> struct ReadOnlyPass : Base {
   }
 };
 
-struct AfterFunctionPass final : ReadOnlyPass<FunctionPass> {
-  std::string pass;
+// Looks at the module after one pass. A function that the pass declared is now the last.
+struct Lookout {
+  StringRef pass;
+  const Function *&last;
 
-  explicit AfterFunctionPass(std::string pass) : pass(std::move(pass)) {}
-  bool runOnFunction(Function &) override { return observer.irPassEnded(StringRef(pass)), false; }
+  void look(const Module &module) {
+    const Function *now = module.empty() ? nullptr : &module.getFunctionList().back();
+    if (std::exchange(last, now) != now)
+      observer.irPassEnded(pass);
+  }
+};
+
+struct AfterFunctionPass final : ReadOnlyPass<FunctionPass> {
+  Lookout lookout;
+
+  explicit AfterFunctionPass(Lookout lookout) : lookout(lookout) {}
+  bool runOnFunction(Function &function) override { return lookout.look(*function.getParent()), false; }
 };
 
 struct AfterModulePass final : ReadOnlyPass<ModulePass> {
-  std::string pass;
+  Lookout lookout;
 
-  explicit AfterModulePass(std::string pass) : pass(std::move(pass)) {}
-  bool runOnModule(Module &) override { return observer.irPassEnded(StringRef(pass)), false; }
+  explicit AfterModulePass(Lookout lookout) : lookout(lookout) {}
+  bool runOnModule(Module &module) override { return lookout.look(module), false; }
 };
 
 struct ReferencesPass final : ReadOnlyPass<MachineFunctionPass> {
@@ -105,20 +117,21 @@ struct ReferencesPass final : ReadOnlyPass<MachineFunctionPass> {
 struct Interleaver final : legacy::PassManagerBase {
   legacy::PassManagerBase *host = nullptr;
   bool isOnIr = true;
+  const Function *lastFunction = nullptr;
 
   void add(Pass *pass) override {
     // The manager may free a pass that it is given.
     const void *id = pass->getPassID();
+    isOnIr &= id != &FinalizeISelID;
     const PassInfo *info = isOnIr ? PassRegistry::getPassRegistry()->getPassInfo(id) : nullptr;
     bool changesIr = info && !info->isAnalysis() && !pass->getAsImmutablePass();
     PassKind kind = pass->getPassKind();
     host->add(pass);
     // One of the same kind leaves the nesting of the managers as it is.
     if (changesIr && kind == PT_Function)
-      host->add(new AfterFunctionPass(info->getPassArgument().str()));
+      host->add(new AfterFunctionPass({info->getPassArgument(), lastFunction}));
     else if (changesIr && kind == PT_Module)
-      host->add(new AfterModulePass(info->getPassArgument().str()));
-    isOnIr &= id != &FinalizeISelID;
+      host->add(new AfterModulePass({info->getPassArgument(), lastFunction}));
     // Lines are most exact just after selection, but the calls of a prologue come later.
     if (id == &FinalizeISelID || id == &FuncletLayoutID)
       host->add(new ReferencesPass);
