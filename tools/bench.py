@@ -19,7 +19,7 @@ from pathlib import Path
 import corpus
 import growth
 from llvm_tools import IRLINT, PLUGIN, Command, in_parallel, must, run, tool
-from overhead import overhead
+from overhead import TARGETS, folders, overhead, variants_of
 
 REPEATS = 3
 
@@ -80,6 +80,16 @@ def compare(title: str, base: Variant, *others: Variant) -> list[int]:
 def freestanding() -> str:
     libraries = [must(["gcc", f"-print-file-name={name}"]).strip() for name in ["libc.so.6", "libm.so.6"]]
     return "--freestanding " + " ".join(f"--provides={library}" for library in libraries)
+
+
+def overhead_counted() -> None:
+    """The compiles of `overhead`, free of the machine's noise."""
+    print(f"\nclang -O2 -c, added instructions\n{'':18}{'irlint':>16}{'--freestanding':>16}")
+    for size, folder, _ in folders():
+        for target, flags in TARGETS.items():
+            variants = [Variant(target, [command], options) for command, options in variants_of(folder, flags)]
+            plain, *watched = in_parallel(Variant.instructions, variants)
+            print(f"{target:11}{size:7}", *(f"{count / plain - 1:16.1%}" for count in watched), sep="", flush=True)
 
 
 def opt() -> None:
@@ -183,7 +193,8 @@ def scaling() -> None:
 
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
-        part.__name__: part for part in [overhead, opt, rivals, clang, one_module, many_modules, scaling]
+        part.__name__: part
+        for part in [overhead, overhead_counted, opt, rivals, clang, one_module, many_modules, scaling]
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import tempfile
+from collections.abc import Iterator
 from pathlib import Path
 
 from llvm_tools import PLUGIN, Command, run, tool
@@ -17,7 +18,7 @@ TARGETS = {
     "gfx90a": ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"],
 }
 # How many copies of the code, and how many rounds.
-SIZES = {"small": (1, 300), "large": (60, 25)}
+SIZES = {"tiny": (1, 300), "small": (5, 250), "large": (60, 50)}
 HELPERS = "__aeabi_uidiv __aeabi_uidivmod __aeabi_lmul __aeabi_memcpy4 __udivsi3 __umodsi3 __mulsi3 __muldi3 memcpy"
 # Every target compiles this, and the two small ones call helpers for it.
 CODE = """
@@ -41,31 +42,49 @@ def seconds(command: Command, options: str) -> float:
     return usage.ru_utime + usage.ru_stime
 
 
+def added(times: list[float], plain: list[float]) -> str:
+    """The median over the rounds, and its standard error."""
+    low, median, high = statistics.quantiles([own / base - 1 for own, base in zip(times, plain, strict=True)], n=4)
+    # For a normal distribution, that error is 0.93 of the interquartile range, over the root of the count.
+    error = 0.93 * (high - low) / len(times) ** 0.5
+    return f"{median:.1%} ± {100 * error:.1f}"
+
+
 def measure(folder: Path, flags: list[str], rounds: int) -> str:
-    output = folder / "code.o"
-    plain: Command = [tool("clang"), *flags, "-O2", "-ffreestanding", "-c", folder / "code.c", "-o", output]
-    watched: Command = [*plain, f"-fpass-plugin={PLUGIN}"]
-    variants = [(plain, ""), (watched, ""), (watched, f"--freestanding --provides={folder}/helpers.txt")]
+    variants = variants_of(folder, flags)
     objects, children = set(), 0
     for command, options in variants:
         children += run(command, IRLINT_OPTS=options, IRLINT_LOG="1").stderr.count("starting a child")
-        objects.add(output.read_bytes())
+        objects.add((folder / "code.o").read_bytes())
     # Each round starts with another variant, and each time is compared with that of its own round.
     times: list[list[float]] = [[] for _ in variants]
     for start in range(rounds):
         for index in ((start + step) % len(variants) for step in range(len(variants))):
             times[index].append(seconds(*variants[index]))
-    added = [statistics.median(own / base for own, base in zip(row, times[0], strict=True)) - 1 for row in times[1:]]
+    shares = "".join(f"{added(row, times[0]):>16}" for row in times[1:])
     same = "same" if len(objects) == 1 else "DIFFER"
-    return f"{1000 * statistics.median(times[0]):10.1f}{added[0]:10.1%}{added[1]:16.1%}{children:10}{same:>9}"
+    return f"{1000 * statistics.median(times[0]):10.1f}{shares}{children:10}{same:>9}"
 
 
-def overhead() -> None:
-    print(f"\nclang -O2 -c\n{'':18}{'plain, ms':>10}{'irlint':>10}{'--freestanding':>16}{'children':>10}{'objects':>9}")
+def variants_of(folder: Path, flags: list[str]) -> list[tuple[Command, str]]:
+    """Without the plugin, with it, and with it under --freestanding."""
+    plain: Command = [tool("clang"), *flags, "-O2", "-ffreestanding", "-c", folder / "code.c", "-o", folder / "code.o"]
+    watched: Command = [*plain, f"-fpass-plugin={PLUGIN}"]
+    return [(plain, ""), (watched, ""), (watched, f"--freestanding --provides={folder}/helpers.txt")]
+
+
+def folders() -> Iterator[tuple[str, Path, int]]:
+    """For each size, its name, a folder with the code, and the number of rounds."""
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         (folder / "helpers.txt").write_text(HELPERS)
         for size, (copies, rounds) in SIZES.items():
             (folder / "code.c").write_text("".join(CODE.replace("@", str(copy)) for copy in range(copies)))
-            for target, flags in TARGETS.items():
-                print(f"{target:11}{size:7}{measure(folder, flags, rounds)}", flush=True)
+            yield size, folder, rounds
+
+
+def overhead() -> None:
+    print(f"\nclang -O2 -c\n{'':18}{'plain, ms':>10}{'irlint':>16}{'--freestanding':>16}{'children':>10}{'objects':>9}")
+    for size, folder, rounds in folders():
+        for target, flags in TARGETS.items():
+            print(f"{target:11}{size:7}{measure(folder, flags, rounds)}", flush=True)
