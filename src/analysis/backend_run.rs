@@ -28,13 +28,13 @@ pub struct BackendRun {
     pub references: Vec<AddedReference>,
     /// None unless the backend got to its end.
     pub symbols: Option<SymbolTable>,
+    /// The backend's pass that declared each further function, if its passes were followed.
+    pub declarers: FxHashMap<String, String>,
     triple: Triple,
     /// The globals that the backend was given.
     given: FxHashSet<String>,
     /// For each of those that is a runtime function, the functions that used it.
     users: FxHashMap<String, FxHashSet<String>>,
-    /// The backend's pass that declared each further function.
-    declarers: FxHashMap<String, String>,
     told: FxHashSet<(String, String)>,
 }
 
@@ -59,11 +59,6 @@ impl BackendRun {
     /// Whether the module had a global of this name when the backend got it.
     pub fn was_given(&self, name: &str) -> bool {
         self.given.contains(name)
-    }
-
-    /// The backend's pass that brought this function into the module.
-    pub fn declarer(&self, name: &str) -> Option<&str> {
-        self.declarers.get(name).map(String::as_str)
     }
 
     pub fn errors_in(&self, function: Function) -> impl Iterator<Item = &Diagnostic> + use<'_> {

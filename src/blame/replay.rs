@@ -35,7 +35,7 @@ enum Appearance {
 }
 
 /// What a first run leaves for a second to find out.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Narrowing {
     sought: Vec<(Finding, Appearance)>,
     windows: Vec<RangeInclusive<usize>>,

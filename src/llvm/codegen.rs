@@ -14,7 +14,7 @@ use super::ffi::{self, BackendCallbacks, Bytes, RawDiagnostic};
 use super::metadata::Metadata;
 use super::{Diagnostic, DiagnosticKind, Function, Global, MachineView, Module};
 use crate::model::to_text;
-use crate::sys::{Child, Interception, Termination, signals};
+use crate::sys::{Interception, Termination, signals};
 
 /// What an operand of a machine instruction names.
 pub enum Referent<'m> {
@@ -27,9 +27,9 @@ pub enum Referent<'m> {
 
 pub enum BackendEvent<'m> {
     /// One of the backend's passes on IR has ended, and may have declared a function. Told only for
-    /// [`BackendInterest::References`].
+    /// [`BackendInterest::Declarers`].
     IrPassEnded(Cow<'m, str>),
-    /// Told only for [`BackendInterest::References`], and perhaps twice.
+    /// Told from [`BackendInterest::References`] on, and perhaps twice.
     Reference { function: Function<'m>, to: Referent<'m>, location: Option<Metadata<'m>> },
     /// The host hears of it too, unless the ending is fatal.
     Error(Diagnostic),
@@ -102,8 +102,7 @@ fn hooks() -> &'static BackendHooks {
 }
 
 extern "C" fn interest() -> BackendInterest {
-    // A child runs backends of irlint's own.
-    if Child::current().is_some() { BackendInterest::None } else { (hooks().interest)() }
+    (hooks().interest)()
 }
 
 unsafe extern "C" fn started(module: *mut llvm_Module, machine: *mut llvm_TargetMachine) {

@@ -15,7 +15,7 @@ use crate::llvm::codegen::{
 };
 use crate::llvm::{Id, MachineView, Module, Triple, host};
 use crate::model::{Finding, Gap};
-use crate::sys::{log, panics};
+use crate::sys::{Child, log, panics};
 
 /// What the checks before the backend leave for those after it.
 pub(super) struct Handover {
@@ -49,10 +49,21 @@ pub(super) fn options_of(module: Module) -> Option<Rc<Options>> {
 }
 
 fn interest() -> BackendInterest {
+    // A child runs backends of irlint's own.
+    if Child::current().is_some() {
+        return BackendInterest::None;
+    }
+    let host = HostProgram::current();
     // Rustc may optimise a module on one thread, and compile it on another.
-    let is_plain = HostProgram::current() != HostProgram::Rustc
+    let is_plain = host != HostProgram::Rustc
         && HANDOVER.with_borrow(|handover| handover.as_ref().is_some_and(|own| !own.calls_matter));
-    if is_plain { BackendInterest::Outcome } else { BackendInterest::References }
+    if is_plain {
+        BackendInterest::Outcome
+    } else if host.can_rerun() {
+        BackendInterest::References
+    } else {
+        BackendInterest::Declarers
+    }
 }
 
 fn start(module: Module, machine: MachineView) -> Box<dyn BackendObserver> {

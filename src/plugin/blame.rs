@@ -1,16 +1,19 @@
 //! Finds the pass behind a finding, by running the host's own command again.
 //!
-//! To keep the unoptimised module would cost every compile. A second run costs only one with a finding.
+//! To keep the unoptimised module, or to follow the backend's passes, would cost every compile.
+//! A second run costs only one with a finding.
 
 use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use super::check::{source, with_provides};
+use super::declarers::{self, Declarers};
 use super::host::HostProgram;
 use crate::analysis::watch::{Listener, Watch};
-use crate::analysis::{Compilation, Stage};
+use crate::analysis::{Compilation, HostBackend, Stage};
 use crate::blame::{Narrowing, Replay};
 use crate::driver::{Driver, ModuleResult, Options, Scope, StepExaminer};
 use crate::llvm::{Module, PassRun, host};
@@ -18,6 +21,14 @@ use crate::model::{Finding, Gap, Report};
 use crate::sys::rerun::{self, Rerun};
 
 #[derive(Serialize, Deserialize)]
+enum Request {
+    /// Of the pipeline. The answer is [`Culprits`].
+    Culprits(Question),
+    /// Of the backend. The answer is [`Declarers`].
+    Declarers { module: String },
+}
+
+#[derive(Clone, Serialize, Deserialize)]
 struct Question {
     module: String,
     stage: Stage,
@@ -32,64 +43,103 @@ struct Question {
 type Culprits = Result<(Vec<Option<String>>, Option<Narrowing>), String>;
 
 pub(super) fn blame(module: Module, options: &Options, compilation: Compilation, report: &mut Report) {
-    let steps = compilation.history.map_or(0, Watch::changes);
-    let is_open = |finding: &Finding| finding.gap.is_none() && finding.is_unblamed();
-    let findings: Vec<_> = report.findings.iter().filter(|finding| is_open(finding)).cloned().collect();
-    if steps == 0 || findings.is_empty() {
-        return;
-    }
-    let Compilation { stage, opt_level, .. } = compilation;
-    let question = Question {
-        module: module.identifier().into_owned(),
-        stage,
-        opt_level,
-        steps,
-        findings,
-        narrowing: None,
-    };
-    match ask(question) {
-        Ok(passes) => {
-            for (finding, pass) in report.findings.iter_mut().filter(|finding| is_open(finding)).zip(passes) {
-                finding.pass = pass.or(finding.pass.take());
-            }
-        }
-        Err(cause) => {
-            let gap =
-                Gap::input("which pass is to blame", cause).cure("give the unoptimised IR to `irlint -O2`");
-            Driver::new(options, Scope::All).add_gap(report, &source(module), &gap);
-        }
+    let findings = &mut report.findings;
+    let outcome = blame_backend(module, compilation, findings)
+        .and_then(|()| blame_pipeline(module, compilation, findings));
+    if let Err(cause) = outcome {
+        let gap = Gap::input("which pass is to blame", cause).cure("give the unoptimised IR to `irlint -O2`");
+        Driver::new(options, Scope::All).add_gap(report, &source(module), &gap);
     }
 }
 
-fn ask(mut question: Question) -> Result<Vec<Option<String>>, String> {
-    // LLVM's name for the module of a full LTO.
-    let is_thin_lto = question.module != "ld-temp.o";
-    let arguments = HostProgram::current().arguments_for_rerun(&question.module, is_thin_lto);
-    let arguments = arguments.ok_or("this host's command cannot be run again")?;
-    let run = |question: &Question| {
-        rerun::ask::<Culprits>("run the host again, and find the pass to blame", question, &arguments)?
+/// For findings about a function that the backend declared.
+fn blame_backend(module: Module, compilation: Compilation, findings: &mut [Finding]) -> Result<(), String> {
+    let HostBackend::Ran(run) = compilation.host_backend else { return Ok(()) };
+    let is_new = |name: &String| !run.was_given(name) && module.function(name).is_some();
+    let is_open =
+        |finding: &&mut Finding| finding.pass.is_none() && finding.symbol.as_ref().is_some_and(is_new);
+    let open: Vec<_> = findings.iter_mut().filter(is_open).collect();
+    // In any other host, this run has followed the backend's passes.
+    if open.is_empty() || !HostProgram::current().can_rerun() {
+        return Ok(());
+    }
+    let module = module.identifier().into_owned();
+    let declarers: Declarers = ask(&module, &Request::Declarers { module: module.clone() })?;
+    for finding in open {
+        finding.pass = finding.symbol.as_ref().and_then(|name| declarers.get(name).cloned());
+    }
+    Ok(())
+}
+
+fn blame_pipeline(module: Module, compilation: Compilation, findings: &mut [Finding]) -> Result<(), String> {
+    let steps = compilation.history.map_or(0, Watch::changes);
+    let is_open = |finding: &&mut Finding| finding.gap.is_none() && finding.is_unblamed();
+    let open: Vec<_> = findings.iter_mut().filter(is_open).collect();
+    if steps == 0 || open.is_empty() {
+        return Ok(());
+    }
+    let question = Question {
+        module: module.identifier().into_owned(),
+        stage: compilation.stage,
+        opt_level: compilation.opt_level,
+        steps,
+        findings: open.iter().map(|finding| Finding::clone(finding)).collect(),
+        narrowing: None,
     };
-    let (first, narrowing) = run(&question)?;
-    question.narrowing = narrowing;
-    if question.narrowing.is_none() {
+    for (finding, pass) in open.into_iter().zip(culprits(question)?) {
+        finding.pass = pass.or(finding.pass.take());
+    }
+    Ok(())
+}
+
+fn culprits(question: Question) -> Result<Vec<Option<String>>, String> {
+    let run = |narrowing| {
+        ask::<Culprits>(&question.module, &Request::Culprits(Question { narrowing, ..question.clone() }))?
+    };
+    let (first, narrowing) = run(None)?;
+    if narrowing.is_none() {
         return Ok(first);
     }
-    Ok(first.into_iter().zip(run(&question)?.0).map(|(first, second)| first.or(second)).collect())
+    Ok(first.into_iter().zip(run(narrowing)?.0).map(|(first, second)| first.or(second)).collect())
+}
+
+fn ask<A: DeserializeOwned>(module: &str, request: &Request) -> Result<A, String> {
+    let host = HostProgram::current();
+    if !host.can_rerun() {
+        return Err("this host's command cannot be run again".to_owned());
+    }
+    rerun::ask("run the host again, and find the pass to blame", request, &host.arguments_for_rerun(module))
 }
 
 /// The plugin's part in such a second run: it checks nothing, and ends the host once it has the answer.
-pub(super) struct SecondRun {
+pub(super) struct SecondRun(Option<PipelineRun>);
+
+impl SecondRun {
+    pub fn current() -> Option<Self> {
+        Some(Self(match Rerun::current()? {
+            (rerun, Request::Culprits(question)) => {
+                Some(PipelineRun { rerun, question: RefCell::new(question), replay: OnceCell::new() })
+            }
+            (rerun, Request::Declarers { module }) => {
+                declarers::answer_after_backend(rerun, module);
+                None
+            }
+        }))
+    }
+
+    /// None if it is about the backend.
+    pub fn pipeline(&self) -> Option<&PipelineRun> {
+        self.0.as_ref()
+    }
+}
+
+pub(super) struct PipelineRun {
     rerun: Rerun,
     question: RefCell<Question>,
     replay: OnceCell<Replay>,
 }
 
-impl SecondRun {
-    pub fn current() -> Option<Self> {
-        let (rerun, question) = Rerun::current()?;
-        Some(Self { rerun, question: RefCell::new(question), replay: OnceCell::new() })
-    }
-
+impl PipelineRun {
     pub fn started(&self, options: &Rc<Options>, run: PassRun) {
         let question = &mut *self.question.borrow_mut();
         if run.module.identifier() != question.module {

@@ -47,15 +47,21 @@ impl HostProgram {
             }
     }
 
-    /// What a second run needs, to get to this module's pipeline at once. None if there can be none.
-    pub fn arguments_for_rerun(self, module: &str, is_thin_lto: bool) -> Option<Vec<String>> {
+    /// Whether its command can be run a second time, to find the pass to blame.
+    pub fn can_rerun(self) -> bool {
         match self {
             // A compilation database would get the second run's command.
-            Self::Clang if has_argument("-MJ") || has_argument("-gen-cdb-fragment") => None,
-            Self::Lld if is_thin_lto => Some(vec![format!("--thinlto-single-module={module}")]),
-            Self::Clang | Self::Flang | Self::Lld | Self::Opt => Some(Vec::new()),
-            Self::Rustc | Self::Other => None,
+            Self::Clang => !has_argument("-MJ") && !has_argument("-gen-cdb-fragment"),
+            Self::Flang | Self::Lld | Self::Opt => true,
+            Self::Rustc | Self::Other => false,
         }
+    }
+
+    /// What a second run needs, to get to this module at once.
+    pub fn arguments_for_rerun(self, module: &str) -> Vec<String> {
+        // The other name is LLVM's for the module of a full LTO.
+        let is_thin_lto = self == Self::Lld && module != "ld-temp.o";
+        is_thin_lto.then(|| format!("--thinlto-single-module={module}")).into_iter().collect()
     }
 
     pub fn fatal_error_prefix(self) -> &'static str {

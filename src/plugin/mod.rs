@@ -4,6 +4,7 @@
 mod backend;
 mod blame;
 mod check;
+mod declarers;
 mod host;
 mod output;
 mod session;

@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::{Rc, Weak};
 
-use super::blame::SecondRun;
+use super::blame::{PipelineRun, SecondRun};
 use super::check::{
     check, check_before_backend, check_before_codegen, explain_crash, last_checked, options_from_environment,
     source, was_checked,
@@ -18,6 +18,7 @@ use crate::facts::Source;
 use crate::llvm::plugin::{PassPlugin, Place};
 use crate::llvm::{MachineView, Module, PassBuilder, PassRun, host};
 use crate::model::Gap;
+use crate::sys::Child;
 
 /// How LLVM's ThinLTO pipeline for `-O0` ends. It has no extension point to add our pass to.
 const THIN_LTO_O0_ENDING: [&str; 3] =
@@ -136,13 +137,14 @@ impl PassPlugin for Session {
     }
 
     fn before_codegen(module: Module, machine: MachineView) -> bool {
-        check_before_codegen(module, machine)
+        // A second run checks nothing.
+        Child::current().is_none() && check_before_codegen(module, machine)
     }
 }
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.second_run.iter().for_each(SecondRun::ended);
+        self.replayed().into_iter().for_each(PipelineRun::ended);
         if let (Some(watch), Some(_)) = (&self.watch, self.awaits_backend.get()) {
             let with_module =
                 last_checked().and_then(|module| module.with(|module| watch.freeze(Some(module))));
@@ -152,6 +154,10 @@ impl Drop for Session {
 }
 
 impl Session {
+    fn replayed(&self) -> Option<&PipelineRun> {
+        self.second_run.as_ref()?.pipeline()
+    }
+
     /// None if the element is not our pass.
     fn options_of(&self, pass: &str) -> Option<Options> {
         let rest = pass.strip_prefix("irlint")?;
@@ -213,14 +219,14 @@ impl Listener for Session {
     }
 
     fn started(&self, run: PassRun) {
-        if let Some(second_run) = &self.second_run {
-            second_run.started(&self.options.borrow(), run);
+        if let Some(replayed) = self.replayed() {
+            replayed.started(&self.options.borrow(), run);
         }
     }
 
     fn changed(&self, watch: &Watch, run: PassRun) {
-        if let Some(second_run) = &self.second_run {
-            return second_run.changed(watch, run);
+        if self.second_run.is_some() {
+            return self.replayed().into_iter().for_each(|replayed| replayed.changed(watch, run));
         }
         // No pass of ours need follow, so speak when a top-level pass has been over the whole module.
         let has_forbidden_call = || watch.added_calls().iter().any(|call| call.forbidden_by.is_some());

@@ -104,7 +104,7 @@ pub(super) fn from_backend<'m>(cx: &ModuleContext<'m>, call: &EmittedCall<'m>) -
             && !is_written_call
             && (!may_be_written || pass.is_some() || is_endless()),
         definition_removed_by: definition_remover(cx, &call.symbol),
-        pass: pass.or_else(|| cx.backend_run()?.declarer(&call.symbol).map(str::to_owned)),
+        pass: pass.or_else(|| cx.backend_run()?.declarers.get(&call.symbol).cloned()),
     }
 }
 

@@ -46,6 +46,7 @@ pub enum RawInterest {
     None = 0,
     Outcome = 1,
     References = 2,
+    Declarers = 3,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]

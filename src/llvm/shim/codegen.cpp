@@ -19,7 +19,8 @@
 
 using namespace llvm;
 
-enum class RawInterest : uint8_t { None, Outcome, References };
+// Each includes those before it.
+enum class RawInterest : uint8_t { None, Outcome, References, Declarers };
 
 struct BackendCallbacks {
   RawInterest (*interest)();
@@ -116,14 +117,14 @@ struct ReferencesPass final : ReadOnlyPass<MachineFunctionPass> {
 // Takes the passes that a target adds, and puts ours between them.
 struct Interleaver final : legacy::PassManagerBase {
   legacy::PassManagerBase *host = nullptr;
-  bool isOnIr = true;
+  bool followsIrPasses = false;
   const Function *lastFunction = nullptr;
 
   void add(Pass *pass) override {
     // The manager may free a pass that it is given.
     const void *id = pass->getPassID();
-    isOnIr &= id != &FinalizeISelID;
-    const PassInfo *info = isOnIr ? PassRegistry::getPassRegistry()->getPassInfo(id) : nullptr;
+    followsIrPasses &= id != &FinalizeISelID;
+    const PassInfo *info = followsIrPasses ? PassRegistry::getPassRegistry()->getPassInfo(id) : nullptr;
     bool changesIr = info && !info->isAnalysis() && !pass->getAsImmutablePass();
     PassKind kind = pass->getPassKind();
     host->add(pass);
@@ -180,7 +181,8 @@ void addPasses(TargetMachine &machine, legacy::PassManagerBase &passes, TargetPa
     return;
   auto *outermost = new OutermostPass(machine);
   passes.add(outermost);
-  if (interest == RawInterest::References)
+  outermost->interleaver.followsIrPasses = interest == RawInterest::Declarers;
+  if (interest >= RawInterest::References)
     outermost->interleaver.host = std::exchange(config->PM, &outermost->interleaver);
 }
 
