@@ -72,8 +72,11 @@ pub struct PassRun<'m> {
 
 /// A panic in any of these aborts the process.
 pub trait Observer: 'static {
+    /// Need not be told of a pass on a function, if another pass is running it.
     fn before(&self, run: PassRun);
     fn after(&self, run: PassRun, changed: bool);
+    /// Whether `after` must be told of the running pass even if it changes nothing.
+    fn awaits_end(&self) -> bool;
     /// The running pass has dropped the body of the function, or the loop, of this name.
     fn analyses_cleared(&self, run: PassRun, name: &str);
     /// A pass starts with no module pass around it, so the other methods will not hear of it.
@@ -103,6 +106,18 @@ impl Instrumentation {
     pub fn with_current<T>(&self, look: impl FnOnce(PassRun) -> T) -> Option<T> {
         let current = (*self.running.try_borrow().ok()?.last()?)?;
         Some(look(current))
+    }
+
+    /// As `start`, for a pass that another is running. False if that is not so, or the stack must grow.
+    fn start_nested(&self, pass: PassClass, function: Function<'static>) -> bool {
+        let Ok(mut running) = self.running.try_borrow_mut() else { return false };
+        let has_room = running.len() != running.capacity();
+        let Some(Some(outer)) = running.last_mut().filter(|_| has_room) else { return false };
+        outer.is_wrapper = true;
+        let unit = IrUnit::Function(function);
+        let run = PassRun { pass, unit, is_top_level: false, is_wrapper: false, ..*outer };
+        running.push(Some(run));
+        true
     }
 
     /// # Safety
@@ -142,7 +157,22 @@ struct Registration<O> {
 }
 
 impl<O: Observer> Registration<O> {
+    /// Nearly all runs are on a function, and change nothing. Their path here and in `after` makes no call.
     unsafe extern "C" fn before(state: *mut c_void, class: Bytes, kind: UnitKind, unit: *const c_void) {
+        // SAFETY: `state` is ours until `release`. A pass's name is static, and its unit outlives its run.
+        unsafe {
+            if kind == UnitKind::Function
+                && let Some(function) = Function::from_raw(unit.cast())
+                && (*state.cast::<Self>()).instrumentation.start_nested(PassClass(class.get()), function)
+            {
+                return;
+            }
+            Self::tell_before(state, class, kind, unit);
+        }
+    }
+
+    #[inline(never)]
+    unsafe extern "C" fn tell_before(state: *mut c_void, class: Bytes, kind: UnitKind, unit: *const c_void) {
         // SAFETY: `state` is ours until `release`. A pass's name is static, and its unit outlives its run.
         let (this, run) = unsafe {
             let this = &*state.cast::<Self>();
@@ -158,12 +188,25 @@ impl<O: Observer> Registration<O> {
     unsafe extern "C" fn after(state: *mut c_void, changed: bool, unit_survives: bool) {
         // SAFETY: `state` is ours until `release`.
         let this = unsafe { &*state.cast::<Self>() };
-        let Some(mut run) = this.instrumentation.running.borrow_mut().pop().flatten() else { return };
+        if !changed
+            && !this.observer.awaits_end()
+            && let Ok(mut running) = this.instrumentation.running.try_borrow_mut()
+            && running.len() > 1
+        {
+            running.pop();
+            return;
+        }
+        this.tell_after(changed, unit_survives);
+    }
+
+    #[inline(never)]
+    extern "C" fn tell_after(&self, changed: bool, unit_survives: bool) {
+        let Some(mut run) = self.instrumentation.running.borrow_mut().pop().flatten() else { return };
         // A deleted loop leaves its function.
         if !unit_survives && run.unit.function().is_none() {
             run.unit = IrUnit::Deleted;
         }
-        this.observer.after(run, changed);
+        self.observer.after(run, changed);
     }
 
     unsafe extern "C" fn analyses_cleared(state: *mut c_void, name: Bytes) {

@@ -208,7 +208,6 @@ impl Watch {
 
 impl Observer for Watch {
     fn before(&self, run: PassRun) {
-        // Nearly all runs are of this kind, so they must cost little.
         if !run.is_top_level && matches!(run.unit, IrUnit::Function(_) | IrUnit::Scc(_)) {
             return;
         }
@@ -233,6 +232,10 @@ impl Observer for Watch {
         if run.is_top_level {
             self.tell(|listener| listener.top_level_ended(run));
         }
+    }
+
+    fn awaits_end(&self) -> bool {
+        self.has_dangled.get()
     }
 
     fn analyses_cleared(&self, run: PassRun, name: &str) {

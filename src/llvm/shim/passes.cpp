@@ -25,7 +25,7 @@ struct ObserverCallbacks {
 };
 
 // The one function that a function pass or a loop pass is given.
-static const Function *functionOf(Any &unit) {
+static const Function *functionOf(const Any &unit) {
   if (auto *function = any_cast<const Function *>(&unit))
     return *function;
   auto *loop = any_cast<const Loop *>(&unit);
@@ -53,7 +53,7 @@ void irlint_builtin_pass_name(Bytes passClass, Sink out) {
 
 void irlint_observe(PassInstrumentationCallbacks *callbacks, ObserverCallbacks observer) {
   std::shared_ptr<void> owner(observer.state, observer.drop);
-  callbacks->registerBeforeNonSkippedPassCallback([owner, observer](StringRef pass, Any unit) {
+  callbacks->registerBeforeNonSkippedPassCallback([owner, observer](StringRef pass, const Any &unit) {
     if (const Function *function = functionOf(unit))
       observer.before(observer.state, pass, UnitKind::Function, function);
     else if (auto *scc = any_cast<const LazyCallGraph::SCC *>(&unit))
@@ -63,7 +63,7 @@ void irlint_observe(PassInstrumentationCallbacks *callbacks, ObserverCallbacks o
     else
       observer.before(observer.state, pass, UnitKind::Unknown, nullptr);
   });
-  callbacks->registerAfterPassCallback([observer](StringRef, Any, const PreservedAnalyses &kept) {
+  callbacks->registerAfterPassCallback([observer](StringRef, const Any &, const PreservedAnalyses &kept) {
     observer.after(observer.state, !kept.areAllPreserved(), true);
   });
   callbacks->registerAfterPassInvalidatedCallback(
