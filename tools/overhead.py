@@ -18,7 +18,7 @@ TARGETS = {
     "gfx90a": ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"],
 }
 # How many copies of the code, and how many rounds.
-SIZES = {"tiny": (1, 300), "small": (5, 250), "large": (60, 50)}
+SIZES = {"tiny": (1, 300), "small": (5, 150), "large": (60, 40)}
 HELPERS = "__aeabi_uidiv __aeabi_uidivmod __aeabi_lmul __aeabi_memcpy4 __udivsi3 __umodsi3 __mulsi3 __muldi3 memcpy"
 # Every target compiles this, and the two small ones call helpers for it.
 CODE = """
@@ -33,17 +33,32 @@ unsigned mean_@(const struct queue_@ *queue, unsigned count) {
 """
 
 
-def seconds(command: Command, options: str) -> float:
-    process = subprocess.Popen(command, env={**os.environ, "IRLINT_OPTS": options})
+def seconds(process: subprocess.Popen[bytes]) -> float:
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = status
     if status:
-        raise SystemExit(f"{command} failed")
+        raise SystemExit(f"{process.args!r} failed")
     return usage.ru_utime + usage.ru_stime
 
 
+def interleaved(variants: list[tuple[Command, str]], rounds: int) -> list[list[float]]:
+    """Each variant's times. Those of a round take turns on one core, so that a shared machine slows them alike."""
+    times: list[list[float]] = [[] for _ in variants]
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    for first in range(rounds):
+        running = {}
+        for index in ((first + step) % len(variants) for step in range(len(variants))):
+            command, options = variants[index]
+            running[index] = subprocess.Popen(command, env={**os.environ, "IRLINT_OPTS": options})
+        for index, process in running.items():
+            times[index].append(seconds(process))
+    os.sched_setaffinity(0, cores)
+    return times
+
+
 def added(times: list[float], plain: list[float]) -> str:
-    """The median over the rounds, and its standard error."""
+    """The median share over the rounds, and its standard error."""
     low, median, high = statistics.quantiles([own / base - 1 for own, base in zip(times, plain, strict=True)], n=4)
     # For a normal distribution, that error is 0.93 of the interquartile range, over the root of the count.
     error = 0.93 * (high - low) / len(times) ** 0.5
@@ -56,11 +71,7 @@ def measure(folder: Path, flags: list[str], rounds: int) -> str:
     for command, options in variants:
         children += run(command, IRLINT_OPTS=options, IRLINT_LOG="1").stderr.count("starting a child")
         objects.add((folder / "code.o").read_bytes())
-    # Each round starts with another variant, and each time is compared with that of its own round.
-    times: list[list[float]] = [[] for _ in variants]
-    for start in range(rounds):
-        for index in ((start + step) % len(variants) for step in range(len(variants))):
-            times[index].append(seconds(*variants[index]))
+    times = interleaved(variants, rounds)
     shares = "".join(f"{added(row, times[0]):>16}" for row in times[1:])
     same = "same" if len(objects) == 1 else "DIFFER"
     return f"{1000 * statistics.median(times[0]):10.1f}{shares}{children:10}{same:>9}"
