@@ -72,10 +72,11 @@ pub struct PassRun<'m> {
 
 /// A panic in any of these aborts the process.
 pub trait Observer: 'static {
-    /// Need not be told of a pass on a function, if another pass is running it.
+    /// For speed, this is mostly skipped for a function pass or a loop pass inside another pass.
     fn before(&self, run: PassRun);
+    /// For speed, this is skipped for a pass that changed nothing, unless it is a top-level one.
     fn after(&self, run: PassRun, changed: bool);
-    /// Whether `after` must be told of the running pass even if it changes nothing.
+    /// Whether `after` must be called for the running pass all the same.
     fn awaits_end(&self) -> bool;
     /// The running pass has dropped the body of the function, or the loop, of this name.
     fn analyses_cleared(&self, run: PassRun, name: &str);
@@ -199,6 +200,7 @@ impl<O: Observer> Registration<O> {
         this.tell_after(changed, unit_survives);
     }
 
+    /// `extern "C"` cannot unwind, so `after` needs no landing pad for this call.
     #[inline(never)]
     extern "C" fn tell_after(&self, changed: bool, unit_survives: bool) {
         let Some(mut run) = self.instrumentation.running.borrow_mut().pop().flatten() else { return };

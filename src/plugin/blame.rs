@@ -59,7 +59,7 @@ fn blame_backend(module: Module, compilation: Compilation, findings: &mut [Findi
     let is_open =
         |finding: &&mut Finding| finding.pass.is_none() && finding.symbol.as_ref().is_some_and(is_new);
     let open: Vec<_> = findings.iter_mut().filter(is_open).collect();
-    // In any other host, this run has followed the backend's passes.
+    // A host that cannot be run again has had its backend's passes followed already.
     if open.is_empty() || !HostProgram::current().can_rerun() {
         return Ok(());
     }
@@ -112,27 +112,28 @@ fn ask<A: DeserializeOwned>(module: &str, request: &Request) -> Result<A, String
 }
 
 /// The plugin's part in such a second run: it checks nothing, and ends the host once it has the answer.
-pub(super) struct SecondRun(Option<PipelineRun>);
+pub(super) enum SecondRun {
+    Pipeline(Box<PipelineRun>),
+    /// The pipeline runs untouched, and [`declarers`] answers after it.
+    Backend,
+}
 
 impl SecondRun {
     pub fn current() -> Option<Self> {
-        Some(Self(match Rerun::current()? {
+        Some(match Rerun::current()? {
             (rerun, Request::Culprits(question)) => {
-                Some(PipelineRun { rerun, question: RefCell::new(question), replay: OnceCell::new() })
+                let question = RefCell::new(question);
+                Self::Pipeline(Box::new(PipelineRun { rerun, question, replay: OnceCell::new() }))
             }
             (rerun, Request::Declarers { module }) => {
                 declarers::answer_after_backend(rerun, module);
-                None
+                Self::Backend
             }
-        }))
-    }
-
-    /// None if it is about the backend.
-    pub fn pipeline(&self) -> Option<&PipelineRun> {
-        self.0.as_ref()
+        })
     }
 }
 
+/// Looks for the findings after each pass of the pipeline.
 pub(super) struct PipelineRun {
     rerun: Rerun,
     question: RefCell<Question>,

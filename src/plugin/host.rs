@@ -59,7 +59,7 @@ impl HostProgram {
 
     /// What a second run needs, to get to this module at once.
     pub fn arguments_for_rerun(self, module: &str) -> Vec<String> {
-        // The other name is LLVM's for the module of a full LTO.
+        // LLVM calls the module of a full LTO `ld-temp.o`.
         let is_thin_lto = self == Self::Lld && module != "ld-temp.o";
         is_thin_lto.then(|| format!("--thinlto-single-module={module}")).into_iter().collect()
     }

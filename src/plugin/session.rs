@@ -4,7 +4,7 @@ use std::cell::{Cell, RefCell};
 use std::path::Path;
 use std::rc::{Rc, Weak};
 
-use super::blame::{PipelineRun, SecondRun};
+use super::blame::SecondRun;
 use super::check::{
     check, check_before_backend, check_before_codegen, explain_crash, last_checked, options_from_environment,
     source, was_checked,
@@ -144,7 +144,9 @@ impl PassPlugin for Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.replayed().into_iter().for_each(PipelineRun::ended);
+        if let Some(SecondRun::Pipeline(pipeline)) = &self.second_run {
+            pipeline.ended();
+        }
         if let (Some(watch), Some(_)) = (&self.watch, self.awaits_backend.get()) {
             let with_module =
                 last_checked().and_then(|module| module.with(|module| watch.freeze(Some(module))));
@@ -154,10 +156,6 @@ impl Drop for Session {
 }
 
 impl Session {
-    fn replayed(&self) -> Option<&PipelineRun> {
-        self.second_run.as_ref()?.pipeline()
-    }
-
     /// None if the element is not our pass.
     fn options_of(&self, pass: &str) -> Option<Options> {
         let rest = pass.strip_prefix("irlint")?;
@@ -219,14 +217,16 @@ impl Listener for Session {
     }
 
     fn started(&self, run: PassRun) {
-        if let Some(replayed) = self.replayed() {
-            replayed.started(&self.options.borrow(), run);
+        if let Some(SecondRun::Pipeline(pipeline)) = &self.second_run {
+            pipeline.started(&self.options.borrow(), run);
         }
     }
 
     fn changed(&self, watch: &Watch, run: PassRun) {
-        if self.second_run.is_some() {
-            return self.replayed().into_iter().for_each(|replayed| replayed.changed(watch, run));
+        match &self.second_run {
+            Some(SecondRun::Pipeline(pipeline)) => return pipeline.changed(watch, run),
+            Some(SecondRun::Backend) => return,
+            None => {}
         }
         // No pass of ours need follow, so speak when a top-level pass has been over the whole module.
         let has_forbidden_call = || watch.added_calls().iter().any(|call| call.forbidden_by.is_some());
