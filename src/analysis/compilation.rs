@@ -71,6 +71,8 @@ pub struct BuildOptions {
     pub is_one_module: bool,
     /// Whether the linker is known to be lld, which defines some symbols that others do not.
     pub is_in_lld: bool,
+    /// Whether `--wrap` runs the build, so that the real link is judged.
+    pub is_wrapped: bool,
     /// The library functions whose every call must be known, along with the whole call graph.
     pub tracked_symbols: Rc<FxHashSet<String>>,
 }

@@ -31,18 +31,18 @@ impl Worker<'_> {
         let payload = parts.get(job.part.unwrap_or(0)).map(|part| &part.payload);
         let content = payload.and_then(Payload::ir).ok_or("the file has changed")?;
         let source = &program[own].result.facts[0].source;
+        let loader = self.loader(job.input);
         let run = |narrowing: Option<Narrowing>| {
             let context = Context::new(child);
             let is_bitcode = matches!(payload, Some(Payload::Bitcode(_)));
-            let (mut module, target) = self
-                .loader
+            let (mut module, target) = loader
                 .load(child, &context, content, source.file(), is_bitcode)
                 .map_err(|problem| problem.to_string())?;
             child.set_time_limit(time_to_process(content).saturating_mul(REPLAY_COST));
             let examiner = Box::new(StepExaminer {
-                options: options_for(&self.options, &target).for_replay(findings),
-                stage: self.loader.stage(module.view()),
-                opt_level: self.loader.level(),
+                options: options_for(&self.options, &target, source, module.view()).for_replay(findings),
+                stage: loader.stage(module.view()),
+                opt_level: loader.level(),
                 source: source.clone(),
                 others: [&program[..own], &program[own + 1..]].concat(),
                 place: own,
@@ -55,7 +55,7 @@ impl Worker<'_> {
             let failure_of_watch = |_: Module, watch: Option<&Watch>| {
                 watch?.gaps().into_iter().find(|gap| gap.kind == GapKind::Failure)
             };
-            let gap = self.loader.optimise(
+            let gap = loader.optimise(
                 child,
                 &mut module,
                 &target,

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::failure::{Progress, checkpoint_on_crash};
@@ -54,15 +55,25 @@ impl AsRef<ModuleResult> for CheckedModule {
 pub(super) struct Worker<'a> {
     pub inputs: &'a [Input],
     pub options: Rc<Options>,
-    pub(super) loader: Loader,
+    /// One for each pipeline.
+    loaders: RefCell<FxHashMap<Option<&'a str>, Rc<Loader>>>,
     /// The parts of the last input, since its next part is likely to be the next job.
     parts: RefCell<Option<(usize, Rc<[Part]>)>>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(inputs: &'a [Input], options: Options) -> Self {
-        let options = Rc::new(options);
-        Self { inputs, loader: Loader::new(options.clone()), options, parts: RefCell::default() }
+        Self { inputs, options: Rc::new(options), loaders: RefCell::default(), parts: RefCell::default() }
+    }
+
+    pub(super) fn loader(&self, input: usize) -> Rc<Loader> {
+        let own = self.inputs[input].pipeline.as_deref();
+        let create = || {
+            let mut options = Options::clone(&self.options);
+            options.pipeline = own.map(str::to_owned).or(options.pipeline);
+            Rc::new(Loader::new(Rc::new(options)))
+        };
+        self.loaders.borrow_mut().entry(own).or_insert_with(create).clone()
     }
 
     pub fn driver(&self) -> Driver<'_> {
@@ -96,7 +107,7 @@ impl<'a> Worker<'a> {
             }
             Payload::Native(content) => self.examine_native(content, &source),
             Payload::Bitcode(content) | Payload::Text(content) => {
-                self.examine_module(child, part, content, &source)
+                self.examine_module(child, &self.loader(job.input), part, content, &source)
             }
         };
         match (checked, &part.payload) {
@@ -121,12 +132,13 @@ impl<'a> Worker<'a> {
     fn examine_module(
         &self,
         child: &Child,
+        loader: &Loader,
         part: &Part,
         content: &[u8],
         source: &Source,
     ) -> Result<CheckedModule, Unusable> {
         let (context, is_bitcode) = (Context::new(child), matches!(part.payload, Payload::Bitcode(_)));
-        let (mut module, target) = self.loader.load(child, &context, content, source.file(), is_bitcode)?;
+        let (mut module, target) = loader.load(child, &context, content, source.file(), is_bitcode)?;
         // White space and comments are a valid module.
         if part.may_be_stray
             && !is_bitcode
@@ -137,17 +149,14 @@ impl<'a> Worker<'a> {
         }
         let warnings = isolate::take_warnings(child);
         child.checkpoint(&(&source.member, Progress::Optimising));
-        let options = Rc::new(options_for(&self.options, &target));
+        let options = Rc::new(options_for(&self.options, &target, source, module.view()));
         let listener: Rc<dyn Listener> = Rc::new(NoListener);
         let started = |watch: &Rc<Watch>| checkpoint_on_crash(child, watch, &options, source);
         let finish = |module: Module, history: Option<&Watch>| {
             child.checkpoint(&(&source.member, Progress::Linting));
             panics::inject("module");
-            let compilation = Compilation {
-                opt_level: self.loader.level(),
-                history,
-                ..Compilation::at(self.loader.stage(module))
-            };
+            let compilation =
+                Compilation { opt_level: loader.level(), history, ..Compilation::at(loader.stage(module)) };
             let cx = ModuleContext::new(module, &options.build, compilation);
             for warning in warnings {
                 cx.gap(Gap::input("all of the file", format!("LLVM's reader warns: {warning}")));
@@ -158,7 +167,7 @@ impl<'a> Worker<'a> {
                 unknown_words: Some(target.unknown.clone()),
             }
         };
-        self.loader.optimise(child, &mut module, &target, Rc::downgrade(&listener), started, finish)
+        loader.optimise(child, &mut module, &target, Rc::downgrade(&listener), started, finish)
     }
 
     fn examine_native(&self, content: &[u8], source: &Source) -> Result<CheckedModule, Unusable> {
@@ -185,9 +194,9 @@ fn looks_like_ir(text: &[u8]) -> bool {
     })
 }
 
-/// The options with only the processor and the features that the target knows.
-pub(super) fn options_for(options: &Options, target: &Target) -> Options {
-    let mut options = options.clone();
+/// The options for this module, with only the processor and the features that its target knows.
+pub(super) fn options_for(options: &Options, target: &Target, source: &Source, module: Module) -> Options {
+    let mut options = options.for_file(&[&source.input, source.file(), &module.source_file()]);
     options.build.cpu.clone_from(&target.cpu);
     options.build.features.clone_from(&target.features);
     options

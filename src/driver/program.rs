@@ -2,7 +2,7 @@
 
 use super::{Driver, ModuleResult};
 use crate::facts::{Allowances, Facts, Source};
-use crate::link::Program;
+use crate::link::{Program, RealLink};
 use crate::lints::{self, Check, ProgramFindings};
 use crate::model::{Finding, Gap, GapKind, Level, Report, selects};
 use crate::sys::{log, panics};
@@ -11,6 +11,11 @@ impl Driver<'_> {
     /// The report on modules that make one program, or a part of one. A finding's `module` is the
     /// index of its result.
     pub fn conclude(&self, results: &[&ModuleResult]) -> Report {
+        self.conclude_link(results, None)
+    }
+
+    /// The same, with what is known of a real link of these modules.
+    pub fn conclude_link(&self, results: &[&ModuleResult], real: Option<&RealLink>) -> Report {
         let (mut units, mut modules, mut findings, mut gaps) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for (module, result) in results.iter().enumerate() {
@@ -20,7 +25,7 @@ impl Driver<'_> {
             units.extend(&result.facts);
             modules.resize(units.len(), module);
         }
-        let program = Program::new(units, &self.options.build);
+        let program = Program::new(units, &self.options.build, real);
         let of_program = self.check_program(&program);
         findings.extend(of_program.findings);
         gaps.extend(of_program.gaps);

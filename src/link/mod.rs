@@ -12,6 +12,9 @@ use crate::facts::{Facts, Platform, Symbols};
 use offload::OffloadProgram;
 pub use tracking::symbols_to_track;
 
+/// What is known of a link that `--wrap` has run.
+pub struct RealLink;
+
 pub struct Program<'a> {
     pub units: Vec<&'a Facts>,
     pub build: &'a BuildOptions,
@@ -28,7 +31,7 @@ pub struct Link<'a> {
 }
 
 impl<'a> Program<'a> {
-    pub fn new(units: Vec<&'a Facts>, build: &'a BuildOptions) -> Self {
+    pub fn new(units: Vec<&'a Facts>, build: &'a BuildOptions, _real: Option<&'a RealLink>) -> Self {
         let together = |left: &Platform, right: &Platform| {
             (&left.intrinsic_prefix, left.is_device) == (&right.intrinsic_prefix, right.is_device)
         };

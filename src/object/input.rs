@@ -13,6 +13,8 @@ pub struct Input {
     pub name: String,
     /// The index of the command-line argument that it came from.
     pub argument: usize,
+    /// The pipeline to run on it, in place of the one that the options give.
+    pub pipeline: Option<String>,
     pub(super) content: Content,
 }
 
@@ -30,12 +32,12 @@ pub(super) enum Content {
 
 impl Input {
     pub fn from_bytes(name: String, argument: usize, content: Vec<u8>) -> Self {
-        Self { name, argument, content: Content::Bytes(content) }
+        Self { name, argument, pipeline: None, content: Content::Bytes(content) }
     }
 }
 
 pub fn expand(argument: usize, path: &Path) -> Vec<Input> {
-    let input = |path: &Path, content| Input { name: display_name(path), argument, content };
+    let input = |path: &Path, content| Input { name: display_name(path), argument, pipeline: None, content };
     let bytes = |read: io::Result<_>| {
         read.map_or_else(|error| Content::Unreadable(error.to_string()), Content::Bytes)
     };

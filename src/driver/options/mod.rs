@@ -78,6 +78,9 @@ struct OptionSource {
     /// When to use colour [default: auto]
     #[arg(long, value_name = "WHEN")]
     color: Option<ColorChoice>,
+    /// From `--wrap`. The value only makes caches tell one set of options from another
+    #[arg(long, hide = true)]
+    wrapped: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -115,6 +118,18 @@ impl Options {
             options.apply_words("IRLINT_OPTS", words.into_iter().map(OsString::from_vec))?;
         }
         Ok(options)
+    }
+
+    /// As [`Self::from_environment`], then from the command line.
+    pub fn of_command(matches: &ArgMatches) -> Result<Self, OptionError> {
+        let mut options = Self::from_environment()?;
+        options.apply(matches);
+        Ok(options)
+    }
+
+    /// Those that hold for one file, which has these names.
+    pub fn for_file(&self, _names: &[&str]) -> Self {
+        self.clone()
     }
 
     /// Applies the parameters of a pass, as in `freestanding;warn=libcall-idiom`.
@@ -161,6 +176,7 @@ impl Options {
         self.reproducer = given.reproducer.or(self.reproducer.take());
         self.format = given.format.unwrap_or(self.format);
         self.color = given.color.unwrap_or(self.color);
+        self.build.is_wrapped |= given.wrapped.is_some();
         self.levels.apply(matches);
     }
 

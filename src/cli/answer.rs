@@ -1,0 +1,66 @@
+//! What the command prints, and how it exits.
+
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use anstream::AutoStream;
+use anstream::stream::{AsLockedWrite, RawStream};
+
+use crate::driver::{self, Options};
+use crate::model::render::{Format, summarise};
+use crate::model::{GapKind, Report, escape};
+
+#[derive(Default)]
+pub(super) struct Answer {
+    pub output: Vec<u8>,
+    pub has_error: bool,
+    /// Inputs and options that could not be used, and checks that failed.
+    pub problems: Vec<String>,
+    /// What was passed over by design.
+    pub notes: Vec<String>,
+    colour: anstream::ColorChoice,
+}
+
+impl Answer {
+    /// For the answer to a query, which is printed as it is.
+    pub fn verbatim(output: Vec<u8>) -> Self {
+        Self { output, colour: anstream::ColorChoice::Always, ..Self::default() }
+    }
+
+    pub fn of_problem(problem: String) -> Self {
+        Self { problems: vec![problem], ..Self::default() }
+    }
+
+    pub fn of_report(report: Report, mut problems: Vec<String>, options: &Options) -> Result<Self, String> {
+        let mut output = Vec::new();
+        driver::renderer()
+            .write(&mut output, options.format, &report, &problems)
+            .map_err(|error| error.to_string())?;
+        // Only text has colours to strip.
+        let colour = if options.format == Format::Text {
+            options.color_choice()
+        } else {
+            anstream::ColorChoice::Always
+        };
+        problems.extend(summarise(report.gaps_of(GapKind::Failure)));
+        let notes = summarise(report.gaps_of(GapKind::Input));
+        Ok(Self { output, has_error: report.has_error(), problems, notes, colour })
+    }
+
+    /// The findings go to `out`, and all else to standard error.
+    pub fn print(mut self, out: impl RawStream + AsLockedWrite) -> ExitCode {
+        let mut out = AutoStream::new(out, self.colour);
+        // A reader that has seen enough, such as `head`, is no fault.
+        if let Err(error) = out.write_all(&self.output).and_then(|()| out.flush())
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            self.problems.push(format!("cannot write the findings: {error}"));
+        }
+        for (label, lines) in [("note", &self.notes), ("error", &self.problems)] {
+            for line in lines {
+                writeln!(io::stderr(), "irlint: {label}: {}", escape(line)).ok();
+            }
+        }
+        ExitCode::from(if self.problems.is_empty() { self.has_error.into() } else { 2 })
+    }
+}
