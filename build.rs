@@ -19,6 +19,8 @@ fn main() {
             println!("cargo:rustc-cfg=llvm_since=\"{major}\"");
         }
     }
+    println!("cargo:rustc-env=IRLINT_LLVM_MAJOR={}", llvm.major);
+    println!("cargo:rustc-env=IRLINT_LLVM_BINDIR={}", llvm.ask(&["--bindir"]));
     // Before the shim, which takes long: a tree that lacks a library should say so at once.
     link::link_command(&llvm);
     link::link_plugin();

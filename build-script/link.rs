@@ -1,13 +1,32 @@
 //! Links the command against LLVM, be that archives or shared libraries, and the plugin so that it loads fast.
 
+use std::env;
+use std::fmt::Display;
 use std::process::Command;
 
 use crate::llvm_config::LlvmConfig;
 
+const EXPORTS: &str = "build-script/plugin.map";
+
+/// The plugin is linked twice from the same code: as `libirlint.so`, and as the "command"
+/// `irlint-plugin`, because `cargo install` copies only commands.
+pub fn add_to_plugin(argument: impl Display) {
+    println!("cargo:rustc-link-arg-cdylib={argument}");
+    println!("cargo:rustc-link-arg-bin=irlint-plugin={argument}");
+}
+
 /// On a small file, loading the plugin is half of what it costs.
 pub fn link_plugin() {
+    println!("cargo:rerun-if-changed={EXPORTS}");
+    let root = env::var("CARGO_MANIFEST_DIR").expect("Cargo sets it");
+    let exports = format!("--version-script={root}/{EXPORTS}");
+    for flag in ["-shared", "-Wl,--undefined=llvmGetPassPluginInfo", "-Xlinker", &exports] {
+        println!("cargo:rustc-link-arg-bin=irlint-plugin={flag}");
+    }
+    // `cargo install --git` does not read .cargo/config.toml, which also asks for this.
+    add_to_plugin("-Wl,-z,lazy");
     // LLVM keeps the plugin's callbacks until the process ends, so unloading it would only cost time.
-    println!("cargo:rustc-link-arg-cdylib=-Wl,-z,nodelete");
+    add_to_plugin("-Wl,-z,nodelete");
     let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout);
     let minor = String::from_utf8_lossy(&glibc.unwrap_or_default())
         .split('.')
@@ -15,7 +34,7 @@ pub fn link_plugin() {
         .map(|minor| minor.trim().parse());
     // An older loader cannot read such relocations.
     if matches!(minor, Some(Ok(36u32..))) {
-        println!("cargo:rustc-link-arg-cdylib=-Wl,-z,pack-relative-relocs");
+        add_to_plugin("-Wl,-z,pack-relative-relocs");
     }
 }
 
@@ -43,8 +62,9 @@ pub fn link_command(llvm: &LlvmConfig) {
     } else {
         flags.extend(libraries);
     }
+    // The other commands are small, and start at once because they do not load LLVM.
     for flag in flags {
-        println!("cargo:rustc-link-arg-bins={flag}");
+        println!("cargo:rustc-link-arg-bin=irlint={flag}");
     }
 }
 

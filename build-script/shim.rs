@@ -5,6 +5,7 @@ use std::process::Command;
 use std::{env, fs};
 
 use crate::fail;
+use crate::link::add_to_plugin;
 use crate::llvm_config::LlvmConfig;
 
 const SHIM: &str = "src/llvm/shim";
@@ -18,7 +19,7 @@ pub fn compile(llvm: &LlvmConfig) {
     let compiler = compiler(llvm);
     compiler.clone().files(sources(SHIM)).compile("irlint_shim");
     for object in compiler.clone().files(sources(C_API)).compile_intermediates() {
-        println!("cargo:rustc-link-arg-cdylib={}", object.display());
+        add_to_plugin(object.display());
     }
     println!("cargo:rustc-env=IRLINT_PLUGIN_INFO_SIZE={}", plugin_info_size(&compiler));
 }

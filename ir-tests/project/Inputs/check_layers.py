@@ -13,7 +13,7 @@ root = Path(sys.argv[1])
 code = {
     path.relative_to(root): re.sub(r"^\s*//.*", "", path.read_text(), flags=re.MULTILINE)
     for path in sorted(root.rglob("*.rs"))
-    if path.parent != root
+    if path.parent != root and path.relative_to(root).parts[0] != "bin"
 }
 lints = [name for text in code.values() for name in re.findall(r'"([a-z-]+)", (?:Error|Warning|Allow),', text)]
 assert len(lints) > 30, lints
