@@ -18,7 +18,7 @@ use crate::sys::panics;
 pub use allowances::Allowances;
 pub use dropped::DroppedFunctions;
 pub use libcalls::Libcalls;
-pub use native::Symbols;
+pub use native::{Strength, Symbols};
 pub use offload::Side;
 use store::Fact;
 use store::FactStore;
@@ -48,15 +48,32 @@ impl Source {
 #[derive(Clone, PartialEq, Eq, Default, Serialize, Deserialize)]
 pub struct Platform {
     pub triple: String,
-    pub intrinsic_prefix: String,
+    architecture: String,
+    /// None for bare metal.
+    pub system: Option<String>,
+    format: String,
     pub is_device: bool,
     pub lacks_runtime: bool,
 }
 
 impl Platform {
     fn new(triple: &Triple, is_device: bool) -> Self {
-        let (text, intrinsic_prefix) = (triple.text.clone(), triple.intrinsic_prefix.to_owned());
-        Self { triple: text, intrinsic_prefix, is_device, lacks_runtime: triple.lacks_runtime() }
+        Self {
+            triple: triple.text.clone(),
+            // Thumb and Arm code are linked with each other, and macOS has two names.
+            architecture: triple.architecture.replace("thumb", "arm"),
+            system: (triple.system != "unknown").then(|| triple.system.replace("macosx", "darwin")),
+            format: triple.format.to_owned(),
+            is_device,
+            lacks_runtime: triple.lacks_runtime(),
+        }
+    }
+
+    pub fn links_with(&self, other: &Self) -> bool {
+        let systems = self.system.as_ref().zip(other.system.as_ref());
+        (&self.architecture, &self.format, self.is_device)
+            == (&other.architecture, &other.format, other.is_device)
+            && systems.is_none_or(|(own, theirs)| own == theirs)
     }
 }
 

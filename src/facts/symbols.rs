@@ -5,14 +5,15 @@ use serde::{Deserialize, Serialize};
 use super::{Fact, Symbols};
 use crate::analysis::{ModuleAssembly, ModuleContext};
 use crate::backend::WholeModule;
-use crate::llvm::Linkage;
+use crate::llvm::{Global, Linkage};
+use crate::object::native::{Binding, Strength};
 
 impl Fact for Symbols {
     fn gather(cx: &ModuleContext) -> Self {
         let mut symbols = Self::default();
         for global in cx.module.globals().filter(|global| !global.is_local() && !global.is_reserved()) {
             if global.is_emitted() {
-                symbols.defined.push(global.link_name());
+                symbols.define(global.link_name(), binding(global));
             } else if global.linkage() != Linkage::ExternalWeak && global.users().next().is_some() {
                 symbols.undefined.push(global.link_name());
             }
@@ -23,6 +24,16 @@ impl Fact for Symbols {
         }
         symbols
     }
+}
+
+fn binding(global: Global) -> Binding {
+    let strength = match (global.common_size(), global.linkage()) {
+        (Some(size), _) => Strength::Common(size),
+        (_, Linkage::Weak | Linkage::LinkOnce) => Strength::Weak,
+        _ => Strength::Strong,
+    };
+    let comdat = global.comdat().filter(|comdat| comdat.deduplicates());
+    Binding { strength, comdat: comdat.map(|comdat| comdat.name().into_owned()) }
 }
 
 /// What the module's object file leaves undefined. Empty unless `--confirm` or the host compiled it.

@@ -1,19 +1,21 @@
 //! The facts of several modules, seen as a linker would see them. It reads no IR.
 
 pub mod offload;
+mod real;
+mod resolver;
 mod tracking;
 
 use std::cell::OnceCell;
+use std::sync::LazyLock;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 use crate::analysis::BuildOptions;
 use crate::facts::{Facts, Platform, Symbols};
 use offload::OffloadProgram;
+pub use real::{MissingSymbol, RealLink};
+pub use resolver::{Absence, LinkerFile, LinkerRules, Resolution, prevailing};
 pub use tracking::symbols_to_track;
-
-/// What is known of a link that `--wrap` has run.
-pub struct RealLink;
 
 pub struct Program<'a> {
     pub units: Vec<&'a Facts>,
@@ -25,24 +27,35 @@ pub struct Program<'a> {
 /// The units that end up in one image: the host's, or one kind of device's.
 pub struct Link<'a> {
     pub platform: &'a Platform,
-    /// Each with its index in [`Program::units`].
+    /// Each with its index in [`Program::units`], in that order.
     pub units: Vec<(usize, &'a Facts)>,
-    defined: OnceCell<FxHashSet<&'a str>>,
+    /// None for a link that is only guessed from the inputs.
+    pub real: Option<&'a RealLink>,
+    resolution: OnceCell<Resolution<'a>>,
 }
 
 impl<'a> Program<'a> {
-    pub fn new(units: Vec<&'a Facts>, build: &'a BuildOptions, _real: Option<&'a RealLink>) -> Self {
-        let together = |left: &Platform, right: &Platform| {
-            (&left.intrinsic_prefix, left.is_device) == (&right.intrinsic_prefix, right.is_device)
-        };
+    pub fn new(units: Vec<&'a Facts>, build: &'a BuildOptions, real: Option<&'a RealLink>) -> Self {
+        let is_real = |platform: &Platform| real.is_some() && !platform.is_device;
+        let together =
+            |left: &Platform, right: &Platform| (is_real(left) && is_real(right)) || left.links_with(right);
+        // Code for no particular system joins that for any, so it must not found a link first.
+        let mut platforms: Vec<_> = units.iter().filter_map(|facts| facts.platform.as_ref()).collect();
+        platforms.sort_by_key(|platform| platform.system.is_none());
         let mut links: Vec<Link> = Vec::new();
-        for platform in units.iter().filter_map(|facts| facts.platform.as_ref()) {
+        for platform in platforms {
             if !links.iter().any(|link| together(link.platform, platform)) {
-                let belongs =
-                    |facts: &Facts| facts.platform.as_ref().is_none_or(|own| together(own, platform));
-                let members = units.iter().copied().enumerate().filter(|(_, facts)| belongs(facts)).collect();
-                links.push(Link { platform, units: members, defined: OnceCell::new() });
+                let real = real.filter(|_| is_real(platform));
+                links.push(Link { platform, units: Vec::new(), real, resolution: OnceCell::new() });
             }
+        }
+        for (unit, &facts) in units.iter().enumerate() {
+            // Machine code of no known target supplies every link.
+            let homes = links
+                .iter_mut()
+                .filter(|link| facts.platform.as_ref().is_none_or(|own| together(own, link.platform)));
+            let count = if facts.platform.is_some() { 1 } else { usize::MAX };
+            homes.take(count).for_each(|link| link.units.push((unit, facts)));
         }
         Self { units, build, links, offload: OnceCell::new() }
     }
@@ -53,15 +66,42 @@ impl<'a> Program<'a> {
     }
 }
 
+/// Resolves units that may be only a part of their link. Its indices are those of `units`.
+pub fn resolve<'a>(units: impl IntoIterator<Item = &'a Facts>, real: Option<&'a RealLink>) -> Resolution<'a> {
+    static NO_RULES: LazyLock<LinkerRules> = LazyLock::new(LinkerRules::default);
+    let mut archives = FxHashMap::default();
+    let file = |facts: &'a Facts| {
+        // The units of a real link are those that it has extracted.
+        let is_member = facts.source.packing.archive_slot.is_some() && real.is_none();
+        let count = archives.len();
+        let archive = is_member.then(|| *archives.entry(&facts.source.input).or_insert(count));
+        LinkerFile { symbols: facts.get::<Symbols>(), archive, is_bitcode: false }
+    };
+    let rules = real.map_or(&*NO_RULES, |real| &real.rules);
+    let mut resolution = Resolution::new(units.into_iter().map(file).collect(), rules);
+    resolution.assume_all_members();
+    resolution
+}
+
 impl<'a> Link<'a> {
+    /// Its indices are places in [`Self::units`].
+    pub fn resolution(&self) -> &Resolution<'a> {
+        self.resolution.get_or_init(|| resolve(self.units.iter().map(|&(_, facts)| facts), self.real))
+    }
+
     pub fn defines(&self, symbol: &str) -> bool {
-        let all = || {
-            self.units
-                .iter()
-                .flat_map(|(_, facts)| &facts.get::<Symbols>().defined)
-                .map(String::as_str)
-                .collect()
-        };
-        self.defined.get_or_init(all).contains(symbol)
+        self.definer(symbol).is_some()
+    }
+
+    /// The index in [`Program::units`] of the unit whose definition prevails.
+    pub fn definer(&self, symbol: &str) -> Option<usize> {
+        Some(self.units[self.resolution().definer(symbol)?].0)
+    }
+
+    /// The name whose definition this unit's reference to `symbol` gets.
+    pub fn referent(&self, symbol: &'a str, unit: usize) -> &'a str {
+        let place =
+            self.units.binary_search_by_key(&unit, |&(unit, _)| unit).ok().filter(|_| self.real.is_some());
+        place.map_or(symbol, |place| self.resolution().referent(symbol, place))
     }
 }

@@ -49,6 +49,12 @@ impl<'m> Global<'m> {
         }
     }
 
+    /// None unless it has common linkage.
+    pub fn common_size(self) -> Option<u64> {
+        let is_common = read!(LLVMGetLinkage(self.raw())) == LLVMLinkage::LLVMCommonLinkage;
+        is_common.then(|| self.size().unwrap_or_default())
+    }
+
     pub fn is_local(self) -> bool {
         matches!(self.linkage(), Linkage::Internal | Linkage::Private)
     }
@@ -141,9 +147,17 @@ impl<'m> Comdat<'m> {
 
     /// Whether the linker may keep any one copy.
     pub fn selects_any(self) -> bool {
+        self.selection_kind() == LLVMComdatSelectionKind::LLVMAnyComdatSelectionKind
+    }
+
+    /// Whether the linker keeps only one copy.
+    pub fn deduplicates(self) -> bool {
+        self.selection_kind() != LLVMComdatSelectionKind::LLVMNoDuplicatesComdatSelectionKind
+    }
+
+    fn selection_kind(self) -> LLVMComdatSelectionKind {
         // SAFETY: the view points at a live comdat.
-        let kind = unsafe { LLVMGetComdatSelectionKind(self.raw()) };
-        kind == LLVMComdatSelectionKind::LLVMAnyComdatSelectionKind
+        unsafe { LLVMGetComdatSelectionKind(self.raw()) }
     }
 }
 

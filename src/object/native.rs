@@ -1,7 +1,10 @@
 //! The symbols of machine code, and the bitcode that it may carry.
 
 use object::read::coff::ImportFile;
-use object::{Architecture, BinaryFormat, Object, ObjectKind, ObjectSection, ObjectSymbol};
+use object::{
+    Architecture, BinaryFormat, ComdatKind, Object, ObjectComdat, ObjectKind, ObjectSection, ObjectSymbol,
+};
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::model::to_text;
@@ -12,8 +15,41 @@ pub struct Symbols {
     pub defined: Vec<String>,
     /// Those that the link must supply: weak references are left out.
     pub undefined: Vec<String>,
+    /// For each of `defined` that is not a plain, strong definition.
+    pub bindings: FxHashMap<String, Binding>,
     /// Whether they are those of a shared library or an executable.
     pub is_shared: bool,
+}
+
+/// How a definition fares against others of its name.
+#[derive(Clone, Default, PartialEq, Debug, Serialize, Deserialize)]
+pub struct Binding {
+    pub strength: Strength,
+    pub comdat: Option<String>,
+}
+
+/// The greater one prevails.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Debug, Serialize, Deserialize)]
+pub enum Strength {
+    Weak,
+    /// With its size.
+    Common(u64),
+    #[default]
+    Strong,
+}
+
+impl Symbols {
+    pub fn define(&mut self, name: String, binding: Binding) {
+        if binding != Binding::default() {
+            self.bindings.insert(name.clone(), binding);
+        }
+        self.defined.push(name);
+    }
+
+    pub fn binding(&self, name: &str) -> &Binding {
+        static PLAIN: Binding = Binding { strength: Strength::Strong, comdat: None };
+        self.bindings.get(name).unwrap_or(&PLAIN)
+    }
 }
 
 pub fn symbols(content: &[u8]) -> Result<Symbols, String> {
@@ -33,16 +69,29 @@ pub(super) fn symbols_and_architecture(content: &[u8]) -> Result<(Symbols, Archi
     if object::FileKind::parse(content).map_err(damaged)? == object::FileKind::CoffImport {
         let import = ImportFile::parse(content).map_err(damaged)?;
         let defined = vec![c_name(import.symbol(), BinaryFormat::Coff, import.architecture())];
-        return Ok((Symbols { defined, undefined: Vec::new(), is_shared: true }, import.architecture()));
+        return Ok((Symbols { defined, is_shared: true, ..Symbols::default() }, import.architecture()));
     }
     let file = object::File::parse(content).map_err(damaged)?;
     let mut symbols = Symbols { is_shared: file.kind() != ObjectKind::Relocatable, ..Symbols::default() };
+    let mut comdats = FxHashMap::default();
+    for comdat in file.comdats().filter(|comdat| comdat.kind() != ComdatKind::NoDuplicates) {
+        let name = comdat.name_bytes().unwrap_or_default();
+        comdats.extend(comdat.sections().map(|section| (section, name)));
+    }
     for symbol in file.symbols().chain(file.dynamic_symbols()) {
-        let name = c_name(symbol.name_bytes().unwrap_or_default(), file.format(), file.architecture());
-        if !symbol.is_undefined() {
-            symbols.defined.extend(symbol.is_global().then_some(name));
-        } else if !symbol.is_weak() && !name.is_empty() {
-            symbols.undefined.push(name);
+        let bytes = symbol.name_bytes().unwrap_or_default();
+        let name = || c_name(bytes, file.format(), file.architecture());
+        if symbol.is_undefined() {
+            symbols.undefined.extend((!symbol.is_weak() && !bytes.is_empty()).then(name));
+        } else if symbol.is_global() {
+            let strength = match () {
+                () if symbol.is_common() => Strength::Common(symbol.size()),
+                () if symbol.is_weak() => Strength::Weak,
+                () => Strength::Strong,
+            };
+            let comdat = symbol.section_index().and_then(|section| comdats.get(&section));
+            symbols
+                .define(name(), Binding { strength, comdat: comdat.map(|name| to_text(name).into_owned()) });
         }
     }
     Ok((symbols, file.architecture()))

@@ -7,7 +7,7 @@ use super::{LibraryCall, Signature};
 use crate::analysis::ModuleContext;
 use crate::analysis::library::{function_definitions, namesake_variables};
 use crate::backend::{Backend, Extract, Probe};
-use crate::llvm::{Attribute, Function, Global, Linkage, is_runtime_name};
+use crate::llvm::{Attribute, Function, Global, is_runtime_name};
 use crate::model::Site;
 
 #[derive(Serialize, Deserialize)]
@@ -17,7 +17,6 @@ pub struct Definition {
     pub body: String,
     pub site: Site,
     pub is_local: bool,
-    pub is_weak: bool,
     /// Whether a backend may emit calls of this name.
     pub is_runtime: bool,
     /// Whether its signature is the one that the optimiser expects of the name.
@@ -35,7 +34,6 @@ pub fn gather<'m>(cx: &ModuleContext<'m>, calls: &[LibraryCall]) -> Vec<Definiti
         body: variable.name().into_owned(),
         site: cx.site_of(variable),
         is_local: variable.is_local(),
-        is_weak: variable.linkage() != Linkage::External,
         is_runtime: true,
         is_standard: false,
         signature: None,
@@ -54,7 +52,6 @@ pub fn gather<'m>(cx: &ModuleContext<'m>, calls: &[LibraryCall]) -> Vec<Definiti
                 body: body.name().into_owned(),
                 site: cx.site_of(*body),
                 is_local: global.is_local(),
-                is_weak: matches!(global.linkage(), Linkage::Weak | Linkage::LinkOnce),
                 is_runtime,
                 is_standard: global.as_function().is_some_and(|function| cx.library().knows(function)),
                 signature: Some(Signature::of(body)),

@@ -48,11 +48,9 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
         let mut definitions = FxHashMap::default();
         for &(unit, facts) in &link.units {
             for definition in &facts.get::<Libcalls>().definitions {
-                let chosen = definitions
-                    .entry((&definition.name, definition.is_local.then_some(unit)))
-                    .or_insert((facts, definition));
-                if chosen.1.is_weak && !definition.is_weak {
-                    *chosen = (facts, definition);
+                if definition.is_local || link.definer(&definition.name) == Some(unit) {
+                    let key = (definition.name.as_str(), definition.is_local.then_some(unit));
+                    definitions.insert(key, (facts, definition));
                 }
             }
         }
@@ -61,8 +59,8 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             let mut reported = FxHashSet::default();
             for call in &facts.get::<Libcalls>().calls {
                 let reached = definitions
-                    .get(&(&call.symbol, Some(unit)))
-                    .or_else(|| definitions.get(&(&call.symbol, None)))
+                    .get(&(call.symbol.as_str(), Some(unit)))
+                    .or_else(|| definitions.get(&(link.referent(&call.symbol, unit), None)))
                     .copied();
                 let finding = reached
                     .and_then(|(_, definition)| check_definition(call, definition))

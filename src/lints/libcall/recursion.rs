@@ -47,28 +47,19 @@ lint! {
 /// A function's name, with its unit if no other unit sees it.
 type Name<'a> = (&'a str, Option<usize>);
 
-#[derive(Default)]
-struct LinkedCallGraph<'a> {
+struct LinkedCallGraph<'l, 'a> {
+    link: &'l Link<'a>,
     graph: DiGraph<&'a str, ()>,
     nodes: FxHashMap<Name<'a>, NodeIndex>,
     local: FxHashSet<(&'a str, usize)>,
-    /// The unit whose definition of a library function the linker takes.
-    chosen: FxHashMap<&'a str, (usize, bool)>,
 }
 
-impl<'a> LinkedCallGraph<'a> {
-    fn new(link: &Link<'a>) -> Self {
-        let mut this = Self::default();
+impl<'l, 'a> LinkedCallGraph<'l, 'a> {
+    fn new(link: &'l Link<'a>) -> Self {
+        let mut this =
+            Self { link, graph: DiGraph::new(), nodes: FxHashMap::default(), local: FxHashSet::default() };
         for &(unit, facts) in &link.units {
             this.local.extend(facts.get::<Libcalls>().local_names.iter().map(|name| (name.as_str(), unit)));
-            for definition in
-                facts.get::<Libcalls>().definitions.iter().filter(|definition| !definition.is_local)
-            {
-                let chosen = this.chosen.entry(&definition.name).or_insert((unit, definition.is_weak));
-                if chosen.1 && !definition.is_weak {
-                    *chosen = (unit, false);
-                }
-            }
         }
         for &(unit, facts) in &link.units {
             let written = facts
@@ -84,7 +75,7 @@ impl<'a> LinkedCallGraph<'a> {
                 .filter_map(|call| Some((call.site.function.as_ref()?, &call.symbol)));
             for (caller, callee) in written.chain(made) {
                 if this.is_linked(caller, unit) {
-                    let (caller, callee) = (this.node(caller, unit), this.node(callee, unit));
+                    let (caller, callee) = (this.node(caller, unit), this.callee(callee, unit));
                     this.graph.add_edge(caller, callee, ());
                 }
             }
@@ -94,12 +85,17 @@ impl<'a> LinkedCallGraph<'a> {
 
     /// False for a weak definition that another unit overrides.
     fn is_linked(&self, name: &str, unit: usize) -> bool {
-        self.local.contains(&(name, unit)) || self.chosen.get(name).is_none_or(|&(chosen, _)| chosen == unit)
+        self.local.contains(&(name, unit)) || self.link.definer(name).is_none_or(|definer| definer == unit)
     }
 
     fn node(&mut self, name: &'a str, unit: usize) -> NodeIndex {
         let key = (name, self.local.contains(&(name, unit)).then_some(unit));
         *self.nodes.entry(key).or_insert_with(|| self.graph.add_node(name))
+    }
+
+    fn callee(&mut self, name: &'a str, unit: usize) -> NodeIndex {
+        let is_local = self.local.contains(&(name, unit));
+        self.node(if is_local { name } else { self.link.referent(name, unit) }, unit)
     }
 
     /// For each function that `start` reaches, its caller on a shortest path.
@@ -116,14 +112,16 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             .units
             .iter()
             .flat_map(|(_, facts)| &facts.get::<Libcalls>().definitions)
-            .map(|definition| (&definition.name, definition.is_standard))
+            .map(|definition| (definition.name.as_str(), definition.is_standard))
             .collect();
         let calls = link
             .units
             .iter()
             .flat_map(|&(unit, facts)| facts.get::<Libcalls>().calls.iter().map(move |call| (unit, call)));
-        let closers: Vec<_> =
-            calls.filter(|(_, call)| call.may_close_cycle && defined.contains_key(&call.symbol)).collect();
+        let may_return = |unit, symbol| defined.contains_key(symbol) || link.referent(symbol, unit) != symbol;
+        let closers: Vec<_> = calls
+            .filter(|(unit, call)| call.may_close_cycle && may_return(*unit, call.symbol.as_str()))
+            .collect();
         if closers.is_empty() {
             continue;
         }
@@ -137,7 +135,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             else {
                 continue;
             };
-            let (caller, callee) = (calls.node(caller, unit), calls.node(&call.symbol, unit));
+            let (caller, callee) = (calls.node(caller, unit), calls.callee(&call.symbol, unit));
             if component.get(&caller) == component.get(&callee) && reported.insert((caller, callee)) {
                 let callers = paths.entry(callee).or_insert_with(|| calls.paths_from(callee));
                 let backwards = std::iter::successors(Some(caller), |node| callers.get(node).copied());
@@ -145,7 +143,10 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
                 let message =
                     format!("`{0}` ends up calling itself: {1} `{0}`", call.symbol, advice::cause(call));
                 let mut finding = finding_at(call, message).help(help(call));
-                if is_math_namesake(call, defined[&call.symbol]) {
+                if is_math_namesake(
+                    call,
+                    defined.get(call.symbol.as_str()).is_none_or(|&is_standard| is_standard),
+                ) {
                     finding = finding.uncertain().note("its signature is not that of the library's function");
                 }
                 findings.add_in(

@@ -1,0 +1,288 @@
+//! Symbol resolution: which archive members a linker extracts, and which definition each name gets.
+//! It follows ld.lld, and `tests.rs` holds it to that linker's answers.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::facts::{Strength, Symbols};
+
+#[cfg(test)]
+mod tests;
+
+/// An object file, a bitcode file, an archive's member or a shared library.
+#[derive(Clone, Copy)]
+pub struct LinkerFile<'a> {
+    pub symbols: &'a Symbols,
+    /// For a member that is extracted only if it is needed. Neighbours with one number are searched
+    /// together: those of an archive, or of a group of archives.
+    pub archive: Option<usize>,
+    pub is_bitcode: bool,
+}
+
+/// What a linker's options and scripts say about symbols.
+#[derive(Clone, Default)]
+pub struct LinkerRules {
+    /// What the link needs though no file refers to it: the entry point, `-u`, a script's `EXTERN`.
+    pub roots: Vec<String>,
+    /// From `--defsym` and a script's assignments, each with the symbol that it stands for, if it is an alias.
+    pub assigned: FxHashMap<String, Option<String>>,
+    /// From `--wrap`: for each name, the one that a reference to it gets.
+    pub redirected: FxHashMap<String, String>,
+    /// GNU's linkers do not go back to an archive, and redirect only a file's undefined symbols.
+    pub is_gnu: bool,
+}
+
+impl LinkerRules {
+    pub fn wrap(&mut self, symbol: &str) {
+        self.redirected.insert(symbol.to_owned(), format!("__wrap_{symbol}"));
+        self.redirected.insert(format!("__real_{symbol}"), symbol.to_owned());
+    }
+
+    fn redirect<'s>(&'s self, name: &'s str) -> &'s str {
+        self.redirected.get(name).map_or(name, String::as_str)
+    }
+}
+
+/// Why a reference finds no definition. Each file is an index of those resolved.
+#[derive(Clone, Copy, PartialEq, Debug)]
+pub enum Absence {
+    Undefined,
+    /// This bitcode defined it, and LTO removed or internalised it.
+    Dropped(usize),
+    /// This member defines it, but is bitcode, and nothing asked for it until LTO had run.
+    Late(usize),
+    /// This member defines it, but the linker had gone past its archive.
+    Passed(usize),
+}
+
+#[derive(Clone, Copy)]
+enum Resolved {
+    Absent(Absence),
+    Lazy(usize),
+    Shared(usize),
+    Defined(usize, Strength),
+}
+
+/// Of several definitions of one name, in the order of the link, the one that a linker takes.
+pub fn prevailing<T>(definitions: impl IntoIterator<Item = (T, Strength)>) -> Option<T> {
+    let better = |best: (T, Strength), next: (T, Strength)| if next.1 > best.1 { next } else { best };
+    definitions.into_iter().reduce(better).map(|(definition, _)| definition)
+}
+
+pub struct Resolution<'a> {
+    files: Vec<LinkerFile<'a>>,
+    rules: &'a LinkerRules,
+    table: FxHashMap<&'a str, Resolved>,
+    is_loaded: Vec<bool>,
+    /// The file whose copy of each comdat is kept.
+    comdats: FxHashMap<&'a str, usize>,
+    /// The names that something needs.
+    wanted: FxHashSet<&'a str>,
+    duplicates: Vec<(&'a str, [usize; 2])>,
+}
+
+impl<'a> Resolution<'a> {
+    /// The files are in the order of the command line.
+    pub fn new(files: Vec<LinkerFile<'a>>, rules: &'a LinkerRules) -> Self {
+        let (table, comdats, wanted, duplicates) = Default::default();
+        let is_loaded = vec![false; files.len()];
+        let mut this = Self { files, rules, table, is_loaded, comdats, wanted, duplicates };
+        let aliased = rules.assigned.values().flatten();
+        this.wanted.extend(rules.roots.iter().chain(aliased).map(String::as_str));
+        let mut first_member = 0;
+        for file in 0..this.files.len() {
+            let archive = this.files[file].archive;
+            if archive.is_some() {
+                this.offer(file)
+            } else {
+                this.load(file)
+            }
+            if this.files.get(file + 1).is_none_or(|next| next.archive != archive) {
+                if rules.is_gnu && archive.is_some() {
+                    (first_member..=file).for_each(|member| this.withdraw(member));
+                }
+                first_member = file + 1;
+            }
+        }
+        this
+    }
+
+    /// Extracts the bitcode members that define one of these names. Ld.lld does so before LTO, for
+    /// the functions that a backend may call.
+    pub fn extract_bitcode(&mut self, is_needed: impl Fn(&str) -> bool) {
+        for file in 0..self.files.len() {
+            let offers =
+                |name: &String| matches!(self.table.get(&**name), Some(&Resolved::Lazy(own)) if own == file);
+            let LinkerFile { symbols, is_bitcode, .. } = self.files[file];
+            if is_bitcode && symbols.defined.iter().any(|name| offers(name) && is_needed(name)) {
+                self.load(file);
+            }
+        }
+    }
+
+    /// Puts the objects that LTO made in the place of the bitcode. They get the next indices.
+    pub fn finish_lto(&mut self, objects: impl IntoIterator<Item = &'a Symbols>) {
+        for resolved in self.table.values_mut() {
+            match *resolved {
+                Resolved::Defined(file, _) if self.files[file].is_bitcode => {
+                    *resolved = Resolved::Absent(Absence::Dropped(file));
+                }
+                Resolved::Lazy(file) if self.files[file].is_bitcode => {
+                    *resolved = Resolved::Absent(Absence::Late(file));
+                }
+                // GNU's linkers search the archives again.
+                Resolved::Absent(Absence::Passed(file)) => {
+                    let is_late = self.files[file].is_bitcode;
+                    *resolved =
+                        if is_late { Resolved::Absent(Absence::Late(file)) } else { Resolved::Lazy(file) };
+                }
+                _ => {}
+            }
+        }
+        self.comdats.retain(|_, file| !self.files[*file].is_bitcode);
+        let first = self.files.len();
+        self.files.extend(objects.into_iter().map(|symbols| LinkerFile {
+            symbols,
+            archive: None,
+            is_bitcode: false,
+        }));
+        self.is_loaded.resize(self.files.len(), false);
+        (first..self.files.len()).for_each(|file| self.load(file));
+    }
+
+    /// For a link of which only some inputs are known: a member that nothing here needs may be
+    /// needed by the others. It defines only what is not yet defined.
+    pub fn assume_all_members(&mut self) {
+        for (file, LinkerFile { symbols, .. }) in self.files.iter().enumerate() {
+            for name in symbols.defined.iter().filter(|_| !self.is_loaded[file]) {
+                let own = Resolved::Defined(file, symbols.binding(name).strength);
+                let known = self.table.entry(name).or_insert(own);
+                match (*known, own) {
+                    (Resolved::Lazy(_) | Resolved::Absent(_), _) => *known = own,
+                    (Resolved::Defined(other, theirs), Resolved::Defined(_, ours))
+                        if !self.is_loaded[other] && ours > theirs =>
+                    {
+                        *known = own
+                    }
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// Whether the file is part of the link: it is no member, or was extracted.
+    pub fn is_loaded(&self, file: usize) -> bool {
+        self.is_loaded[file]
+    }
+
+    /// The file whose definition of this name prevails.
+    pub fn definer(&self, name: &str) -> Option<usize> {
+        match self.table.get(name)? {
+            Resolved::Defined(file, _) | Resolved::Shared(file) if !self.has_alias(name) => Some(*file),
+            _ => None,
+        }
+    }
+
+    fn has_alias(&self, name: &str) -> bool {
+        self.rules.assigned.get(name).is_some_and(Option::is_some)
+    }
+
+    /// The name whose definition this file's reference to `name` gets, after `--wrap` and `--defsym`.
+    pub fn referent<'s>(&self, name: &'s str, file: usize) -> &'s str
+    where
+        'a: 's,
+    {
+        let rules = self.rules;
+        let is_own = || rules.is_gnu && self.files[file].symbols.defined.iter().any(|own| own == name);
+        let name = if rules.redirected.contains_key(name) && !is_own() { rules.redirect(name) } else { name };
+        // Aliases may form a circle.
+        let aliases = std::iter::successors(Some(name), |name| rules.assigned.get(*name)?.as_deref());
+        aliases.take(rules.assigned.len() + 1).last().unwrap_or(name)
+    }
+
+    /// None if this file's reference to `name` finds a definition.
+    pub fn absence(&self, name: &str, file: usize) -> Option<Absence> {
+        let name = self.referent(name, file);
+        match self.table.get(name) {
+            _ if self.rules.assigned.contains_key(name) => None,
+            None => Some(Absence::Undefined),
+            Some(Resolved::Absent(absence)) => Some(*absence),
+            Some(_) => None,
+        }
+    }
+
+    /// The names with two strong definitions, and the files that have them.
+    pub fn duplicates(&self) -> &[(&'a str, [usize; 2])] {
+        &self.duplicates
+    }
+
+    /// Whether the link keeps this file's copy of the comdat.
+    pub fn keeps(&self, comdat: &str, file: usize) -> bool {
+        self.comdats.get(comdat).is_none_or(|&keeper| keeper == file)
+    }
+
+    /// Makes a member's definitions available, and extracts it if one is needed already.
+    fn offer(&mut self, member: usize) {
+        for name in &self.files[member].symbols.defined {
+            let known = self.table.entry(name).or_insert(Resolved::Absent(Absence::Undefined));
+            if matches!(known, Resolved::Absent(_)) {
+                *known = Resolved::Lazy(member);
+                if self.wanted.contains(&**name) {
+                    return self.load(member);
+                }
+            }
+        }
+    }
+
+    fn withdraw(&mut self, member: usize) {
+        for name in self.files[member].symbols.defined.iter().filter(|_| !self.is_loaded[member]) {
+            if let Some(known @ Resolved::Lazy(_)) = self.table.get_mut(&**name) {
+                *known = Resolved::Absent(Absence::Passed(member));
+            }
+        }
+    }
+
+    /// Adds a file and the members that it needs, depth first, as the order decides between rivals.
+    fn load(&mut self, file: usize) {
+        self.define(file);
+        let mut stack = vec![self.files[file].symbols.undefined.iter()];
+        while let Some(references) = stack.last_mut() {
+            let Some(name) = references.next() else {
+                stack.pop();
+                continue;
+            };
+            let name = self.rules.redirect(name);
+            self.wanted.insert(name);
+            if let Some(&Resolved::Lazy(member)) = self.table.get(name)
+                && !self.is_loaded[member]
+            {
+                self.define(member);
+                stack.push(self.files[member].symbols.undefined.iter());
+            }
+        }
+    }
+
+    fn define(&mut self, file: usize) {
+        self.is_loaded[file] = true;
+        let symbols = self.files[file].symbols;
+        for name in &symbols.defined {
+            let binding = symbols.binding(name);
+            let known = self.table.entry(name).or_insert(Resolved::Absent(Absence::Undefined));
+            if binding
+                .comdat
+                .as_ref()
+                .is_some_and(|comdat| *self.comdats.entry(comdat).or_insert(file) != file)
+            {
+                continue;
+            }
+            match (*known, binding.strength) {
+                (Resolved::Defined(..) | Resolved::Shared(_), _) if symbols.is_shared => {}
+                _ if symbols.is_shared => *known = Resolved::Shared(file),
+                (Resolved::Defined(first, Strength::Strong), Strength::Strong) if first != file => {
+                    self.duplicates.push((name, [first, file]));
+                }
+                (Resolved::Defined(_, theirs), ours) if theirs >= ours => {}
+                (_, strength) => *known = Resolved::Defined(file, strength),
+            }
+        }
+    }
+}
