@@ -15,6 +15,10 @@ pub struct Input {
     pub argument: usize,
     /// The pipeline to run on it, in place of the one that the options give.
     pub pipeline: Option<String>,
+    /// Neighbours with the same number are one program.
+    pub program: usize,
+    /// An earlier input that is the same file, in another program. The file is examined once.
+    pub repeats: Option<usize>,
     pub(super) content: Content,
 }
 
@@ -31,13 +35,22 @@ pub(super) enum Content {
 }
 
 impl Input {
+    fn new(name: String, argument: usize, content: Content) -> Self {
+        Self { name, argument, pipeline: None, program: 0, repeats: None, content }
+    }
+
     pub fn from_bytes(name: String, argument: usize, content: Vec<u8>) -> Self {
-        Self { name, argument, pipeline: None, content: Content::Bytes(content) }
+        Self::new(name, argument, Content::Bytes(content))
+    }
+
+    /// A file that irlint had a compiler write. Findings call it by the name of its source.
+    pub fn from_compiler(name: String, path: PathBuf) -> Self {
+        Self::new(name, 0, Content::File { path, is_in_folder: false })
     }
 }
 
 pub fn expand(argument: usize, path: &Path) -> Vec<Input> {
-    let input = |path: &Path, content| Input { name: display_name(path), argument, pipeline: None, content };
+    let input = |path: &Path, content| Input::new(display_name(path), argument, content);
     let bytes = |read: io::Result<_>| {
         read.map_or_else(|error| Content::Unreadable(error.to_string()), Content::Bytes)
     };
