@@ -43,7 +43,11 @@ impl Answer {
             anstream::ColorChoice::Always
         };
         problems.extend(summarise(report.gaps_of(GapKind::Failure)));
-        let notes = summarise(report.gaps_of(GapKind::Input));
+        let mut notes = summarise(report.gaps_of(GapKind::Input));
+        // A link sees only a part of the build, and so does a run in which an input failed.
+        if !options.build.is_wrapped && problems.is_empty() {
+            notes.extend(options.unmatched());
+        }
         Ok(Self { output, has_error: report.has_error(), problems, notes, colour })
     }
 

@@ -9,7 +9,7 @@ mod program;
 mod proof;
 
 use crate::analysis::{BuildOptions, ModuleContext, Proof};
-use crate::facts::{Allowances, Need, Source};
+use crate::facts::{Allowances, Need, Source, SourceFile};
 use crate::lints::{self, Check, Lint};
 use crate::model::render::Renderer;
 use crate::model::{Finding, Level, Report};
@@ -64,7 +64,7 @@ impl<'o> Driver<'o> {
         let all = lints::all().flat_map(|lint| lint.checks.iter().map(move |check| (lint, check)));
         let due = all.filter(|(lint, check)| is_on(lint, check) && applies(check));
         let checks: Vec<_> = due.map(|(lint, check)| (lint, check.inner())).collect();
-        let mut needs = vec![Need::of::<Allowances>()];
+        let mut needs = vec![Need::of::<Allowances>(), Need::of::<SourceFile>()];
         for (_, check) in &checks {
             let Check::Program(wanted, _) = check else { continue };
             needs.extend(wanted.iter().filter(|need| !needs.contains(need)).copied().collect::<Vec<_>>());

@@ -1,10 +1,10 @@
 //! Runs the checks of a whole program, and settles all findings.
 
 use super::{Driver, ModuleResult};
-use crate::facts::{Allowances, Facts, Source};
+use crate::facts::{Allowances, Facts, Source, SourceFile};
 use crate::link::{Program, RealLink};
 use crate::lints::{self, Check, ProgramFindings};
-use crate::model::{Finding, Gap, GapKind, Level, Report, selects};
+use crate::model::{FileNames, Finding, Gap, GapKind, Level, Report, selects};
 use crate::sys::{log, panics};
 
 impl Driver<'_> {
@@ -25,7 +25,8 @@ impl Driver<'_> {
             units.extend(&result.facts);
             modules.resize(units.len(), module);
         }
-        let program = Program::new(units, &self.options.build, real);
+        let build = self.options.of_program();
+        let program = Program::new(units, &build, real);
         let of_program = self.check_program(&program);
         findings.extend(of_program.findings);
         gaps.extend(of_program.gaps);
@@ -40,9 +41,11 @@ impl Driver<'_> {
         }
         let gaps = gaps.into_iter().map(|(unit, gap)| place(unit, self.describe_gap(&gap)));
         let mut report = Report::default();
+        let files: Vec<_> = results.iter().map(|result| self.file_names(&result.facts[0])).collect();
         for mut finding in findings.into_iter().chain(gaps) {
             if !is_allowed_in_source(&results[finding.module].facts[0], &mut finding) {
-                self.add(&mut report, finding);
+                let file = &files[finding.module];
+                self.add_in(&mut report, file, finding);
             }
         }
         report.sort();
@@ -87,7 +90,30 @@ impl Driver<'_> {
         self.add(report, from_source(source, self.describe_gap(gap)));
     }
 
+    /// What an override can know a module by.
+    fn file_names(&self, facts: &Facts) -> FileNames {
+        if !self.options.has_overrides() {
+            return FileNames::default();
+        }
+        let source = &facts.source;
+        let file = FileNames::of_input(&[&source.input, source.file(), &facts.get::<SourceFile>().0]);
+        self.options.see_file(&file);
+        file
+    }
+
     pub(super) fn add(&self, report: &mut Report, finding: Finding) {
+        self.add_in(report, &FileNames::of_input(&[&finding.input]), finding);
+    }
+
+    fn add_in(&self, report: &mut Report, file: &FileNames, mut finding: Finding) {
+        if self.options.has_overrides()
+            && let Some(lint) = lints::all().find(|lint| lint.info.name == finding.lint)
+        {
+            // After LTO has joined the modules, only the position tells which file the code is from.
+            let position = finding.site.inlined_at.last().or(finding.site.position.as_ref());
+            let file = position.iter().fold(file.clone(), |file, at| file.with(&at.path()));
+            finding.level = finding.level.min(self.options.level_in(&file, lint));
+        }
         if self.options.exempts(&finding) {
             return log!("{}: exempt from {}: {}", finding.origin(), finding.lint, finding.message);
         }

@@ -5,6 +5,7 @@ mod allowances;
 mod dropped;
 pub mod libcalls;
 pub mod offload;
+mod source_file;
 mod store;
 mod symbols;
 
@@ -20,6 +21,7 @@ pub use dropped::DroppedFunctions;
 pub use libcalls::Libcalls;
 pub use native::{Strength, Symbols};
 pub use offload::Side;
+pub use source_file::SourceFile;
 use store::Fact;
 use store::FactStore;
 pub use store::Need;

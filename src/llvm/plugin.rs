@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 pub use super::ffi::classes::llvm_PassPluginLibraryInfo as PluginInfo;
 use super::ffi::classes::{llvm_Module, llvm_PassBuilder, llvm_TargetMachine};
-use super::ffi::{self, Bytes, CheckerCallbacks, RawPlace};
+use super::ffi::{self, Bytes, CheckerCallbacks, RawPlace, Receiver};
 use super::{MachineView, Module, PassBuilder};
 use crate::model::to_text;
 
@@ -53,6 +53,13 @@ pub fn describe<P: PassPlugin>() -> PluginInfo {
     unsafe {
         ffi::irlint_plugin_info(c"irlint".as_ptr(), version, Some(register::<P>), Some(before_codegen::<P>))
     }
+}
+
+/// Each value of the host's `-irlint=`, in order.
+pub fn option_values() -> Vec<Vec<u8>> {
+    let mut values = Vec::new();
+    query!(irlint_option_values(Receiver(&mut |value: &[u8]| values.push(value.to_vec()))));
+    values
 }
 
 fn host_major() -> Option<u32> {

@@ -3,12 +3,14 @@
 mod finding;
 mod gap;
 mod lint;
+mod pattern;
 pub mod render;
 mod text;
 
 pub use finding::{BlameMethod, Finding, Position, Site, Symptom, origin};
 pub use gap::{Gap, GapKind};
 pub use lint::{Level, LintInfo, family, selects};
+pub use pattern::{FileNames, PathPattern, matches_name};
 pub use text::{escape, list_some, to_text};
 
 /// The result of linting some modules.

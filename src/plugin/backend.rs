@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use super::check::{has_failed, options_from_environment, report, source};
+use super::check::{has_failed, module_options, report, source};
 use super::host::HostProgram;
 use super::output::print_gap;
 use crate::analysis::watch::Watch;
@@ -70,7 +70,7 @@ fn start(module: Module, machine: MachineView) -> Box<dyn BackendObserver> {
     log!("watching the backend on {}", module.identifier());
     let handover = HANDOVER.take().filter(|own| own.module == module.id()).unwrap_or_else(|| Handover {
         module: module.id(),
-        options: Rc::new(options_from_environment()),
+        options: module_options(module),
         history: None,
         suspicions: Vec::new(),
         calls_matter: true,

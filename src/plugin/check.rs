@@ -1,11 +1,12 @@
 //! Checks a host's module, and ends the host if it has an error.
 
 use std::cell::Cell;
+use std::path::Path;
 use std::rc::Rc;
 
 use super::backend::{self, Handover};
 use super::blame::blame;
-use super::host::HostProgram;
+use super::host::{HostProgram, compiles_build_tool};
 use super::output::{fail_with, print, print_gap, uses_clang_diagnostics};
 use crate::analysis::watch::Watch;
 use crate::analysis::{Compilation, HostBackend, ModuleContext, Stage};
@@ -13,7 +14,7 @@ use crate::backend::calls_matter;
 use crate::driver::{self, Driver, Options, Scope};
 use crate::facts::Source;
 use crate::llvm::codegen::CAN_OBSERVE_BACKENDS;
-use crate::llvm::{MachineView, Module, ModuleHandle, host, quoted};
+use crate::llvm::{MachineView, Module, ModuleHandle, host, plugin, quoted};
 use crate::model::{Report, escape};
 use crate::sys::panics;
 
@@ -41,11 +42,31 @@ pub fn source(module: Module) -> Source {
     Source { input: module.identifier().into_owned(), ..Source::default() }
 }
 
-pub(super) fn options_from_environment() -> Options {
-    let mut options = Options::from_environment().unwrap_or_else(|error| fail_with(error));
+/// Those that hold before any module is known.
+pub(super) fn host_options() -> Options {
+    let mut options = Options::of_host(&plugin::option_values()).unwrap_or_else(|error| fail_with(error));
     (options.build.is_one_module, options.build.is_in_lld) =
         (true, HostProgram::current() == HostProgram::Lld);
     options
+}
+
+/// With the configuration beside the module's source, and the overrides for that file.
+pub(super) fn for_module(options: &Options, module: Module) -> Options {
+    let file = module.source_file();
+    let near = match HostProgram::current() {
+        HostProgram::Clang | HostProgram::Flang => options.near_sources(&[Path::new(&*file)]),
+        _ => Ok(None),
+    };
+    let near = near.unwrap_or_else(|error| fail_with(error));
+    let mut options = near.as_ref().unwrap_or(options).for_file(&[&module.identifier(), &file]);
+    if compiles_build_tool() {
+        options.build.freestanding = false;
+    }
+    options
+}
+
+pub(super) fn module_options(module: Module) -> Rc<Options> {
+    Rc::new(for_module(&host_options(), module))
 }
 
 pub(super) fn with_provides(options: &Options) -> Options {
@@ -134,7 +155,7 @@ pub(super) fn report(module: Module, options: &Options, compilation: Compilation
 /// The answer says whether to skip the backend.
 pub(super) fn check_before_codegen(module: Module, machine: MachineView) -> bool {
     let expected = backend::options_of(module);
-    let options = expected.clone().unwrap_or_else(|| Rc::new(options_from_environment()));
+    let options = expected.clone().unwrap_or_else(|| module_options(module));
     if options.watch_only {
         return false;
     }

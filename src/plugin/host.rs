@@ -83,6 +83,13 @@ pub(super) fn missing_import() -> Option<String> {
     native::required_imports(plugin).into_iter().find(|symbol| !loader::can_bind(symbol))
 }
 
+/// Whether rustc is compiling a build script or a procedural macro, which run on the machine that builds.
+pub(super) fn compiles_build_tool() -> bool {
+    let is_sign = |word: &str| word.starts_with("build_script_") || word == "proc-macro";
+    HostProgram::current() == HostProgram::Rustc
+        && std::env::args_os().any(|word| word.to_str().is_some_and(is_sign))
+}
+
 fn has_argument(part: &str) -> bool {
     std::env::args_os().any(|argument| argument.to_string_lossy().contains(part))
 }

@@ -6,7 +6,7 @@ use std::rc::{Rc, Weak};
 
 use super::blame::SecondRun;
 use super::check::{
-    check, check_before_backend, check_before_codegen, explain_crash, last_checked, options_from_environment,
+    check, check_before_backend, check_before_codegen, explain_crash, for_module, host_options, last_checked,
     source, was_checked,
 };
 use super::host::{HostProgram, missing_import};
@@ -32,6 +32,8 @@ pub(super) struct Session {
     base: Options,
     /// With the parameters of the last `irlint<...>` in the pipeline, which the watch follows too.
     options: RefCell<Rc<Options>>,
+    /// The same, for the module that was seen last, with its identifier and its source file.
+    of_module: RefCell<Option<([String; 2], Rc<Options>)>>,
     watch: Option<Rc<Watch>>,
     /// Our pass, if it stands among function, loop or call-graph passes. LLVM puts it there
     /// whenever the pipeline starts with such a pass, as `instcombine,irlint` does.
@@ -59,10 +61,11 @@ impl PassPlugin for Session {
     }
 
     fn register(builder: PassBuilder) -> Rc<Self> {
-        let base = options_from_environment();
+        let base = host_options();
         let session = Rc::new_cyclic(|this: &Weak<Self>| Self {
             options: RefCell::new(Rc::new(base.clone())),
             base,
+            of_module: RefCell::default(),
             watch: Watch::install(builder, this.clone()),
             nested: RefCell::default(),
             has_pass: Cell::default(),
@@ -87,6 +90,7 @@ impl PassPlugin for Session {
     fn accepts(&self, pass: &str, is_nested: bool) -> bool {
         let Some(options) = self.options_of(pass) else { return false };
         self.options.replace(Rc::new(options));
+        self.of_module.take();
         self.has_pass.set(true);
         if is_nested {
             self.nested.replace(Some(pass.to_owned()));
@@ -107,7 +111,7 @@ impl PassPlugin for Session {
         if self.second_run.is_some() {
             return;
         }
-        let named = if let Place::Named(pass) = place { self.options_of(pass).map(Rc::new) } else { None };
+        let named = if let Place::Named(pass) = place { self.options_of(pass) } else { None };
         let stage = match place {
             Place::Named(_) if was_checked(module) => Stage::Final,
             Place::Named(_) => Stage::of(module),
@@ -124,15 +128,15 @@ impl PassPlugin for Session {
             ..Compilation::at(stage)
         };
         match named {
-            Some(options) => check(module, &options, compilation, Scope::All),
+            Some(options) => check(module, &for_module(&options, module), compilation, Scope::All),
             None if stage != Stage::BeforeLink
                 && HostProgram::current().runs_backend()
                 && self.awaits_backend.get().is_none() =>
             {
                 self.awaits_backend.set(Some(opt_level));
-                check_before_backend(module, self.options.borrow().clone(), compilation, self.watch.clone());
+                check_before_backend(module, self.options_for(module), compilation, self.watch.clone());
             }
-            None => check(module, &self.options.borrow().clone(), compilation, Scope::AllButHandles),
+            None => check(module, &self.options_for(module), compilation, Scope::AllButHandles),
         }
     }
 
@@ -160,11 +164,20 @@ impl Session {
     fn options_of(&self, pass: &str) -> Option<Options> {
         let rest = pass.strip_prefix("irlint")?;
         let parameters = if rest.is_empty() { rest } else { rest.strip_prefix('<')?.strip_suffix('>')? };
-        let mut options = self.base.clone();
-        if !parameters.is_empty() {
-            options.apply_parameters(parameters).unwrap_or_else(|error| fail_with(error));
+        if parameters.is_empty() {
+            return Some(self.base.clone());
         }
-        Some(options)
+        Some(self.base.with_parameters(parameters).unwrap_or_else(|error| fail_with(error)))
+    }
+
+    fn options_for(&self, module: Module) -> Rc<Options> {
+        let names = [module.identifier(), module.source_file()].map(String::from);
+        if let Some((_, options)) = self.of_module.borrow().as_ref().filter(|(known, _)| *known == names) {
+            return options.clone();
+        }
+        let options = Rc::new(for_module(&self.options.borrow(), module));
+        self.of_module.replace(Some((names, options.clone())));
+        options
     }
 
     fn tell_of_missing_instrumentation(&self, is_needed: bool) {
@@ -180,7 +193,7 @@ impl Session {
             watch.with_current(|run| {
                 let function = run.unit.functions().first().map(|function| function.name());
                 explain_crash(
-                    &options,
+                    &for_module(&options, run.module),
                     Stage::BeforeLink,
                     run.module,
                     &watch.name(run.pass),
@@ -204,7 +217,7 @@ impl Session {
 
 impl Listener for Session {
     fn dangling(&self, watch: &Watch, run: PassRun, event: &DanglingHandle) -> bool {
-        let options = self.options.borrow();
+        let options = self.options_for(run.module);
         let report = Driver::new(&options, Scope::All).dangling_handle(&source(run.module), watch, event);
         print(Some(run.module), &options, &report, false);
         if report.has_error() {
@@ -218,7 +231,7 @@ impl Listener for Session {
 
     fn started(&self, run: PassRun) {
         if let Some(SecondRun::Pipeline(pipeline)) = &self.second_run {
-            pipeline.started(&self.options.borrow(), run);
+            pipeline.started(&self.options_for(run.module), run);
         }
     }
 
@@ -289,6 +302,6 @@ fn tell_of_distributed_thin_lto() {
             "clang runs no pass plugin under -fthinlto-index",
         )
         .cure(CURE);
-        print_gap(&options_from_environment(), &whole_host(), &gap);
+        print_gap(&host_options(), &whole_host(), &gap);
     }
 }

@@ -2,48 +2,79 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::{env, fs};
 
+use clap::ArgMatches;
+use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
+use super::levels::{check_selector, narrowness};
+use super::overrides::Override;
+use super::sources::parse_words;
 use super::{Exemption, OptionError};
-use crate::lints;
 
-const PATH_KEYS: [&str; 3] = ["provides", "reproducer", "load-pass-plugin"];
+const PATH_KEYS: [&str; 4] = ["provides", "reproducer", "load-pass-plugin", "baseline"];
 const LEVEL_KEYS: [&str; 3] = ["allow", "warn", "deny"];
+/// Options that say how to read a configuration, or that are for one run.
+const FLAGS_ONLY: [&str; 4] = ["config", "config-text", "wrapped", "update-baseline"];
 
-pub struct Config {
+pub(super) struct Config {
     pub path: PathBuf,
-    pub words: Vec<OsString>,
-    pub(super) exemptions: Vec<Exemption>,
+    pub settings: ArgMatches,
+    pub exemptions: Vec<Exemption>,
+    pub overrides: Vec<Override>,
 }
 
-/// The nearest one, upward from the working folder.
-pub fn find() -> Result<Option<Config>, OptionError> {
-    let start = env::current_dir().unwrap_or_default();
-    let Some(path) = start.ancestors().map(|folder| folder.join("irlint.toml")).find(|path| path.is_file())
-    else {
-        return Ok(None);
-    };
-    let text = fs::read_to_string(&path).map_err(|error| OptionError::new(path.display(), error))?;
-    parse(&path, &text).map(Some).map_err(|problem| OptionError::new(path.display(), problem))
+impl Config {
+    /// If the text is given, the file need not exist.
+    pub fn read(path: &Path, text: Option<&str>) -> Result<Self, OptionError> {
+        let place = path.display().to_string();
+        let fail = |problem: String| OptionError::new(&place, problem);
+        let path = std::path::absolute(path).map_err(|error| fail(error.to_string()))?;
+        let text = match text {
+            Some(text) => text.to_owned(),
+            None => std::fs::read_to_string(&path).map_err(|error| fail(error.to_string()))?,
+        };
+        let folder = path.with_file_name("");
+        let mut table = parse(&text).map_err(fail)?;
+        let exemptions = take_tables(&mut table, "exempt", |exemption: Exemption| {
+            check_selector(&exemption.lint).map(|()| exemption)
+        });
+        let overrides = take_tables(&mut table, "override", |table| Override::new(table, &folder));
+        Ok(Self {
+            exemptions: exemptions.map_err(fail)?,
+            overrides: overrides.map_err(fail)?,
+            settings: parse_words(&place, words(table, &folder).map_err(fail)?)?,
+            path,
+        })
+    }
 }
 
-fn parse(path: &Path, text: &str) -> Result<Config, String> {
-    let mut table: Table = toml::from_str(text).map_err(|error| {
+fn parse(text: &str) -> Result<Table, String> {
+    toml::from_str(text).map_err(|error| {
         let line = error
             .span()
             .map_or(0, |span| text.bytes().take(span.start).filter(|&byte| byte == b'\n').count());
         format!("line {}: {}", line + 1, error.message())
-    })?;
-    let exemptions: Vec<Exemption> = match table.remove("exempt") {
-        Some(list) => list.try_into().map_err(|error| format!("[[exempt]]: {}", error.message()))?,
-        None => Vec::new(),
+    })
+}
+
+/// Takes an array of tables out, such as `[[exempt]]`.
+fn take_tables<T: DeserializeOwned, R>(
+    table: &mut Table,
+    key: &str,
+    check: impl Fn(T) -> Result<R, String>,
+) -> Result<Vec<R>, String> {
+    let read = |list: Value| {
+        let tables: Vec<T> = list.try_into().map_err(|error| error.message().to_owned())?;
+        tables.into_iter().map(check).collect::<Result<_, _>>()
     };
-    if let Some(unknown) =
-        exemptions.iter().find(|exemption| !lints::selectors().contains(&exemption.lint.as_str()))
-    {
-        return Err(format!("[[exempt]]: {}", lints::unknown(&unknown.lint)));
+    table.remove(key).map_or(Ok(Vec::new()), read).map_err(|problem| format!("[[{key}]]: {problem}"))
+}
+
+/// The plain keys, as they would be written on a command line.
+fn words(table: Table, folder: &Path) -> Result<Vec<OsString>, String> {
+    if let Some(key) = FLAGS_ONLY.iter().find(|&&key| table.contains_key(key)) {
+        return Err(format!("`{key}` cannot be set in this file"));
     }
     let mut settings = Vec::new();
     for (key, value) in table {
@@ -62,19 +93,13 @@ fn parse(path: &Path, text: &str) -> Result<Config, String> {
         }
     }
     // A table has no order, so the narrower selector comes later and wins.
-    settings.sort_by_key(|(key, value)| {
-        LEVEL_KEYS.contains(&key.as_str()).then(|| (value != "all", value.contains('-')))
-    });
+    settings.sort_by_key(|(key, value)| LEVEL_KEYS.contains(&key.as_str()).then(|| narrowness(value)));
     let words = settings.into_iter().map(|(key, value)| {
         let mut word = OsString::from(format!("--{key}="));
-        word.push(if PATH_KEYS.contains(&key.as_str()) {
-            path.with_file_name("").join(value)
-        } else {
-            value.into()
-        });
+        word.push(if PATH_KEYS.contains(&key.as_str()) { folder.join(value) } else { value.into() });
         word
     });
-    Ok(Config { path: path.to_owned(), words: words.collect(), exemptions })
+    Ok(words.collect())
 }
 
 fn is_list_key(key: &str) -> bool {

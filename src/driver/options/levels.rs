@@ -12,7 +12,28 @@ const FLAGS: [(&str, char, Level, &str); 3] = [
 ];
 
 #[derive(Clone, Default)]
-pub(super) struct Levels(Vec<(String, Level)>);
+pub(super) struct Levels {
+    settings: Vec<LevelSetting>,
+    /// If set, every other lint that `all` selects is off.
+    kept: Option<Vec<String>>,
+}
+
+#[derive(Clone)]
+struct LevelSetting {
+    selector: String,
+    level: Level,
+    /// Whether it is from `irlint.toml`, and not from a flag.
+    is_configured: bool,
+}
+
+pub(super) fn check_selector(name: &str) -> Result<(), String> {
+    if lints::selectors().contains(&name) { Ok(()) } else { Err(lints::unknown(name)) }
+}
+
+/// Sorts `all` before a family, and a family before a lint.
+pub(super) fn narrowness(selector: &str) -> (bool, bool) {
+    (selector != "all", selector.contains('-'))
+}
 
 impl Levels {
     pub fn declare(command: clap::Command) -> clap::Command {
@@ -37,22 +58,40 @@ impl Levels {
             given.extend(indices.zip(selectors).map(|(index, selector)| (index, (selector.clone(), level))));
         }
         given.sort();
-        self.0.extend(given.into_iter().map(|(_, compilation)| compilation));
+        given.into_iter().for_each(|(_, (selector, level))| self.set(&selector, level));
+    }
+
+    pub fn set(&mut self, selector: &str, level: Level) {
+        self.settings.push(LevelSetting { selector: selector.to_owned(), level, is_configured: false });
+    }
+
+    /// For when all settings so far are the configuration's.
+    pub fn mark_as_configured(&mut self) {
+        self.settings.iter_mut().for_each(|setting| setting.is_configured = true);
+    }
+
+    /// Each list takes the place of the configuration's list for that level, and wins over all else.
+    pub fn replace_lists(&mut self, lists: &[(Level, Vec<String>)]) {
+        let is_replaced = |setting: &LevelSetting| lists.iter().any(|(level, _)| *level == setting.level);
+        self.settings.retain(|setting| !(setting.is_configured && is_replaced(setting)));
+        let start = self.settings.len();
+        for &(level, ref selectors) in lists {
+            let setting = |name: &String| LevelSetting { selector: name.clone(), level, is_configured: true };
+            self.settings.extend(selectors.iter().map(setting));
+        }
+        self.settings[start..].sort_by_key(|setting| narrowness(&setting.selector));
     }
 
     pub fn of(&self, lint: &Lint) -> Level {
-        self.0
-            .iter()
-            .rfind(|(selector, _)| selects(selector, lint.info.name))
-            .map_or(lint.info.level, |&(_, level)| level)
-    }
-
-    pub fn with(&self, selector: &str, level: Level) -> Self {
-        Self(self.0.iter().cloned().chain([(selector.to_owned(), level)]).collect())
+        let name = lint.info.name;
+        if selects("all", name) && self.kept.as_ref().is_some_and(|kept| kept.iter().all(|own| own != name)) {
+            return Level::Allow;
+        }
+        let setting = self.settings.iter().rfind(|setting| selects(&setting.selector, name));
+        setting.map_or(lint.info.level, |setting| setting.level)
     }
 
     pub fn only(&self, kept: &[&str]) -> Self {
-        let kept = lints::all().filter(|lint| kept.contains(&lint.info.name));
-        kept.fold(self.with("all", Level::Allow), |levels, lint| levels.with(lint.info.name, self.of(lint)))
+        Self { kept: Some(kept.iter().map(|&name| name.to_owned()).collect()), ..self.clone() }
     }
 }

@@ -5,8 +5,10 @@
 mod config;
 mod exemption;
 mod levels;
+mod overrides;
+mod search;
+mod sources;
 
-use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::{ArgMatches, Args, ColorChoice, FromArgMatches};
@@ -15,10 +17,12 @@ use crate::analysis::BuildOptions;
 use crate::lints::Lint;
 use crate::llvm::Triple;
 use crate::model::render::Format;
-use crate::model::{Finding, Level};
+use crate::model::{FileNames, Finding, Level, list_some};
 use crate::object::Provided;
 use exemption::Exemption;
 use levels::Levels;
+use overrides::Override;
+use sources::OptionSources;
 
 #[derive(Debug, thiserror::Error)]
 #[error("{place}: {problem}")]
@@ -36,6 +40,12 @@ impl OptionError {
 /// What one source of options says.
 #[derive(Args)]
 struct OptionSource {
+    /// This irlint.toml, instead of the nearest
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// The text of the file that --config names, which then need not exist
+    #[arg(long, hide = true, allow_hyphen_values = true)]
+    config_text: Option<String>,
     /// The files are unrelated, not one program
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true, default_missing_value = "true", hide_possible_values = true)]
     each: Option<bool>,
@@ -95,7 +105,7 @@ pub struct Options {
     pub format: Format,
     color: ColorChoice,
     levels: Levels,
-    exemptions: Vec<Exemption>,
+    sources: OptionSources,
 }
 
 impl Options {
@@ -104,59 +114,54 @@ impl Options {
         Levels::declare(OptionSource::augment_args(command)).args_override_self(true)
     }
 
-    /// From the nearest `irlint.toml`, then `IRLINT_OPTS`.
-    pub fn from_environment() -> Result<Self, OptionError> {
-        let mut options = Self::default();
-        if let Some(config) = config::find()? {
-            options.apply_words(&config.path.display().to_string(), config.words)?;
-            options.exemptions = config.exemptions;
+    /// Those that hold for one file. The first name is the input's, and the others come from inside it.
+    pub fn for_file(&self, names: &[&str]) -> Self {
+        let mut options = self.clone();
+        let file = if self.has_overrides() { FileNames::of_input(names) } else { FileNames::default() };
+        let mut has_own_provides = false;
+        for settings in self.overrides_of(&file) {
+            options.build.freestanding = settings.freestanding.unwrap_or(options.build.freestanding);
+            options.build.confirm = settings.confirm.unwrap_or(options.build.confirm);
+            if let Some(provides) = &settings.provides {
+                has_own_provides = true;
+                options.provides.clone_from(provides);
+                options.build.provided = settings.provided.get().cloned().unwrap_or_default();
+            }
         }
-        if let Some(line) = std::env::var_os("IRLINT_OPTS").filter(|line| !line.is_empty()) {
-            use std::os::unix::ffi::OsStringExt;
-            let words = shlex::bytes::split(line.as_encoded_bytes())
-                .ok_or_else(|| OptionError::new("IRLINT_OPTS", "a quote is not closed"))?;
-            options.apply_words("IRLINT_OPTS", words.into_iter().map(OsString::from_vec))?;
+        // The real link will tell what is missing.
+        if options.build.is_wrapped && options.build.is_one_module && !has_own_provides {
+            options.build.freestanding = false;
+            options.provides.clear();
         }
-        Ok(options)
+        options
     }
 
-    /// As [`Self::from_environment`], then from the command line.
-    pub fn of_command(matches: &ArgMatches) -> Result<Self, OptionError> {
-        let mut options = Self::from_environment()?;
-        options.apply(matches);
-        Ok(options)
+    /// For the checks of a whole program. Each module's facts say whether it may lack a symbol.
+    pub(super) fn of_program(&self) -> BuildOptions {
+        let has_freestanding_part = !self.build.is_one_module
+            && self.overrides().iter().any(|settings| settings.freestanding == Some(true));
+        BuildOptions { freestanding: self.build.freestanding || has_freestanding_part, ..self.build.clone() }
     }
 
-    /// Those that hold for one file, which has these names.
-    pub fn for_file(&self, _names: &[&str]) -> Self {
-        self.clone()
+    fn overrides(&self) -> &[Override] {
+        self.sources.config.as_ref().map_or(&[], |config| &config.overrides)
     }
 
-    /// Applies the parameters of a pass, as in `freestanding;warn=libcall-idiom`.
-    pub fn apply_parameters(&mut self, parameters: &str) -> Result<(), OptionError> {
-        let words =
-            parameters.split(';').filter(|word| !word.is_empty()).map(|word| format!("--{word}").into());
-        self.apply_words(&format!("irlint<{parameters}>"), words)
+    pub(super) fn has_overrides(&self) -> bool {
+        !self.overrides().is_empty()
     }
 
-    fn apply_words(
-        &mut self,
-        place: &str,
-        words: impl IntoIterator<Item = OsString>,
-    ) -> Result<(), OptionError> {
-        let parser = Self::declare(clap::Command::new("irlint")).no_binary_name(true).disable_help_flag(true);
-        let matches = parser.try_get_matches_from(words).map_err(|error| {
-            let text = error.to_string();
-            let lines = text.lines().map(str::trim).take_while(|line| !line.starts_with("Usage:"));
-            let problem = lines.filter(|line| !line.is_empty()).collect::<Vec<_>>().join("; ");
-            OptionError::new(place, problem.trim_start_matches("error: "))
-        })?;
-        self.apply(&matches);
-        Ok(())
+    fn overrides_of(&self, file: &FileNames) -> impl Iterator<Item = &Override> {
+        self.overrides().iter().filter(|settings| settings.matches(file))
+    }
+
+    /// Lets the overrides note that there is such a file.
+    pub(super) fn see_file(&self, file: &FileNames) {
+        self.overrides_of(file).for_each(drop);
     }
 
     /// Lists grow; anything else that `matches` gives replaces the earlier value.
-    pub fn apply(&mut self, matches: &ArgMatches) {
+    fn apply(&mut self, matches: &ArgMatches) {
         let given = OptionSource::from_arg_matches(matches).expect("the command has the flags of `declare`");
         let pipeline = given.passes.or(given.opt_level.map(|level| format!("default<O{level}>")));
         self.each = given.each.unwrap_or(self.each);
@@ -180,8 +185,26 @@ impl Options {
         self.levels.apply(matches);
     }
 
+    /// The highest that it has in any part of the tree.
     pub fn level(&self, lint: &Lint) -> Level {
-        self.levels.of(lint)
+        if !self.has_overrides() {
+            return self.levels.of(lint);
+        }
+        let mut levels = self.levels.clone();
+        let mut highest = levels.of(lint);
+        // Each override alone, and on top of those before it.
+        for settings in self.overrides() {
+            let mut alone = self.levels.clone();
+            [&mut alone, &mut levels].into_iter().for_each(|levels| settings.apply_levels(levels));
+            highest = highest.max(alone.of(lint)).max(levels.of(lint));
+        }
+        highest
+    }
+
+    pub(super) fn level_in(&self, file: &FileNames, lint: &Lint) -> Level {
+        let mut levels = self.levels.clone();
+        self.overrides_of(file).for_each(|settings| settings.apply_levels(&mut levels));
+        levels.of(lint)
     }
 
     /// Turns off every other lint that `all` selects.
@@ -190,18 +213,25 @@ impl Options {
     }
 
     pub(super) fn with_warnings<'l>(&self, lints: impl Iterator<Item = &'l Lint>) -> Self {
-        let levels =
-            lints.fold(self.levels.clone(), |levels, lint| levels.with(lint.info.name, Level::Warning));
-        Self { levels, ..self.clone() }
+        let mut options = self.clone();
+        lints.for_each(|lint| options.levels.set(lint.info.name, Level::Warning));
+        options
     }
 
     pub(super) fn exempts(&self, finding: &Finding) -> bool {
-        self.exemptions.iter().any(|exemption| exemption.covers(finding))
+        let exemptions = self.sources.config.iter().flat_map(|config| &config.exemptions);
+        // Each one notes that it has matched.
+        exemptions.filter(|exemption| exemption.covers(finding)).count() > 0
     }
 
     /// Reads the `--provides` files, once all sources of options are in.
     pub fn read_provides(&mut self) -> Result<(), String> {
         self.build.provided = Provided::read(&self.provides)?;
+        // A host knows its file by now, and needs no other's.
+        for settings in self.overrides().iter().filter(|_| !self.build.is_one_module) {
+            let provided = Provided::read(settings.provides.as_deref().unwrap_or_default())?;
+            settings.provided.get_or_init(|| provided);
+        }
         Ok(())
     }
 
@@ -211,5 +241,21 @@ impl Options {
             ColorChoice::Always => anstream::ColorChoice::Always,
             ColorChoice::Never => anstream::ColorChoice::Never,
         }
+    }
+}
+
+impl Options {
+    /// A line for each kind of table in the configuration that has matched nothing so far.
+    pub fn unmatched(&self) -> Vec<String> {
+        let Some(config) = &self.sources.config else { return Vec::new() };
+        let exemptions = config.exemptions.iter().filter(|exemption| !exemption.has_matched.get());
+        let overrides = config.overrides.iter().filter(|settings| !settings.has_matched.get());
+        let paths = overrides.flat_map(|settings| &settings.paths);
+        let lists = [
+            ("no finding matches [[exempt]]", list_some(exemptions.map(Exemption::describe))),
+            ("no input matches [[override]]", list_some(paths.map(|path| format!("`{}`", path.text)))),
+        ];
+        let lists = lists.into_iter().filter(|(_, list)| !list.is_empty());
+        lists.map(|(what, list)| format!("{}: {what} {list}", config.path.display())).collect()
     }
 }

@@ -375,6 +375,7 @@ unsafe extern "C" {
             unsafe extern "C" fn(arg1: *mut llvm_Module, arg2: *mut llvm_TargetMachine) -> bool,
         >,
     ) -> llvm_PassPluginLibraryInfo;
+    pub fn irlint_option_values(out: Sink);
     pub fn irlint_register_checker(builder: *mut llvm_PassBuilder, checker: CheckerCallbacks);
     pub fn irlint_global_size(global: *const llvm_GlobalValue, bytes: *mut u64) -> bool;
     pub fn irlint_variable_alignment(global: *const llvm_GlobalValue) -> u64;

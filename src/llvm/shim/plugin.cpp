@@ -4,6 +4,7 @@
 #include "llvm/Config/abi-breaking.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/CommandLine.h"
 
 using namespace llvm;
 
@@ -36,6 +37,17 @@ struct CheckPass : PassInfoMixin<CheckPass> {
   void printPipeline(raw_ostream &out, function_ref<StringRef(StringRef)>) { out << text; }
 };
 
+// The host's `-irlint=`. It is no global, since the command has this file too. LLVM aborts if an
+// option is registered twice, so a second copy of the plugin shares that of the first.
+const cl::list<std::string> &option() {
+  static const cl::list<std::string> *values = [] {
+    if (cl::Option *known = cl::getRegisteredOptions().lookup("irlint"))
+      return static_cast<cl::list<std::string> *>(known);
+    return new cl::list<std::string>("irlint", cl::desc("Options for irlint"), cl::value_desc("options"));
+  }();
+  return *values;
+}
+
 } // namespace
 
 extern "C" {
@@ -51,6 +63,8 @@ PassPluginLibraryInfo irlint_plugin_info(const char *name, const char *version, 
 #else
   [[maybe_unused]] int *volatile guard = &DisableABIBreakingChecks;
 #endif
+  // The host parses its options after it has loaded its plugins.
+  option();
   PassPluginLibraryInfo info{};
   info.APIVersion = LLVM_PLUGIN_API_VERSION;
   info.PluginName = name;
@@ -61,6 +75,11 @@ PassPluginLibraryInfo irlint_plugin_info(const char *name, const char *version, 
   info.PreCodeGenCallback = [](Module &module, TargetMachine &machine, auto, auto &) { return hook(module, machine); };
 #endif
   return info;
+}
+
+void irlint_option_values(Sink out) {
+  for (const std::string &value : option())
+    out(value);
 }
 
 void irlint_register_checker(PassBuilder *builder, CheckerCallbacks checker) {
