@@ -1,8 +1,10 @@
 //! What a host's own backend was seen to do with a module.
 
+use std::rc::Rc;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::holders;
+use super::{Ban, holders};
 use crate::llvm::codegen::{BackendEvent, Referent};
 use crate::llvm::{Diagnostic, Function, Global, Module, Triple, is_runtime_name};
 use crate::model::Position;
@@ -14,6 +16,8 @@ pub struct AddedReference {
     pub symbol: String,
     /// Its own place, then that of each call that it was inlined at.
     pub positions: Vec<Position>,
+    /// False only among the banned ones, for a symbol that the IR did name.
+    pub is_added: bool,
 }
 
 /// The assembler's symbols, under their C names. Not all that are undefined get into the object file.
@@ -26,6 +30,8 @@ pub struct SymbolTable {
 pub struct BackendRun {
     pub errors: Vec<Diagnostic>,
     pub references: Vec<AddedReference>,
+    /// Unlike those, one for each place, if a ban has the symbol.
+    pub banned_references: Vec<AddedReference>,
     /// None unless the backend got to its end.
     pub symbols: Option<SymbolTable>,
     /// The backend's pass that declared each further function, if its passes were followed.
@@ -36,6 +42,8 @@ pub struct BackendRun {
     /// For each of those that is a runtime function, the functions that used it.
     users: FxHashMap<String, FxHashSet<String>>,
     told: FxHashSet<(String, String)>,
+    bans: Rc<[Ban]>,
+    is_banned: FxHashMap<String, bool>,
 }
 
 impl BackendRun {
@@ -53,7 +61,14 @@ impl BackendRun {
                 .collect(),
             declarers: FxHashMap::default(),
             told: FxHashSet::default(),
+            banned_references: Vec::new(),
+            bans: Rc::default(),
+            is_banned: FxHashMap::default(),
         }
+    }
+
+    pub fn with_bans(self, bans: &Rc<[Ban]>) -> Self {
+        Self { bans: bans.clone(), ..self }
     }
 
     /// Whether the module had a global of this name when the backend got it.
@@ -77,12 +92,17 @@ impl BackendRun {
                 }
             }
             BackendEvent::Reference { function, to, location } => {
-                if let Some(symbol) = self.added_symbol(function, to)
+                let positions = || location.map(|location| location.positions()).unwrap_or_default();
+                let added = self.added_symbol(function, &to);
+                if !self.bans.is_empty() {
+                    self.record_if_banned(function, &to, added.is_some(), positions);
+                }
+                if let Some(symbol) = added
                     && let function = function.name().into_owned()
                     && self.told.insert((function.clone(), symbol.clone()))
                 {
-                    let positions = location.map(|location| location.positions()).unwrap_or_default();
-                    self.references.push(AddedReference { function, symbol, positions });
+                    let positions = positions();
+                    self.references.push(AddedReference { function, symbol, positions, is_added: true });
                 }
             }
             BackendEvent::Error(diagnostic) => self.errors.push(diagnostic),
@@ -93,23 +113,46 @@ impl BackendRun {
         }
     }
 
-    fn added_symbol(&self, function: Function, to: Referent) -> Option<String> {
+    fn record_if_banned(
+        &mut self,
+        function: Function,
+        to: &Referent,
+        is_added: bool,
+        positions: impl Fn() -> Vec<Position>,
+    ) {
+        if matches!(to, Referent::Global(global) if global.as_function().is_none()) {
+            return;
+        }
+        let symbol = self.name_of(to);
+        let is_banned = self.is_banned.entry(symbol.clone());
+        if *is_banned.or_insert_with(|| self.bans.iter().any(|ban| ban.has_symbol(&symbol))) {
+            let (function, positions) = (function.name().into_owned(), positions());
+            self.banned_references.push(AddedReference { function, symbol, positions, is_added });
+        }
+    }
+
+    fn name_of(&self, referent: &Referent) -> String {
+        match referent {
+            Referent::Global(global) => global.link_name(),
+            Referent::External(name) if !name.starts_with('\u{1}') => name.to_string(),
+            Referent::External(name) | Referent::Symbol(name) => {
+                self.triple.unmangled(name.trim_start_matches('\u{1}')).to_owned()
+            }
+        }
+    }
+
+    fn added_symbol(&self, function: Function, to: &Referent) -> Option<String> {
         // None unless the module came with a runtime function of this name.
         let was_user = |name: &str| {
             let (users, own) = (self.users.get(name)?, function.name());
             Some(users.contains(&*own) || !self.was_given(&own))
         };
-        let name = match to {
-            Referent::Global(global) => {
-                let name = global.name();
-                let is_new = global.is_declaration() && !self.was_given(&name);
-                return (is_new || was_user(&name) == Some(false)).then(|| global.link_name());
-            }
-            Referent::External(name) if !name.starts_with('\u{1}') => name.into_owned(),
-            Referent::External(name) | Referent::Symbol(name) => {
-                self.triple.unmangled(name.trim_start_matches('\u{1}')).to_owned()
-            }
-        };
+        if let Referent::Global(global) = to {
+            let name = global.name();
+            let is_new = global.is_declaration() && !self.was_given(&name);
+            return (is_new || was_user(&name) == Some(false)).then(|| global.link_name());
+        }
+        let name = self.name_of(to);
         // A written `sqrt` may become an operation, and that a call again. A `memcpy` never does.
         (name.starts_with("mem") || was_user(&name) != Some(true)).then_some(name)
     }

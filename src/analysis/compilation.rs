@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::BackendRun;
 use super::watch::Watch;
+use super::{BackendRun, Ban};
 use crate::llvm::{MachineView, Module, Processor, Triple};
 use crate::object::Provided;
 
@@ -65,6 +65,7 @@ pub struct BuildOptions {
     pub features: String,
     pub freestanding: bool,
     pub provided: Provided,
+    pub bans: Rc<[Ban]>,
     pub confirm: bool,
     pub proof: Proof,
     /// Whether the module is linted alone, so that other files may define what its programmer calls.

@@ -3,6 +3,7 @@
 
 mod assembly;
 mod backend_run;
+mod ban;
 mod call_graph;
 mod cfg;
 mod compilation;
@@ -10,6 +11,7 @@ mod context;
 pub mod dataflow;
 mod dominators;
 mod graph;
+mod helper;
 mod instructions;
 pub mod library;
 mod liveness;
@@ -20,11 +22,13 @@ pub use assembly::{
     InlineAssemblyCalls, ModuleAssembly, includes_files, labels, names_foreign_register, words,
 };
 pub use backend_run::{AddedReference, BackendRun, SymbolTable};
+pub use ban::{Ban, BanPreset, BannedSymbols};
 pub use call_graph::{CallGraph, CallPath};
 pub use cfg::{Cfg, CfgNode};
 pub use compilation::{BuildOptions, Compilation, HostBackend, Proof, Stage};
 pub use context::{Analysis, FunctionAnalysis, ModuleContext};
 pub use dominators::DominatorTree;
 pub use graph::walk;
+pub use helper::HelperKind;
 pub use instructions::Instructions;
 pub use values::{globals_in, holders};

@@ -85,14 +85,16 @@ pub fn is_left_undefined(cx: &ModuleContext, symbol: &str) -> Option<bool> {
 }
 
 impl<'m> Forecast<'m> {
-    fn new(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
+    pub(super) fn new(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
         if let Some(run) = cx.backend_run() {
             return Self::observed(cx, run, interest);
         }
         let backend = Backend::of(cx);
         let depth =
             Depth { calls: interest.is_some(), lowering_follows: cx.compilation.stage != Stage::Final };
-        let emitted = cx.module.functions().filter(|function| function.is_emitted());
+        let emitted = cx.module.functions().filter(|&function| {
+            function.is_emitted() && interest.is_none_or(|interest| interest.covers(function))
+        });
         let mut by_function = Survey::new(cx, depth).probes(emitted.collect());
         by_function.retain(|(_, probes)| !probes.is_empty());
         let probes: Vec<_> = by_function.iter().flat_map(|(_, probes)| probes.iter().copied()).collect();
@@ -108,9 +110,10 @@ impl<'m> Forecast<'m> {
         let mut candidates: Vec<_> = by_function.into_iter().filter_map(candidate).collect();
         let confirmed = verify(backend, &mut candidates, interest);
         let mut forecast = Self::default();
+        let is_for_bans = interest.is_some_and(|interest| interest.is_for_bans);
         for candidate in &candidates {
             forecast.add_rejections(cx, candidate);
-            forecast.add_calls(candidate, &confirmed, &wanted);
+            forecast.add_calls(candidate, &confirmed, &wanted, is_for_bans);
         }
         let is_in_doubt = !forecast.rejections.is_empty() && cx.build.proof != Proof::Nothing;
         if interest.is_some()
@@ -187,11 +190,12 @@ impl<'m> Forecast<'m> {
         candidate: &Candidate<'m>,
         confirmed: &FxHashSet<String>,
         wanted: &dyn Fn(&str) -> bool,
+        tells_each_place: bool,
     ) {
         let Candidate { function, evidence, verdict, is_compiled, .. } = candidate;
         let (mut told, mut mispredicted) = (FxHashSet::default(), None);
-        let mut tell = |symbol: &String, instruction, is_whole_operation| {
-            if told.insert(symbol.clone()) {
+        let mut tell = |symbol: &String, instruction, is_whole_operation, may_repeat| {
+            if told.insert(symbol.clone()) || may_repeat {
                 let (function, symbol, is_verified) = (Some(*function), symbol.clone(), verdict.is_some());
                 self.calls.push(EmittedCall {
                     function,
@@ -222,6 +226,7 @@ impl<'m> Forecast<'m> {
                         symbol,
                         probe.instruction(),
                         matches!(probe, Probe::Operation(_)) && of_probe.undefined().len() == 1,
+                        tells_each_place,
                     );
                 } else {
                     mispredicted = mispredicted.or(probe.instruction());
@@ -234,7 +239,7 @@ impl<'m> Forecast<'m> {
             .flat_map(Verdict::undefined)
             .filter(|symbol| wanted(symbol) && !is_named_in_ir(*function, symbol))
         {
-            tell(symbol, mispredicted, false);
+            tell(symbol, mispredicted, false, false);
         }
     }
 }

@@ -3,6 +3,7 @@
 //! For a forecast, cheap rules pick what is worth asking about. The answer is a verdict or a gap: this
 //! layer does not know which lint reports a rejection, or in what words.
 
+mod banned;
 mod compile;
 mod culprits;
 mod erasure;
@@ -20,6 +21,7 @@ mod survey;
 mod target;
 mod verify;
 
+pub use banned::{banned_calls, is_library_function};
 pub use compile::{SUBJECT, Verdict, WholeModule};
 pub use culprits::Suspect;
 pub use erasure::Erasures;

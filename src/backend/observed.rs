@@ -55,7 +55,11 @@ impl<'m> Forecast<'m> {
 }
 
 /// Not every symbol operand asks anything of the link: NVPTX names its parameters so.
-fn is_real(cx: &ModuleContext, run: &BackendRun, AddedReference { symbol, .. }: &AddedReference) -> bool {
+pub(super) fn is_real(
+    cx: &ModuleContext,
+    run: &BackendRun,
+    AddedReference { symbol, .. }: &AddedReference,
+) -> bool {
     match &run.symbols {
         Some(symbols) if symbols.defined.contains(symbol) => {
             is_defined_here(cx, symbol) && is_runtime_name(symbol)

@@ -33,7 +33,7 @@ pub(super) fn is_defined_here(cx: &ModuleContext, symbol: &str) -> bool {
 
 /// Whether any call that the backend adds could matter.
 pub fn calls_matter(cx: &ModuleContext) -> bool {
-    CallInterest::of(cx).is_some()
+    !cx.build.bans.is_empty() || CallInterest::of(cx).is_some()
 }
 
 /// The calls that are worth predicting.
@@ -41,6 +41,8 @@ pub(super) struct CallInterest<'c, 'm> {
     cx: &'c ModuleContext<'m>,
     /// The module's own definitions of runtime functions, and all that they call.
     runtime: FxHashSet<Function<'m>>,
+    /// If set, only banned calls are of interest, and each place of one is.
+    pub is_for_bans: bool,
 }
 
 impl<'c, 'm> CallInterest<'c, 'm> {
@@ -52,11 +54,26 @@ impl<'c, 'm> CallInterest<'c, 'm> {
             || !bodies.is_empty()
             || namesake_variables(cx).next().is_some()
             || !cx.build.tracked_symbols.is_empty();
-        matters.then(|| Self { cx, runtime: cx.get::<CallGraph>().usually_reached(bodies).collect() })
+        matters.then(|| Self {
+            cx,
+            runtime: cx.get::<CallGraph>().usually_reached(bodies).collect(),
+            is_for_bans: false,
+        })
+    }
+
+    pub fn for_bans(cx: &'c ModuleContext<'m>) -> Self {
+        Self { cx, runtime: FxHashSet::default(), is_for_bans: true }
+    }
+
+    pub(super) fn covers(&self, function: Function) -> bool {
+        !self.is_for_bans || self.cx.build.bans.iter().any(|ban| ban.holds_in(function))
     }
 
     pub(super) fn wants(&self, symbol: &str) -> bool {
         let cx = self.cx;
+        if self.is_for_bans {
+            return cx.build.bans.iter().any(|ban| ban.has_symbol(symbol));
+        }
         // A module that defines a part of the runtime may call another module's part of it.
         let may_reach_definition = is_defined_here(cx, symbol) || !self.runtime.is_empty();
         may_be_missing(cx, symbol)
@@ -66,7 +83,8 @@ impl<'c, 'm> CallInterest<'c, 'm> {
 
     /// Whether this function's call of this symbol must be borne out, whatever that costs.
     pub(super) fn must_verify(&self, function: Function<'m>, symbol: &str) -> bool {
-        self.cx.build.tracked_symbols.contains(symbol)
+        self.is_for_bans
+            || self.cx.build.tracked_symbols.contains(symbol)
             || (self.runtime.contains(&function) && is_defined_here(self.cx, symbol))
     }
 }

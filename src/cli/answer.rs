@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anstream::AutoStream;
 use anstream::stream::{AsLockedWrite, RawStream};
 
-use crate::driver::{self, Options};
+use crate::driver::{self, Coverage, Options};
 use crate::model::render::{Format, summarise};
 use crate::model::{GapKind, Report, escape};
 
@@ -31,7 +31,23 @@ impl Answer {
         Self { problems: vec![problem], ..Self::default() }
     }
 
-    pub fn of_report(report: Report, mut problems: Vec<String>, options: &Options) -> Result<Self, String> {
+    pub fn of_report(
+        mut report: Report,
+        mut problems: Vec<String>,
+        options: &Options,
+    ) -> Result<Self, String> {
+        // A link sees only a part of the build, and so does a run in which an input or a check failed.
+        let is_whole = !options.build.is_wrapped
+            && problems.is_empty()
+            && report.gaps_of(GapKind::Failure).next().is_none();
+        let coverage = if is_whole { Coverage::Whole } else { Coverage::Part };
+        let mut notes = driver::apply_baseline(options, &mut report, coverage).unwrap_or_else(|problem| {
+            problems.push(problem);
+            Vec::new()
+        });
+        if is_whole {
+            notes.extend(options.unmatched());
+        }
         let mut output = Vec::new();
         driver::renderer()
             .write(&mut output, options.format, &report, &problems)
@@ -43,11 +59,7 @@ impl Answer {
             anstream::ColorChoice::Always
         };
         problems.extend(summarise(report.gaps_of(GapKind::Failure)));
-        let mut notes = summarise(report.gaps_of(GapKind::Input));
-        // A link sees only a part of the build, and so does a run in which an input failed.
-        if !options.build.is_wrapped && problems.is_empty() {
-            notes.extend(options.unmatched());
-        }
+        notes.extend(summarise(report.gaps_of(GapKind::Input)));
         Ok(Self { output, has_error: report.has_error(), problems, notes, colour })
     }
 

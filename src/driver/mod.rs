@@ -1,6 +1,7 @@
 //! Reads the options, and runs the lints that they turn on: first on each module, then on the facts
 //! of all modules together. It knows no lint by name, and neither a host nor a command line.
 
+mod baseline;
 mod events;
 mod examiner;
 mod module;
@@ -13,6 +14,7 @@ use crate::facts::{Allowances, Need, Source, SourceFile};
 use crate::lints::{self, Check, Lint};
 use crate::model::render::Renderer;
 use crate::model::{Finding, Level, Report};
+pub use baseline::{Coverage, apply_baseline};
 pub use examiner::StepExaminer;
 pub use module::ModuleResult;
 pub use options::Options;

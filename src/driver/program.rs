@@ -48,6 +48,7 @@ impl Driver<'_> {
                 self.add_in(&mut report, file, finding);
             }
         }
+        report.merge_lines();
         report.sort();
         report
     }
@@ -135,6 +136,7 @@ fn settle(facts: &Facts, mut finding: Finding) -> Finding {
             .uncertain()
             .note("LTO may yet remove this code; the plugin in the linker tells for certain");
     }
+    finding.source_file.clone_from(&facts.get::<SourceFile>().0);
     from_source(&facts.source, finding)
 }
 

@@ -31,6 +31,13 @@ pub struct Site {
     pub inlined_at: Vec<Position>,
 }
 
+/// Another place that helps to understand a finding.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Related {
+    pub position: Position,
+    pub message: String,
+}
+
 /// What the backend does with one operation, in a form that a replay can look for again.
 #[derive(Clone, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Symptom {
@@ -62,12 +69,19 @@ pub struct Finding {
     pub input: String,
     /// The part of the input that holds the module, such as an archive's member.
     pub member: Option<String>,
+    /// The source file of its module, or empty.
+    pub source_file: String,
     pub symbol: Option<String>,
     pub site: Site,
     pub pass: Option<String>,
     pub message: String,
     pub notes: Vec<String>,
     pub help: Option<String>,
+    pub related: Vec<Related>,
+    /// Empty until the report is complete.
+    pub fingerprint: String,
+    /// Those of a lint's findings that have the same group and the same line become one.
+    pub line_group: Option<usize>,
     /// The definitions on which the backend will fail. If it compiles the whole module, the finding is dropped.
     pub fails_in: Vec<String>,
     /// Whether it holds only if the backend gets this very code, which LTO may yet change.
@@ -116,6 +130,23 @@ impl Finding {
 
     pub fn help(mut self, help: impl Into<String>) -> Self {
         self.help = Some(help.into());
+        self
+    }
+
+    /// Points at another place, such as the other declaration, if its position is known.
+    pub fn related(mut self, position: Option<Position>, message: impl Into<String>) -> Self {
+        self.related.extend(position.map(|position| Related { position, message: message.into() }));
+        self
+    }
+
+    /// The calls that the code was inlined at, then the places that the lint gave.
+    pub fn all_related(&self) -> impl Iterator<Item = Related> {
+        let inlined = |at: &Position| Related { position: at.clone(), message: "inlined here".to_owned() };
+        self.site.inlined_at.iter().map(inlined).chain(self.related.iter().cloned())
+    }
+
+    pub fn merged_by_line(mut self, group: usize) -> Self {
+        self.line_group = Some(group);
         self
     }
 

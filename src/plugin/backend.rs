@@ -75,7 +75,8 @@ fn start(module: Module, machine: MachineView) -> Box<dyn BackendObserver> {
         suspicions: Vec::new(),
         calls_matter: true,
     });
-    Box::new(BackendWatch { handover, run: BackendRun::new(module, Triple::new(&machine.triple())) })
+    let run = BackendRun::new(module, Triple::new(&machine.triple())).with_bans(&handover.options.build.bans);
+    Box::new(BackendWatch { handover, run })
 }
 
 struct BackendWatch {

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use super::backend::{self, Handover};
 use super::blame::blame;
 use super::host::{HostProgram, compiles_build_tool};
-use super::output::{fail_with, print, print_gap, uses_clang_diagnostics};
+use super::output::{fail_with, leave_out_known, print, print_gap, uses_clang_diagnostics};
 use crate::analysis::watch::Watch;
 use crate::analysis::{Compilation, HostBackend, ModuleContext, Stage};
 use crate::backend::calls_matter;
@@ -60,7 +60,7 @@ pub(super) fn for_module(options: &Options, module: Module) -> Options {
     let near = near.unwrap_or_else(|error| fail_with(error));
     let mut options = near.as_ref().unwrap_or(options).for_file(&[&module.identifier(), &file]);
     if compiles_build_tool() {
-        options.build.freestanding = false;
+        (options.build.freestanding, options.build.bans) = (false, Rc::default());
     }
     options
 }
@@ -134,6 +134,8 @@ fn remember(module: Module, options: Options) {
 }
 
 pub(super) fn report(module: Module, options: &Options, compilation: Compilation, mut report: Report) {
+    // First, since finding the pass to blame costs a second compile.
+    leave_out_known(options, &mut report);
     blame(module, options, compilation, &mut report);
     print(Some(module), options, &report, true);
     if report.has_error() {

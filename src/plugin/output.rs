@@ -6,7 +6,7 @@ use std::io::Write;
 use rustc_hash::FxHashSet;
 
 use super::host::HostProgram;
-use crate::driver::{self, Driver, Options, Scope};
+use crate::driver::{self, Coverage, Driver, Options, Scope};
 use crate::facts::Source;
 use crate::llvm::{Module, host};
 use crate::model::render::{self, Format};
@@ -23,10 +23,16 @@ pub(super) fn fail_with(problem: impl std::fmt::Display) -> ! {
     host::fail()
 }
 
+/// Applies the baseline, as each report needs before it is printed.
+pub(super) fn leave_out_known(options: &Options, report: &mut Report) {
+    driver::apply_baseline(options, report, Coverage::Part).unwrap_or_else(|problem| fail_with(problem));
+}
+
 /// For a gap outside any check of a module.
 pub(super) fn print_gap(options: &Options, source: &Source, gap: &Gap) {
     let mut report = Report::default();
     Driver::new(options, Scope::All).add_gap(&mut report, source, gap);
+    leave_out_known(options, &mut report);
     print(None, options, &report, false);
     if report.has_error() {
         host::fail();

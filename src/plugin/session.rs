@@ -10,7 +10,7 @@ use super::check::{
     source, was_checked,
 };
 use super::host::{HostProgram, missing_import};
-use super::output::{fail_with, print, print_gap};
+use super::output::{fail_with, leave_out_known, print, print_gap};
 use crate::analysis::watch::{DanglingHandle, Listener, Watch};
 use crate::analysis::{Compilation, Stage};
 use crate::driver::{Driver, Options, Scope};
@@ -218,7 +218,8 @@ impl Session {
 impl Listener for Session {
     fn dangling(&self, watch: &Watch, run: PassRun, event: &DanglingHandle) -> bool {
         let options = self.options_for(run.module);
-        let report = Driver::new(&options, Scope::All).dangling_handle(&source(run.module), watch, event);
+        let mut report = Driver::new(&options, Scope::All).dangling_handle(&source(run.module), watch, event);
+        leave_out_known(&options, &mut report);
         print(Some(run.module), &options, &report, false);
         if report.has_error() {
             self.has_failed.set(true);

@@ -2,15 +2,18 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use clap::ArgMatches;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
+use super::ban::BanTable;
 use super::levels::{check_selector, narrowness};
 use super::overrides::Override;
 use super::sources::parse_words;
 use super::{Exemption, OptionError};
+use crate::analysis::Ban;
 
 const PATH_KEYS: [&str; 4] = ["provides", "reproducer", "load-pass-plugin", "baseline"];
 const LEVEL_KEYS: [&str; 3] = ["allow", "warn", "deny"];
@@ -22,6 +25,7 @@ pub(super) struct Config {
     pub settings: ArgMatches,
     pub exemptions: Vec<Exemption>,
     pub overrides: Vec<Override>,
+    pub bans: Rc<[Ban]>,
 }
 
 impl Config {
@@ -40,7 +44,9 @@ impl Config {
             check_selector(&exemption.lint).map(|()| exemption)
         });
         let overrides = take_tables(&mut table, "override", |table| Override::new(table, &folder));
+        let bans = take_tables(&mut table, "ban", |table: BanTable| table.into_ban(&folder));
         Ok(Self {
+            bans: bans.map_err(fail)?.into(),
             exemptions: exemptions.map_err(fail)?,
             overrides: overrides.map_err(fail)?,
             settings: parse_words(&place, words(table, &folder).map_err(fail)?)?,

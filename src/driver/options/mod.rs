@@ -2,6 +2,7 @@
 //!
 //! Every source is turned into command-line words, so that one parser checks them all.
 
+mod ban;
 mod config;
 mod exemption;
 mod levels;
@@ -82,6 +83,12 @@ struct OptionSource {
     /// Write a small lit test for each finding into this folder
     #[arg(long, value_name = "DIR")]
     reproducer: Option<PathBuf>,
+    /// Report only the findings that this file lacks
+    #[arg(long, value_name = "FILE")]
+    baseline: Option<PathBuf>,
+    /// Write the findings to the baseline, and do not report them
+    #[arg(long)]
+    update_baseline: bool,
     /// How to print findings [default: text]
     #[arg(long)]
     format: Option<Format>,
@@ -102,6 +109,8 @@ pub struct Options {
     provides: Vec<PathBuf>,
     pub watch_only: bool,
     pub reproducer: Option<PathBuf>,
+    pub(super) baseline: Option<PathBuf>,
+    pub(super) update_baseline: bool,
     pub format: Format,
     color: ColorChoice,
     levels: Levels,
@@ -179,6 +188,8 @@ impl Options {
         self.build.confirm = given.confirm.unwrap_or(self.build.confirm);
         self.watch_only = given.watch_only.unwrap_or(self.watch_only);
         self.reproducer = given.reproducer.or(self.reproducer.take());
+        self.baseline = given.baseline.or(self.baseline.take());
+        self.update_baseline |= given.update_baseline;
         self.format = given.format.unwrap_or(self.format);
         self.color = given.color.unwrap_or(self.color);
         self.build.is_wrapped |= given.wrapped.is_some();

@@ -64,6 +64,7 @@ impl OptionSources {
         let mut options = Options::default();
         if let Some(config) = &self.config {
             options.apply(&config.settings);
+            options.build.bans = config.bans.clone();
             options.levels.mark_as_configured();
         }
         self.flags.iter().for_each(|matches| options.apply(matches));

@@ -2,6 +2,7 @@
 
 mod abi_mismatch;
 mod advice;
+mod banned;
 mod forbidden;
 mod idiom;
 mod recursion;
@@ -12,7 +13,7 @@ use crate::facts::{Libcalls, Need, Symbols};
 use crate::model::Finding;
 
 pub(super) const LINTS: &[super::Lint] =
-    &[forbidden::LINT, idiom::LINT, unavailable::LINT, recursion::LINT, abi_mismatch::LINT];
+    &[forbidden::LINT, idiom::LINT, unavailable::LINT, recursion::LINT, abi_mismatch::LINT, banned::LINT];
 
 const NEEDS: &[Need] = &[Need::of::<Libcalls>(), Need::of::<Symbols>()];
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
-use crate::model::Finding;
+use crate::model::{Finding, Related};
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -22,6 +22,23 @@ struct Line<'a> {
     member: Option<&'a str>,
     notes: &'a [String],
     confirmed: bool,
+    fingerprint: &'a str,
+    related: Vec<RelatedPlace>,
+}
+
+#[derive(Serialize)]
+struct RelatedPlace {
+    file: String,
+    line: u32,
+    column: Option<u32>,
+    message: String,
+}
+
+impl From<Related> for RelatedPlace {
+    fn from(Related { position, message }: Related) -> Self {
+        let column = Some(position.column).filter(|&column| column > 0);
+        Self { file: position.file, line: position.line, column, message }
+    }
 }
 
 pub fn write(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
@@ -42,6 +59,8 @@ pub fn write(out: &mut impl Write, findings: &[Finding]) -> io::Result<()> {
             member: finding.member.as_deref(),
             notes: &finding.notes,
             confirmed: finding.confirmed,
+            fingerprint: &finding.fingerprint,
+            related: finding.all_related().map(RelatedPlace::from).collect(),
         };
         writeln!(out, "{}", serde_json::to_string(&line)?)?;
     }

@@ -10,7 +10,7 @@ use serde_sarif::sarif::{
 };
 
 use super::Renderer;
-use crate::model::{Finding, GapKind, Level, LintInfo, Report};
+use crate::model::{Finding, GapKind, Level, LintInfo, Position, Related, Report};
 
 fn rule(lint: &LintInfo) -> ReportingDescriptor {
     ReportingDescriptor::builder()
@@ -81,6 +81,8 @@ impl Renderer {
             .level(if finding.level == Level::Error { ResultLevel::Error } else { ResultLevel::Warning })
             .message(&self.message(finding))
             .locations(vec![self.location(finding)])
+            .related_locations((0..).zip(finding.all_related()).map(related_location).collect::<Vec<_>>())
+            .partial_fingerprints([("irlint/v1".to_owned(), finding.fingerprint.clone())])
             .properties(
                 PropertyBag::builder()
                     .additional_properties(properties.collect::<std::collections::BTreeMap<_, _>>())
@@ -91,15 +93,7 @@ impl Renderer {
 
     fn location(&self, finding: &Finding) -> Location {
         let position = finding.site.position.as_ref();
-        let file = position.map_or(&finding.input, |at| &at.file);
-        let mut physical = PhysicalLocation::builder()
-            .artifact_location(ArtifactLocation::builder().uri(uri(file)).build())
-            .build();
-        physical.region = position.map(|at| {
-            let mut region = Region::builder().start_line(at.line).build();
-            region.start_column = (at.column > 0).then_some(at.column.into());
-            region
-        });
+        let physical = physical_location(position.map_or(&finding.input, |at| &at.file), position);
         let mut location = Location::builder().physical_location(physical).build();
         location.logical_locations = finding.site.function.as_ref().map(|name| {
             vec![
@@ -112,6 +106,24 @@ impl Renderer {
         });
         location
     }
+}
+
+fn physical_location(file: &str, position: Option<&Position>) -> PhysicalLocation {
+    let mut physical = PhysicalLocation::builder()
+        .artifact_location(ArtifactLocation::builder().uri(uri(file)).build())
+        .build();
+    physical.region = position.map(|at| {
+        let mut region = Region::builder().start_line(at.line).build();
+        region.start_column = (at.column > 0).then_some(at.column.into());
+        region
+    });
+    physical
+}
+
+/// SARIF wants the elements to differ, which the id sees to.
+fn related_location((id, Related { position, message }): (i64, Related)) -> Location {
+    let physical = physical_location(&position.file, Some(&position));
+    Location::builder().id(id).physical_location(physical).message(&plain(&message)).build()
 }
 
 fn uri(path: &str) -> String {

@@ -93,6 +93,12 @@ impl Renderer {
         let notes = whereabouts
             .into_iter()
             .chain(inlined)
+            .chain(
+                finding
+                    .related
+                    .iter()
+                    .map(|other| format!("{}: {}", position(&other.position), other.message)),
+            )
             .chain(finding.notes.iter().cloned())
             .chain(pass)
             .chain(confirmed);
