@@ -82,8 +82,7 @@ fn answer(arguments: &Arguments, matches: &clap::ArgMatches) -> Result<Answer, S
             clap_mangen::Man::new(command()).render(&mut output).map_err(|error| error.to_string())?
         }
         Arguments { files, project, .. } => {
-            let options = options(matches)?;
-            return project.lint(files, &options).unwrap_or_else(|| files::lint(files, &options));
+            return project.lint(files, matches).unwrap_or_else(|| files::lint(files, &options(matches)?));
         }
     }
     Ok(Answer::verbatim(output))

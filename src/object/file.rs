@@ -6,7 +6,7 @@ use std::path::Path;
 
 const LARGEST_FILE: u64 = 2 << 30;
 
-pub(super) fn read_file(path: &Path) -> io::Result<Vec<u8>> {
+pub fn read_file(path: &Path) -> io::Result<Vec<u8>> {
     let file = File::open(path)?;
     let size = file.metadata()?.len();
     read_limited(file, size)

@@ -11,7 +11,7 @@ mod parts;
 mod provides;
 pub mod relocations;
 
-pub use file::display_name;
+pub use file::{display_name, read_file};
 pub use input::{Input, expand};
 pub use parts::{Packing, Part, Payload, stray_file};
 pub use provides::Provided;

@@ -1,0 +1,77 @@
+//! Reads `compile_commands.json`.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rustc_hash::FxHashSet;
+use serde::Deserialize;
+
+use crate::cli::project::paths;
+use crate::object::{display_name, read_file};
+
+#[derive(Deserialize, PartialEq, Eq, Hash, Clone)]
+pub(super) struct DatabaseEntry {
+    pub directory: PathBuf,
+    /// Absolute, once the entry has been read.
+    pub file: PathBuf,
+    arguments: Option<Vec<String>>,
+    command: Option<String>,
+}
+
+/// Response files may name each other, and so themselves.
+const MOST_RESPONSE_FILES: usize = 100;
+
+/// `path` is the file, or its folder. An entry that is repeated counts once.
+pub(super) fn read(path: &Path) -> Result<Vec<DatabaseEntry>, String> {
+    let path = if path.is_dir() { path.join("compile_commands.json") } else { path.to_owned() };
+    let name = display_name(&path);
+    let content = read_file(&path).map_err(|error| {
+        format!(
+            "{name}: {error}; CMake writes a compilation database with -DCMAKE_EXPORT_COMPILE_COMMANDS=ON, \
+             and `bear -- make` records one"
+        )
+    })?;
+    let mut entries: Vec<DatabaseEntry> = serde_json::from_str(&encoding_rs::UTF_8.decode(&content).0)
+        .map_err(|error| format!("{name}: not a compilation database: {error}"))?;
+    let mut seen = FxHashSet::default();
+    entries.retain(|entry| seen.insert(entry.clone()));
+    for entry in &mut entries {
+        entry.directory = paths::resolved(&path).with_file_name("").join(&entry.directory);
+        entry.file = paths::resolved(&entry.directory.join(&entry.file));
+    }
+    if entries.is_empty() { Err(format!("{name}: nothing to lint: it has no entries")) } else { Ok(entries) }
+}
+
+impl DatabaseEntry {
+    /// The words of its command, with those of its response files in their place.
+    pub fn words(&self) -> Result<Vec<String>, String> {
+        let mut waiting = match (&self.arguments, &self.command) {
+            (Some(arguments), _) => arguments.clone(),
+            (None, Some(command)) => shlex::split(command).ok_or("a quote in its command is not closed")?,
+            (None, None) => return Err("its entry has neither `arguments` nor `command`".to_owned()),
+        };
+        waiting.reverse();
+        let (mut words, mut files) = (Vec::new(), 0);
+        while let Some(word) = waiting.pop() {
+            // As in a compiler, a word that names no file stays as it is.
+            let file =
+                word.strip_prefix('@').map(|name| self.directory.join(name)).filter(|file| file.is_file());
+            let Some(file) = file else {
+                words.push(word);
+                continue;
+            };
+            files += 1;
+            if files > MOST_RESPONSE_FILES {
+                return Err(format!(
+                    "its command has more than {MOST_RESPONSE_FILES} response files, or a cycle of them"
+                ));
+            }
+            let content = fs::read(file).map_err(|error| format!("{word}: {error}"))?;
+            let text = encoding_rs::UTF_8.decode(&content).0.replace("\r\n", "\n");
+            waiting.extend(
+                shlex::split(&text).ok_or(format!("{word}: a quote is not closed"))?.into_iter().rev(),
+            );
+        }
+        Ok(words)
+    }
+}
