@@ -70,7 +70,8 @@ pub fn link_command(llvm: &LlvmConfig) {
 
 /// Only what opt links too, so that a tree need not have built anything else.
 fn components(llvm: &LlvmConfig) -> Vec<String> {
-    let general = ["bitwriter", "codegen", "demangle", "irreader", "object", "passes", "plugins"];
+    let general =
+        ["bitwriter", "codegen", "demangle", "ipo", "irreader", "linker", "object", "passes", "plugins"];
     let targets = llvm.ask(&["--targets-built"]).to_lowercase();
     let of_targets = targets
         .split_whitespace()

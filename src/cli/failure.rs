@@ -30,7 +30,7 @@ impl Worker<'_> {
     pub(super) fn explain_failure(&self, job: Job, failure: &ChildFailure) -> JobResult {
         let (member, progress) =
             failure.checkpoints().next_back().unwrap_or((None::<String>, Progress::Reading));
-        let source = Source { input: self.inputs[job.input].name.clone(), member, ..Source::default() };
+        let source = Source { input: self.input(job.input).name.clone(), member, ..Source::default() };
         let problem = match (progress, failure.diagnostic()) {
             (Progress::Crashed(crash), Some(diagnostic)) => {
                 let findings =

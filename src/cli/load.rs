@@ -32,9 +32,11 @@ pub(super) enum Unusable {
 }
 
 pub(super) struct Loader {
-    options: Rc<Options>,
+    pub options: Rc<Options>,
+    /// Whether the pipeline is that of the input's own compile, and not one that the user asked for.
+    pub is_inputs_own: bool,
     /// For each triple, what its target knows of the options.
-    targets: RefCell<FxHashMap<String, Option<Rc<Target>>>>,
+    pub targets: RefCell<FxHashMap<String, Option<Rc<Target>>>>,
 }
 
 pub struct Target {
@@ -49,7 +51,7 @@ pub struct Target {
 
 impl Loader {
     pub fn new(options: Rc<Options>) -> Self {
-        Self { options, targets: RefCell::default() }
+        Self { options, is_inputs_own: false, targets: RefCell::default() }
     }
 
     /// The backend's optimisation level that goes with the pipeline.
@@ -60,6 +62,12 @@ impl Loader {
 
     pub fn stage(&self, module: Module) -> Stage {
         match &self.options.pipeline {
+            Some(pipeline) if pipeline.contains("pre-link") && self.is_inputs_own => {
+                match Stage::of(module) {
+                    Stage::Final => Stage::Provisional,
+                    stage => stage,
+                }
+            }
             Some(pipeline) if pipeline.contains("pre-link") => Stage::BeforeLink,
             Some(pipeline)
                 if pipeline.contains("lto<")

@@ -8,9 +8,12 @@ mod failure;
 mod files;
 mod installation;
 mod load;
+mod lto;
+mod merge;
 mod project;
 mod reproducer;
 mod run;
+mod survey;
 mod worker;
 
 use std::path::PathBuf;

@@ -7,9 +7,10 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::load::Unusable;
+use super::lto::LtoPlan;
 use super::worker::{CheckedModule, Job, JobResult, Worker};
 use crate::analysis::Proof;
 use crate::driver::Options;
@@ -30,32 +31,54 @@ pub(super) struct LintRun<'a> {
     progress: Option<ProgressBar>,
 }
 
-/// A worker sets its own time limit for each step, once it knows the size of its input.
-fn on_all_cores(purpose: &str) -> Task<'_> {
-    Task {
-        parallelism: std::thread::available_parallelism().map_or(1, NonZero::get),
-        ..Task::new(purpose, 600)
-    }
+pub fn lint<'a>(inputs: &'a [Input], options: &Options, show_progress: bool) -> LintRun<'a> {
+    lint_by(Worker::new(inputs, options.clone()), None, show_progress)
 }
 
-pub fn lint<'a>(inputs: &'a [Input], options: &Options, show_progress: bool) -> LintRun<'a> {
+/// With a progress bar, and with no more than `jobs` workers at once.
+pub fn lint_with_jobs<'a>(
+    inputs: &'a [Input],
+    options: &Options,
+    jobs: Option<NonZero<usize>>,
+) -> LintRun<'a> {
+    let mut worker = Worker::new(inputs, options.clone());
+    worker.jobs = jobs;
+    lint_by(worker, None, true)
+}
+
+/// For an LTO link whose linker keeps these symbols visible.
+pub(super) fn lint_link<'a>(
+    inputs: &'a [Input],
+    options: &Options,
+    visible: &FxHashSet<String>,
+) -> LintRun<'a> {
+    lint_by(Worker::new(inputs, options.clone()), Some(visible), false)
+}
+
+fn lint_by<'a>(
+    mut worker: Worker<'a>,
+    visible: Option<&FxHashSet<String>>,
+    show_progress: bool,
+) -> LintRun<'a> {
+    worker.plan = Rc::new(LtoPlan::new(&worker, visible));
     let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} modules, {eta} left")
         .expect("the template is valid");
     let mut run = LintRun {
-        worker: Worker::new(inputs, options.clone()),
+        passed_over: worker.plan.gaps.clone(),
+        worker,
         modules: Vec::new(),
         report: Report::default(),
         unusable: Vec::new(),
-        passed_over: Vec::new(),
         progress: show_progress
             .then(|| ProgressBar::with_draw_target(Some(0), ProgressDrawTarget::hidden()).with_style(style)),
     };
-    run.examine((0..inputs.len()).map(|input| Job { input, part: None }).collect());
+    run.examine_all();
     run.examine_again_for_calls();
     if run.unknown_words().is_empty() {
         run.conclude();
         run.prove_references();
         run.blame();
+        run.attribute();
     }
     if let Some(bar) = &run.progress {
         bar.finish_and_clear();
@@ -64,10 +87,41 @@ pub fn lint<'a>(inputs: &'a [Input], options: &Options, show_progress: bool) -> 
 }
 
 impl LintRun<'_> {
+    /// A worker sets its own time limit for each step, once it knows the size of its input.
+    fn on_all_cores<'p>(&self, purpose: &'p str) -> Task<'p> {
+        Task { parallelism: self.worker.parallelism(), ..Task::new(purpose, 600) }
+    }
+
+    fn examine_all(&mut self) {
+        let (inputs, outputs) = (self.worker.inputs, self.worker.plan.outputs.len());
+        // What LTO makes of a file depends on the rest of its program.
+        let earlier = |input: usize| inputs.get(input)?.repeats.filter(|_| outputs == 0);
+        let all = 0..inputs.len() + outputs;
+        self.examine(
+            all.clone()
+                .filter(|&input| earlier(input).is_none())
+                .map(|input| Job { input, part: None })
+                .collect(),
+        );
+        let mut by_input: FxHashMap<usize, Vec<_>> = FxHashMap::default();
+        self.modules
+            .iter()
+            .for_each(|module| by_input.entry(module.0.input).or_default().push(module.clone()));
+        for input in all {
+            let shared = earlier(input).and_then(|earlier| by_input.get(&earlier)).into_iter().flatten();
+            self.modules.extend(shared.map(|(job, checked)| (Job { input, ..*job }, checked.clone())));
+        }
+        self.sort_modules();
+    }
+
+    fn sort_modules(&mut self) {
+        self.modules.sort_by_key(|(job, _)| (self.worker.input(job.input).program, job.input, job.part));
+    }
+
     fn examine(&mut self, mut jobs: Vec<Job>) {
         while !jobs.is_empty() {
             self.expect(jobs.len());
-            let task = on_all_cores("read and check inputs");
+            let task = self.on_all_cores("read and check inputs");
             let results = isolate::map(
                 task,
                 &jobs,
@@ -93,7 +147,7 @@ impl LintRun<'_> {
                 }
             }
         }
-        self.modules.sort_by_key(|(job, _)| (job.input, job.part));
+        self.sort_modules();
         self.unusable.sort_by_key(|(job, ..)| (job.input, job.part));
     }
 
@@ -109,7 +163,7 @@ impl LintRun<'_> {
             log!("checking all modules again, for their calls of {} library functions", tracked.len());
             let mut options = Options::clone(&self.worker.options);
             options.build.tracked_symbols = Rc::new(tracked);
-            self.worker = Worker::new(self.worker.inputs, options);
+            self.worker = self.worker.with_options(options);
             let jobs = std::mem::take(&mut self.modules).into_iter().map(|(job, _)| job).collect();
             self.examine(jobs);
         }
@@ -122,7 +176,7 @@ impl LintRun<'_> {
         if !modules.is_empty() {
             let mut options = Options::clone(&self.worker.options);
             options.build.proof = Proof::RejectionsAndReferences;
-            let prover = Worker::new(self.worker.inputs, options);
+            let prover = self.worker.with_options(options);
             let worker = std::mem::replace(&mut self.worker, prover);
             let jobs = modules.into_iter().rev().map(|module| self.modules.remove(module).0).collect();
             self.examine(jobs);
@@ -147,9 +201,9 @@ impl LintRun<'_> {
 
     /// The ranges of modules that belong together.
     pub(super) fn programs(&self) -> Vec<Range<usize>> {
-        let groups = self
-            .modules
-            .chunk_by(|(left, _), (right, _)| !self.worker.options.each || left.input == right.input);
+        let program =
+            |job: &Job| (self.worker.input(job.input).program, self.worker.options.each.then_some(job.input));
+        let groups = self.modules.chunk_by(|(left, _), (right, _)| program(left) == program(right));
         groups.scan(0, |start, group| Some(std::mem::replace(start, *start + group.len())..*start)).collect()
     }
 
@@ -194,7 +248,7 @@ impl LintRun<'_> {
             self.worker.blame(child, self.modules[*module].0, &companions, module - program.start, &findings)
         };
         let results = isolate::map(
-            on_all_cores("replay a pipeline, and find the pass to blame"),
+            self.on_all_cores("replay a pipeline, and find the pass to blame"),
             &modules,
             replay,
             |done| self.advance(done),
@@ -217,6 +271,23 @@ impl LintRun<'_> {
                 &gap,
             );
         }
+    }
+
+    /// Puts each finding in what LTO has made down to one of the inputs.
+    fn attribute(&mut self) {
+        if self.worker.plan.outputs.is_empty() {
+            return;
+        }
+        let names: FxHashSet<_> = self.worker.plan.outputs.iter().map(|output| &output.input.name).collect();
+        for list in [&mut self.report.findings, &mut self.report.gaps] {
+            list.retain_mut(|finding| {
+                let output = self.worker.output(self.modules[finding.module].0.input);
+                let Some(output) = output.filter(|_| names.contains(&finding.input)) else { return true };
+                output.attribute(finding);
+                !self.worker.options.exempts(finding)
+            });
+        }
+        self.report.sort();
     }
 
     /// The words of `--mcpu` and `--mattr` that no module's target knows.
@@ -248,7 +319,7 @@ impl LintRun<'_> {
         let linted = self.modules.iter().filter(|(_, checked)| counts(checked)).map(|(job, _)| job);
         linted
             .chain(self.unusable.iter().map(|(job, ..)| job))
-            .map(|job| self.worker.inputs[job.input].argument)
+            .map(|job| self.worker.input(job.input).argument)
             .collect()
     }
 }

@@ -1,6 +1,7 @@
 //! What a worker process does with one module.
 
 use std::cell::RefCell;
+use std::num::NonZero;
 use std::rc::Rc;
 
 use bstr::ByteSlice;
@@ -9,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::failure::{Progress, checkpoint_on_crash};
 use super::load::{Loader, Target, Unusable};
+use super::lto::{LtoOutput, LtoPlan};
 use crate::analysis::watch::{Listener, NoListener, Watch};
 use crate::analysis::{Compilation, ModuleContext};
 use crate::driver::{Driver, ModuleResult, Options, Scope};
@@ -19,7 +21,7 @@ use crate::object::{Input, Part, Payload, stray_file};
 use crate::sys::{Child, log, panics};
 
 /// An input, or one of the several parts of it.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub(super) struct Job {
     pub input: usize,
     pub part: Option<usize>,
@@ -55,25 +57,55 @@ impl AsRef<ModuleResult> for CheckedModule {
 pub(super) struct Worker<'a> {
     pub inputs: &'a [Input],
     pub options: Rc<Options>,
+    pub plan: Rc<LtoPlan>,
+    /// How many workers may run at once.
+    pub jobs: Option<NonZero<usize>>,
     /// One for each pipeline.
-    loaders: RefCell<FxHashMap<Option<&'a str>, Rc<Loader>>>,
+    loaders: RefCell<FxHashMap<Option<String>, Rc<Loader>>>,
     /// The parts of the last input, since its next part is likely to be the next job.
     parts: RefCell<Option<(usize, Rc<[Part]>)>>,
 }
 
 impl<'a> Worker<'a> {
     pub fn new(inputs: &'a [Input], options: Options) -> Self {
-        Self { inputs, options: Rc::new(options), loaders: RefCell::default(), parts: RefCell::default() }
+        let (plan, jobs, loaders, parts) = Default::default();
+        Self { inputs, options: Rc::new(options), plan, jobs, loaders, parts }
+    }
+
+    /// For the same inputs.
+    pub fn with_options(&self, options: Options) -> Self {
+        Self { plan: self.plan.clone(), jobs: self.jobs, ..Self::new(self.inputs, options) }
+    }
+
+    pub fn parallelism(&self) -> usize {
+        self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, NonZero::get)
+    }
+
+    /// What LTO has made, if the index is past those of the inputs.
+    pub fn output(&self, input: usize) -> Option<&LtoOutput> {
+        self.plan.outputs.get(input.checked_sub(self.inputs.len())?)
+    }
+
+    pub fn input(&self, input: usize) -> &Input {
+        self.output(input).map_or_else(|| &self.inputs[input], |output| &output.input)
+    }
+
+    pub fn source(&self, job: Job, part: &Part) -> Source {
+        Source {
+            input: self.input(job.input).name.clone(),
+            member: part.member.clone(),
+            packing: part.packing.clone(),
+        }
     }
 
     pub(super) fn loader(&self, input: usize) -> Rc<Loader> {
-        let own = self.inputs[input].pipeline.as_deref();
+        let own = &self.input(input).pipeline;
         let create = || {
             let mut options = Options::clone(&self.options);
-            options.pipeline = own.map(str::to_owned).or(options.pipeline);
-            Rc::new(Loader::new(Rc::new(options)))
+            options.pipeline = own.clone().or(options.pipeline);
+            Rc::new(Loader { is_inputs_own: own.is_some(), ..Loader::new(Rc::new(options)) })
         };
-        self.loaders.borrow_mut().entry(own).or_insert_with(create).clone()
+        self.loaders.borrow_mut().entry(own.clone()).or_insert_with(create).clone()
     }
 
     pub fn driver(&self) -> Driver<'_> {
@@ -84,7 +116,7 @@ impl<'a> Worker<'a> {
         let mut last = self.parts.borrow_mut();
         match &*last {
             Some((index, parts)) if *index == input => parts.clone(),
-            _ => last.insert((input, self.inputs[input].parts(child).into())).1.clone(),
+            _ => last.insert((input, self.input(input).parts(child).into())).1.clone(),
         }
     }
 
@@ -94,11 +126,10 @@ impl<'a> Worker<'a> {
             return JobResult::Parts(parts.len());
         }
         let part = &parts[job.part.unwrap_or(0)];
-        let source = Source {
-            input: self.inputs[job.input].name.clone(),
-            member: part.member.clone(),
-            packing: part.packing.clone(),
-        };
+        let source = self.source(job, part);
+        if let Some(checked) = self.plan.stand_in(job, self.driver().needs()) {
+            return JobResult::Checked(checked);
+        }
         child.checkpoint(&(&source.member, Progress::Reading));
         let checked = match &part.payload {
             Payload::PassedOver(gap) => return JobResult::PassedOver(source, gap.clone()),
@@ -107,12 +138,13 @@ impl<'a> Worker<'a> {
             }
             Payload::Native(content) => self.examine_native(content, &source),
             Payload::Bitcode(content) | Payload::Text(content) => {
-                self.examine_module(child, &self.loader(job.input), part, content, &source)
+                self.examine_module(child, job, part, content, &source)
             }
         };
         match (checked, &part.payload) {
             (Ok(mut checked), _) => {
                 checked.result.facts[0].add_definitions(&part.native_definitions);
+                self.plan.annotate(job, self.output(job.input), &mut checked.result.facts[0]);
                 JobResult::Checked(checked)
             }
             (Err(Unusable::NotIr(problem)), Payload::Text(text))
@@ -132,11 +164,12 @@ impl<'a> Worker<'a> {
     fn examine_module(
         &self,
         child: &Child,
-        loader: &Loader,
+        job: Job,
         part: &Part,
         content: &[u8],
         source: &Source,
     ) -> Result<CheckedModule, Unusable> {
+        let loader = self.loader(job.input);
         let (context, is_bitcode) = (Context::new(child), matches!(part.payload, Payload::Bitcode(_)));
         let (mut module, target) = loader.load(child, &context, content, source.file(), is_bitcode)?;
         // White space and comments are a valid module.
@@ -149,7 +182,11 @@ impl<'a> Worker<'a> {
         }
         let warnings = isolate::take_warnings(child);
         child.checkpoint(&(&source.member, Progress::Optimising));
-        let options = Rc::new(options_for(&self.options, &target, source, module.view()));
+        let mut options = options_for(&self.options, &target, source, module.view());
+        if let Some(output) = self.output(job.input).filter(|output| !output.extracting.is_empty()) {
+            Rc::make_mut(&mut options.build.tracked_symbols).extend(output.extracting.iter().cloned());
+        }
+        let options = Rc::new(options);
         let listener: Rc<dyn Listener> = Rc::new(NoListener);
         let started = |watch: &Rc<Watch>| checkpoint_on_crash(child, watch, &options, source);
         let finish = |module: Module, history: Option<&Watch>| {

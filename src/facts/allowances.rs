@@ -10,7 +10,7 @@ use crate::llvm::Value;
 use crate::model::Finding;
 
 /// The selectors for each global's name.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Allowances(FxHashMap<String, Vec<String>>);
 
 impl Fact for Allowances {

@@ -1,5 +1,6 @@
 //! The facts of several modules, seen as a linker would see them. It reads no IR.
 
+mod lto;
 pub mod offload;
 mod real;
 mod resolver;
@@ -12,6 +13,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::BuildOptions;
 use crate::facts::{Facts, Platform, Symbols};
+pub use lto::LateReference;
 use offload::OffloadProgram;
 pub use real::{MissingSymbol, RealLink};
 pub use resolver::{Absence, LinkerFile, LinkerRules, Resolution, prevailing};

@@ -20,6 +20,7 @@ mod backend;
 mod check;
 mod global;
 mod libcall;
+mod link;
 mod offload;
 mod pass;
 mod rejections;
@@ -31,8 +32,15 @@ pub use rejections::{report_rejections, symptom_of};
 
 use crate::model::{LintInfo, family};
 
-const FAMILIES: &[&[Lint]] =
-    &[global::LINTS, offload::LINTS, libcall::LINTS, backend::LINTS, pass::LINTS, unchecked::LINTS];
+const FAMILIES: &[&[Lint]] = &[
+    global::LINTS,
+    offload::LINTS,
+    libcall::LINTS,
+    link::LINTS,
+    backend::LINTS,
+    pass::LINTS,
+    unchecked::LINTS,
+];
 
 pub struct Lint {
     pub info: LintInfo,

@@ -22,6 +22,7 @@ mod instruction;
 mod instrumentation;
 pub mod isolate;
 mod library;
+mod linker;
 mod machine;
 mod metadata;
 mod module;
@@ -47,7 +48,9 @@ pub use pipeline::Pipeline;
 pub use inkwell::llvm_sys::LLVMOpcode as Opcode;
 pub use instruction::{Block, Instruction, Printer};
 pub use library::{AssemblySymbols, Library, Triple, is_runtime_name};
+pub use linker::is_thin_lto;
 pub use machine::{Machine, MachineView, Processor, initialize_targets, version};
+pub use metadata::Metadata;
 pub use module::Module;
 pub use owned::{Context, OwnedModule};
 

@@ -229,7 +229,7 @@ impl Options {
         options
     }
 
-    pub(super) fn exempts(&self, finding: &Finding) -> bool {
+    pub fn exempts(&self, finding: &Finding) -> bool {
         let exemptions = self.sources.config.iter().flat_map(|config| &config.exemptions);
         // Each one notes that it has matched.
         exemptions.filter(|exemption| exemption.covers(finding)).count() > 0

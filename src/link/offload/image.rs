@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::SideOf;
 use super::reach::Users;
 use crate::facts::offload::device::{CodeForm, Device, Symbol};
+use crate::link::prevailing;
 
 /// A symbol of one of an image's units.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -66,6 +67,11 @@ impl<'a> Image<'a> {
             .iter()
             .copied()
             .filter(|&node| self.symbol(node).is_defined && !self.symbol(node).is_local())
+    }
+
+    /// The definition that the link takes.
+    pub fn prevailing(&self, name: &str) -> Option<Node> {
+        prevailing(self.definitions(name).map(|node| (node, self.symbol(node).strength())))
     }
 
     pub fn has_form(&self, form: CodeForm) -> bool {

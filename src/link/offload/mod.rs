@@ -1,5 +1,6 @@
 //! All sides of a program: which device code makes up each image, and whose host side is whose.
 
+mod device_link;
 mod image;
 mod pairing;
 mod reach;
@@ -10,11 +11,13 @@ use std::cell::OnceCell;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::{Resolution, resolve};
 use crate::analysis::BuildOptions;
 use crate::facts::offload::device::Device;
 use crate::facts::offload::entry::Entry;
 use crate::facts::offload::host::Host;
 use crate::facts::{Facts, Need, Side, Symbols};
+pub use device_link::{DeviceLink, LinkExtent};
 pub use image::{Image, Node};
 pub use reach::KernelPath;
 pub use whole::is_reserved;
@@ -36,7 +39,9 @@ pub struct OffloadProgram<'a> {
     /// All that the host's linker gets, with offloading or without, each with its index.
     host_side: Vec<(usize, &'a Facts)>,
     build: &'a BuildOptions,
-    definers: OnceCell<FxHashMap<&'a str, (usize, &'a Facts)>>,
+    /// Of [`Self::host_side`].
+    resolution: OnceCell<Resolution<'a>>,
+    device_links: OnceCell<Vec<DeviceLink<'a>>>,
     undefined: OnceCell<FxHashSet<&'a str>>,
     unresolved: OnceCell<Vec<&'a str>>,
     registered: OnceCell<FxHashMap<&'a str, (usize, &'a Entry)>>,
@@ -69,9 +74,18 @@ impl<'a> OffloadProgram<'a> {
             }
             host_side.extend((!matches!(facts.get::<Side>(), Side::Device(_))).then_some((index, facts)));
         }
-        let (definers, undefined, unresolved, registered) = Default::default();
-        let mut offload =
-            Self { hosts, images: Vec::new(), host_side, build, definers, undefined, unresolved, registered };
+        let (resolution, device_links, undefined, unresolved, registered) = Default::default();
+        let mut offload = Self {
+            hosts,
+            images: Vec::new(),
+            host_side,
+            build,
+            resolution,
+            device_links,
+            undefined,
+            unresolved,
+            registered,
+        };
         offload.images = pairing::images(&offload, &devices);
         offload
     }
@@ -89,16 +103,19 @@ impl<'a> OffloadProgram<'a> {
 
     /// The unit that defines this symbol for the host, with its index.
     pub fn host_definer(&self, name: &str) -> Option<(usize, &'a Facts)> {
-        let all = || {
-            let definitions = |&unit: &(usize, &'a Facts)| {
-                unit.1.get::<Symbols>().defined.iter().map(move |name| (name.as_str(), unit))
-            };
-            // The first object wins, and any object over a linked file.
-            let (linked, objects): (Vec<_>, Vec<_>) =
-                self.host_side.iter().rev().partition(|(_, facts)| facts.get::<Symbols>().is_shared);
-            linked.into_iter().chain(objects).flat_map(definitions).collect()
-        };
-        self.definers.get_or_init(all).get(name).copied()
+        Some(self.host_side[self.resolution().definer(name)?])
+    }
+
+    fn resolution(&self) -> &Resolution<'a> {
+        self.resolution.get_or_init(|| resolve(self.host_side.iter().map(|&(_, facts)| facts), None))
+    }
+
+    pub fn has_several_mains(&self) -> bool {
+        self.resolution().duplicates().iter().any(|&(name, _)| name == "main")
+    }
+
+    pub fn device_links(&self) -> &[DeviceLink<'a>] {
+        self.device_links.get_or_init(|| self.find_device_links())
     }
 
     /// The symbols that some host unit takes from another.

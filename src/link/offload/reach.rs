@@ -90,7 +90,7 @@ impl Image<'_> {
         let is_kernel = |node: Node| {
             let symbol = self.symbol(node);
             // A unit that only declares a symbol may not know its kind.
-            let definition = if symbol.is_defined { None } else { self.definitions(&symbol.name).next() };
+            let definition = if symbol.is_local() { None } else { self.prevailing(&symbol.name) };
             self.symbol(definition.unwrap_or(node)).kind == SymbolKind::Kernel && accepts(&symbol.name)
         };
         let kernel = search.find(|&node| node != target && is_kernel(node))?;

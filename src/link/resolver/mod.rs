@@ -182,6 +182,11 @@ impl<'a> Resolution<'a> {
         }
     }
 
+    /// The member that defines this name, and that nothing has extracted.
+    pub fn offerer(&self, name: &str) -> Option<usize> {
+        if let Resolved::Lazy(member) = self.table.get(name)? { Some(*member) } else { None }
+    }
+
     fn has_alias(&self, name: &str) -> bool {
         self.rules.assigned.get(name).is_some_and(Option::is_some)
     }

@@ -1,7 +1,7 @@
 //! Library calls that the programmer never wrote.
 
 mod abi_mismatch;
-mod advice;
+pub(super) mod advice;
 mod banned;
 mod forbidden;
 mod idiom;

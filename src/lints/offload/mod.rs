@@ -5,7 +5,7 @@ mod one_sided_variable;
 mod requires_mismatch;
 mod size_mismatch;
 mod unmapped_variable;
-mod wording;
+pub(super) mod wording;
 
 pub(super) const LINTS: &[super::Lint] = &[
     missing_symbol::LINT,

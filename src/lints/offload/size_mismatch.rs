@@ -100,17 +100,7 @@ fn other_size(image: &Image, name: &str, expected: u64, own_units: &[usize]) -> 
     if !own.is_empty() {
         return own.into_iter().filter_map(sized).find(|&(_, size)| size != expected);
     }
-    let has_strong = image.definitions(name).any(|node| is_strong(&node));
-    let candidates: Vec<_> = image
-        .definitions(name)
-        .filter(|node| !has_strong || is_strong(node))
-        .map(sized)
-        .collect::<Option<_>>()?;
-    // Of weak definitions the linker takes the first, and of common ones the largest.
-    let (first, largest) = (*candidates.first()?, *candidates.iter().max_by_key(|&&(_, size)| size)?);
-    Some(first).filter(|&(_, size)| {
-        size != expected && (largest.1 != expected || !image.symbol(largest.0).is_common)
-    })
+    sized(image.prevailing(name)?).filter(|&(_, size)| size != expected)
 }
 
 fn check_hosts(program: &Program, findings: &mut ProgramFindings) {

@@ -17,6 +17,6 @@ pub(super) fn behind_pointer<'a>(name: &'a str, host: Option<&'a Host>) -> &'a s
 }
 
 /// Puts the finding where the path ends, and shows the way there.
-pub(super) fn along(finding: Finding, path: KernelPath) -> Finding {
+pub(in crate::lints) fn along(finding: Finding, path: KernelPath) -> Finding {
     path.note().into_iter().fold(finding, Finding::note).at(path.site)
 }

@@ -290,6 +290,25 @@ unsafe extern "C" {
     ) -> bool;
     pub fn irlint_is_runtime_name(name: Bytes) -> bool;
     pub fn irlint_assembly_symbols(module: *const llvm_Module, exported: Sink, local: Sink, undefined: Sink);
+    pub fn irlint_is_thin_lto(bitcode: Bytes) -> bool;
+    pub fn irlint_lto_roots(module: *mut llvm_Module, out: Sink, error: Sink);
+    pub fn irlint_link_modules(destination: *mut llvm_Module, sources: *const *mut llvm_Module, count: usize);
+    pub fn irlint_make_weak(global: *mut llvm_GlobalValue);
+    pub fn irlint_internalize(
+        module: *mut llvm_Module,
+        state: *mut ::std::ffi::c_void,
+        keeps: ::std::option::Option<
+            unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: *const llvm_GlobalValue) -> bool,
+        >,
+    );
+    pub fn irlint_prepend_assembly(module: *mut llvm_Module, text: Bytes);
+    pub fn irlint_add_named_strings(
+        module: *mut llvm_Module,
+        name: Bytes,
+        strings: *const Bytes,
+        count: usize,
+    );
+    pub fn irlint_write_bitcode(module: *const llvm_Module, out: Sink);
     pub fn irlint_initialize_targets();
     pub fn irlint_knows_processor(tripleText: Bytes, cpu: Bytes, feature: Bytes) -> bool;
     pub fn irlint_processor_features(triple: Bytes, cpu: Bytes, out: Sink);

@@ -7,6 +7,7 @@ mod symbols;
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::watch::Watch;
+use crate::facts::Strength;
 use crate::llvm::{Module, Triple};
 use crate::model::Position;
 pub use listed::{Expectation, Listed};
@@ -19,6 +20,7 @@ pub struct Device {
     /// Empty if the code is for any processor of the architecture.
     pub processor: String,
     pub is_gpu: bool,
+    pub is_openmp: bool,
     pub form: CodeForm,
     /// Whether the address sanitizer has padded its variables, so that their sizes tell nothing.
     pub is_padded: bool,
@@ -96,6 +98,7 @@ impl Device {
             source_file: module.source_file().into_owned(),
             processor: processor.filter(|_| triple.is_gpu()).unwrap_or_default().into_owned(),
             form: CodeForm::Ir,
+            is_openmp: module.flag("openmp-device").is_some(),
             is_padded: module.global("asan.module_ctor").is_some(),
             symbols: symbols::read(module, triple),
             listed: listed::read(module, history),
@@ -111,6 +114,14 @@ impl Device {
 impl Symbol {
     pub fn is_local(&self) -> bool {
         self.visibility == Visibility::Internal
+    }
+
+    pub fn strength(&self) -> Strength {
+        match (self.is_common, self.is_weak) {
+            (true, _) => Strength::Common(self.size.unwrap_or(0)),
+            (false, true) => Strength::Weak,
+            (false, false) => Strength::Strong,
+        }
     }
 
     pub fn is_code(&self) -> bool {

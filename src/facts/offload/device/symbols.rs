@@ -29,7 +29,8 @@ pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
             kind,
             visibility: visibility(global, triple),
             is_defined: global.is_emitted(),
-            is_weak: matches!(global.linkage(), Linkage::Weak | Linkage::LinkOnce | Linkage::ExternalWeak),
+            is_weak: matches!(global.linkage(), Linkage::Weak | Linkage::LinkOnce | Linkage::ExternalWeak)
+                || global.comdat().is_some_and(|comdat| comdat.selects_any()),
             is_common: global.is_common(),
             size: global.size(),
             is_uninitialized: global.initializer().is_some_and(|value| value.is_undefined()),

@@ -22,6 +22,8 @@ pub use transfers::{Purpose, Transfer};
 pub struct Host {
     pub source_file: String,
     pub registrations: Registrations,
+    /// Whether its device code is linked with that of other files. None if it does not show.
+    pub is_relocatable: Option<bool>,
     /// The `declare target` variables, also those that get no entry.
     pub listed: Vec<String>,
     /// The variables that no other file can name.
@@ -55,6 +57,15 @@ pub fn is_main(function: &str) -> bool {
     matches!(function, "main" | "_QQmain")
 }
 
+/// What a symbol of the host's says about `-fgpu-rdc`. Each file registers its own image without it.
+pub(super) fn tells_relocatable(name: &str, is_local: bool) -> Option<bool> {
+    match name {
+        "__cudaRegisterFatBinary" => Some(false),
+        _ if name.starts_with("__cudaRegisterLinkedBinary") => Some(true),
+        _ => name.starts_with("__hip_gpubin_handle").then_some(!is_local),
+    }
+}
+
 impl Host {
     pub fn gather(cx: &ModuleContext) -> Option<Self> {
         let module = cx.module;
@@ -79,9 +90,14 @@ impl Host {
             cx.gap(gap.at(cx.site(call.instruction)));
         }
         let statics = module.variables().filter(|variable| variable.linkage() == Linkage::Internal);
+        let awaits_link = module.named_metadata("llvm.embedded.objects").next().is_some();
         Some(Self {
             source_file: module.source_file().into_owned(),
             registrations,
+            is_relocatable: module
+                .globals()
+                .find_map(|global| tells_relocatable(&global.name(), global.is_local()))
+                .or(awaits_link.then_some(true)),
             listed: table::rows(module)
                 .filter_map(|row| if let Row::Variable(name) = row { Some(name) } else { None })
                 .collect(),

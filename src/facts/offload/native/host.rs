@@ -5,7 +5,7 @@ use object::{File, Object, ObjectKind, ObjectSymbol, SymbolKind};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::facts::offload::entry::{EntryKind, OffloadKind, UNIFIED_MEMORY};
-use crate::facts::offload::host::{Host, Launch, MappedLaunches, Pointer};
+use crate::facts::offload::host::{Host, Launch, MappedLaunches, Pointer, tells_relocatable};
 use crate::facts::offload::names::{self, POINTER_SUFFIX};
 use crate::model::Gap;
 use crate::object::relocations::{self, SymbolUse, name};
@@ -59,6 +59,10 @@ pub fn read(file: &File, gaps: &mut Vec<Gap>) -> Option<Host> {
     Some(Host {
         source_file: super::source_file(file),
         registrations,
+        is_relocatable: file
+            .symbols()
+            .find_map(|symbol| tells_relocatable(&name(&symbol), symbol.is_local()))
+            .or(is_fat.then_some(true)),
         listed: Vec::new(),
         statics: statics.map(|symbol| name(&symbol).into_owned()).collect(),
         pointers: file.symbols().filter_map(pointer).collect(),

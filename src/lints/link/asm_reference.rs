@@ -1,0 +1,151 @@
+use rustc_hash::FxHashSet;
+
+use super::{assembly_texts, drop_repeats};
+use crate::analysis::{BuildOptions, MergeRecord, ModuleAssembly, ModuleContext, words};
+use crate::backend::{Backend, Extract};
+use crate::facts::{LtoUnit, Need, Side, Symbols};
+use crate::link::Program;
+use crate::lints::{Findings, ProgramFindings};
+use crate::llvm::{Instruction, quoted};
+use crate::model::{BlameMethod, Finding};
+
+lint! {
+    /// A symbol that only assembly names, and that LTO drops, hides or renames.
+    ///
+    /// The linker decides what LTO must keep before it has seen the assembly inside functions.
+    ///
+    /// - A definition that nothing else needs is made local, and then inlined or deleted. The link fails.
+    /// - A bitcode member of an archive is not extracted in time, and so is never compiled.
+    /// - Full LTO renames a `static` whose name another file has too, even one marked `used`. The
+    ///   assembly keeps the old name, and so silently gets the other file's symbol.
+    ///
+    /// The first two need `--passes='lto<O2>'` or `'thinlto<O2>'`, and the whole program. They are
+    /// warnings, because an option or a script of the linker may keep the symbol, unless a real link
+    /// has failed. A `static` that a pass deletes is reported by `global-dangling-reference`.
+    ///
+    /// ## Example
+    ///
+    /// `sched.c`:
+    /// ```c
+    /// int must_switch(void) { return 1; }
+    /// ```
+    /// `trap.c`:
+    /// ```c
+    /// __attribute__((naked)) void trap_exit(void) { __asm__("jmp must_switch"); }
+    /// void _start(void) { trap_exit(); }
+    /// ```
+    /// ```sh
+    /// clang --target=x86_64-linux-gnu -g -O2 -flto -c sched.c trap.c
+    /// irlint --passes='lto<O2>' sched.o trap.o
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Pass the symbol to the assembly as an operand, or mark its definition
+    /// `__attribute__((used))`. Give a `static` a name that no other file has.
+    "link-asm-reference", Error, [Module(check_dropped), Program(NEEDS, check_renamed), Review(replace_vaguer)]
+}
+
+const NEEDS: &[Need] = &[Need::of::<LtoUnit>(), Need::of::<Symbols>(), Need::of::<Side>()];
+
+const AS_OPERAND: &str = "pass it to the assembly as an operand";
+
+fn check_dropped(cx: &ModuleContext, findings: &mut Findings) {
+    let record = cx.get::<MergeRecord>();
+    if record.internalized.is_empty() && record.unextracted.is_empty() {
+        return;
+    }
+    let is_lost = |name: &&str| {
+        (record.internalized.contains_key(*name) || record.unextracted.contains_key(*name))
+            && cx.module.global(name).is_none_or(|global| !global.is_emitted())
+    };
+    let lost_in = |text: &str| -> Vec<String> {
+        words(text).map(|word| cx.triple().unmangled(word)).filter(is_lost).map(str::to_owned).collect()
+    };
+    // Inline assembly may get to a name through a macro of the module's.
+    let (in_macros, mut reported) = (lost_in(&cx.module.assembly()), FxHashSet::default());
+    let texts = assembly_texts(cx);
+    for through_macros in [false, true] {
+        let mut compiled = FxHashSet::default();
+        for (text, call) in &texts {
+            let mut names = if through_macros { in_macros.clone() } else { lost_in(text) };
+            names.retain(|name| !reported.contains(name));
+            if names.is_empty() || (through_macros && !compiled.insert(call.and_then(Instruction::function)))
+            {
+                continue;
+            }
+            let undefined = undefined_symbols(cx, *call);
+            for name in names.iter().filter(|&name| undefined.contains(name) && reported.insert(name.clone()))
+            {
+                findings.add(describe(cx, name, *call));
+            }
+        }
+    }
+}
+
+/// A word may be a mnemonic or a comment, and only the assembler knows which are symbols.
+fn undefined_symbols<'m>(cx: &ModuleContext<'m>, call: Option<Instruction<'m>>) -> Vec<String> {
+    let Some(function) = call.and_then(Instruction::function) else {
+        return cx.get::<ModuleAssembly>().undefined.clone();
+    };
+    let mut objects = Backend::of(cx).objects(&[Extract::Body(*function)], "the symbols in inline assembly");
+    objects.remove(0).map(|object| object.undefined).unwrap_or_default()
+}
+
+fn describe<'m>(cx: &ModuleContext<'m>, name: &str, call: Option<Instruction<'m>>) -> Finding {
+    let record = cx.get::<MergeRecord>();
+    let (fate, note, help) = match record.internalized.get(name) {
+        Some(file) => (
+            "LTO drops",
+            format!("{file} defines it, but the linker sees no use that would keep it"),
+            format!("mark its definition `__attribute__((used))`, or {AS_OPERAND}"),
+        ),
+        None => (
+            "LTO never compiles",
+            format!(
+                "{} defines it, but is bitcode, and nothing extracts it before LTO",
+                record.unextracted[name]
+            ),
+            format!("{AS_OPERAND}, or link with `-u {name}`"),
+        ),
+    };
+    let finding = Finding::new(format!("assembly refers to {}, which {fate}", quoted(name)))
+        .symbol(name)
+        .at(call.map(|call| cx.site(call)).unwrap_or_default())
+        .blame(cx.remover_of(name))
+        .blame_by(BlameMethod::Known)
+        .note(note)
+        .help(help);
+    if record.is_certain { finding } else { finding.uncertain() }
+}
+
+fn check_renamed(program: &Program, findings: &mut ProgramFindings) {
+    for group in program.joined_modules() {
+        let lto = |unit: usize| program.units[unit].get::<LtoUnit>();
+        for (place, &unit) in group.units.iter().enumerate() {
+            for (name, site) in &lto(unit).assembly_statics {
+                // Of two statics the first keeps its name, and any static gives way to an external symbol.
+                let takes_name = |&(other_place, &other): &(usize, &usize)| {
+                    (other_place < place && lto(other).has_name(name)) || lto(other).has_external_name(name)
+                };
+                let Some((_, &other)) = group.units.iter().enumerate().find(takes_name) else { continue };
+                let file = program.units[other].source.origin();
+                let finding = Finding::new(format!(
+                    "assembly refers to the static {}, which LTO renames",
+                    quoted(name)
+                ))
+                .symbol(name)
+                .at(site.clone())
+                .note(format!("{file} has a symbol of that name too, and the assembly will get that one"))
+                .blame_by(BlameMethod::Known)
+                .help(format!("give it a name that no other file has, or {AS_OPERAND}"));
+                findings.add_in(unit, finding.uncertain());
+            }
+        }
+    }
+}
+
+/// The other lint takes a symbol that LTO has made local for a static.
+fn replace_vaguer(_: &BuildOptions, findings: &mut Vec<Finding>) {
+    drop_repeats(findings, &["global-dangling-reference"], &[LINT.info.name]);
+}

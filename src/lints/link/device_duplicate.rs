@@ -1,0 +1,78 @@
+use rustc_hash::FxHashSet;
+
+use crate::facts::offload::names::{FLANG_SOURCE_FILE, shown};
+use crate::link::Program;
+use crate::link::offload::{LinkExtent, NEEDS, Node};
+use crate::lints::ProgramFindings;
+use crate::model::{BlameMethod, Finding, Site};
+
+lint! {
+    /// A symbol that two files of one device link define.
+    ///
+    /// OpenMP links the device code of all files into one image, and so do CUDA and HIP under
+    /// `-fgpu-rdc`. A header that defines a `__device__` function or variable without `inline` then
+    /// breaks that link, though the host's sees nothing of it.
+    ///
+    /// It is an error if the inputs are the whole program, and otherwise a warning.
+    ///
+    /// ## Example
+    ///
+    /// `util.h`:
+    /// ```c
+    /// __attribute__((device)) int widen(short value) { return value; }
+    /// ```
+    /// `first.hip`:
+    /// ```c
+    /// #include "util.h"
+    /// __attribute__((device)) int first_count;
+    /// ```
+    /// `second.hip`:
+    /// ```c
+    /// #include "util.h"
+    /// __attribute__((device)) int second_count;
+    /// ```
+    /// ```sh
+    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -fgpu-rdc -c first.hip second.hip
+    /// irlint first.o second.o
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Make it `inline` or `static`, or define it in one file and declare it in the header.
+    "link-device-duplicate", Error, [Program(NEEDS, check)]
+}
+
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    let offload = program.offload();
+    for link in offload.device_links().iter().filter(|link| link.extent == LinkExtent::AllFiles) {
+        let (image, mut seen) = (&link.image, FxHashSet::default());
+        // Whether the linker takes a member is not known.
+        let is_strong = |&node: &Node| {
+            !image.symbol(node).is_weak && image.units[node.unit].facts.source.packing.archive_slot.is_none()
+        };
+        for (_, symbol) in image.nodes().filter(|(_, symbol)| seen.insert(&symbol.name)) {
+            let mut definitions = image.definitions(&symbol.name).filter(is_strong);
+            let Some((first, second)) = definitions.next().zip(definitions.next()) else { continue };
+            let (earlier, unit) = (image.units[first.unit], image.units[second.unit]);
+            // A build folder may hold one file in two forms, or several programs.
+            let source = &unit.side.source_file;
+            if (*source == earlier.side.source_file && source != FLANG_SOURCE_FILE)
+                || offload.has_several_mains()
+            {
+                continue;
+            }
+            let message = format!(
+                "the device link for {} has two definitions of {}, here and in {}",
+                image.name,
+                shown(&symbol.name),
+                earlier.facts.source.origin()
+            );
+            let finding = Finding::new(message)
+                .symbol(&symbol.name)
+                .at(Site { position: image.symbol(second).position.clone(), ..Site::default() })
+                .blame_by(BlameMethod::Known)
+                .help("make it `inline` or `static`, or define it in only one file");
+            findings.add_in(unit.index, if offload.is_whole() { finding } else { finding.uncertain() });
+        }
+    }
+}

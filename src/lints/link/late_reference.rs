@@ -1,0 +1,113 @@
+use rustc_hash::FxHashSet;
+
+use super::drop_repeats;
+use crate::analysis::BuildOptions;
+use crate::facts::{Libcalls, LtoUnit, Need, Symbols};
+use crate::link::{LateReference, Link, Program};
+use crate::lints::libcall::advice;
+use crate::lints::{Check, ProgramFindings};
+use crate::llvm::{Triple, quoted};
+use crate::model::{BlameMethod, Finding};
+
+lint! {
+    /// A reference that comes after LTO has decided against the bitcode that defines its symbol.
+    ///
+    /// The optimiser and the backend add calls, such as `puts` for a `printf`, or a helper for a
+    /// division. Such a call may also extract machine code from an archive, which has references of its
+    /// own. By then it is too late for bitcode:
+    ///
+    /// - A definition that took part in LTO has been dropped as unused, or made local. The link fails.
+    /// - A bitcode member that was not extracted is never compiled. lld may even finish the link,
+    ///   with a call that goes nowhere.
+    ///
+    /// The lint needs `--passes='lto<O2>'` or `'thinlto<O2>'` and the whole program, with its archives
+    /// among the inputs. It is a warning, because an option or a script of the linker may keep the
+    /// symbol, unless a real link has shown the fault.
+    ///
+    /// ## Example
+    ///
+    /// `app.c`:
+    /// ```c
+    /// volatile unsigned __int128 ticks = 90000, rate = 1000;
+    /// void _start(void) { ticks /= rate; }
+    /// ```
+    /// `helper.c`:
+    /// ```c
+    /// unsigned __int128 divide(unsigned __int128, unsigned __int128);
+    /// unsigned __int128 __udivti3(unsigned __int128 a, unsigned __int128 b) { return divide(a, b); }
+    /// ```
+    /// `divide.c`:
+    /// ```c
+    /// unsigned __int128 divide(unsigned __int128 a, unsigned __int128 b) { return a >> (b & 7); }
+    /// ```
+    /// ```sh
+    /// clang --target=x86_64-linux-gnu -g -O2 -flto -c app.c divide.c
+    /// clang --target=x86_64-linux-gnu -O2 -c helper.c
+    /// llvm-ar rc librt.a helper.o divide.o
+    /// irlint --passes='lto<O2>' app.o librt.a
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Compile the definition without `-flto`. Or keep it: mark it `__attribute__((used))`, and link
+    /// with `-u NAME` if it is in an archive.
+    "link-late-reference", Error, [Emitted(&Check::Program(NEEDS, check)), Review(replace_vaguer)]
+}
+
+const NEEDS: &[Need] = &[Need::of::<LtoUnit>(), Need::of::<Symbols>(), Need::of::<Libcalls>()];
+
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    for link in &program.links {
+        let (triple, mut reported) = (Triple::new(&link.platform.triple), FxHashSet::default());
+        for late in link.late_references() {
+            // A library that `--provides` names may come first in the link.
+            if !program.build.provided.has(&late.symbol, &triple) && reported.insert(late.symbol.clone()) {
+                let (unit, finding) = describe(program, link, &late);
+                findings.add_in(unit, finding);
+            }
+        }
+    }
+}
+
+fn describe(program: &Program, link: &Link, late: &LateReference) -> (usize, Finding) {
+    let (name, file) = (quoted(&late.symbol), |unit: usize| program.units[unit].source.origin());
+    let (fate, note, keep) = if late.was_dropped {
+        (
+            "LTO has dropped",
+            "but nothing needed it when LTO began",
+            "mark it `__attribute__((used))`".to_owned(),
+        )
+    } else {
+        (
+            "LTO never compiles",
+            "but is bitcode, and nothing extracts it before LTO",
+            format!("link with `-u {}`", late.symbol),
+        )
+    };
+    let (unit, called) =
+        late.extracted_by.as_ref().map_or((late.user, &late.symbol), |(unit, called)| (*unit, called));
+    let calls = program.units[unit].get::<Libcalls>().calls.iter().filter(|call| call.symbol == *called);
+    let call = calls.max_by_key(|call| call.is_present);
+    let cause = call.map_or("this code refers to".to_owned(), advice::cause);
+    let mut finding = if unit == late.user {
+        Finding::new(format!("{cause} {name}, which {fate}"))
+    } else {
+        Finding::new(format!("{cause} {}, and that needs {name}, which {fate}", quoted(called)))
+            .note(format!("{} defines the one, and refers to the other", file(late.user)))
+    };
+    finding = finding.blame_by(BlameMethod::Known);
+    if let Some(call) = call {
+        finding = finding.at(call.site.clone()).blame(call.pass.clone()).blame_by(call.blame_method());
+    }
+    let finding = finding
+        .symbol(&late.symbol)
+        .note(format!("{} defines {name}, {note}", file(late.definer)))
+        .help(format!("compile its definition without `-flto`, or {keep}"));
+    let is_certain = link.units.iter().any(|(_, facts)| facts.get::<LtoUnit>().is_certain);
+    (unit, if is_certain { finding } else { finding.uncertain() })
+}
+
+/// The other lint sees only that nothing defines the symbol any more.
+fn replace_vaguer(_: &BuildOptions, findings: &mut Vec<Finding>) {
+    drop_repeats(findings, &["libcall-unavailable"], &[LINT.info.name]);
+}
