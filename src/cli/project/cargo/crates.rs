@@ -134,10 +134,15 @@ fn record_of_copy(file: &Path) -> Option<PathBuf> {
 }
 
 impl BuiltCrate {
-    /// Whether rustc links it, and so adds its own runtime. A library's link is somebody else's.
+    /// Whether rustc links it. A library's link is somebody else's.
     pub fn is_linked(&self) -> bool {
         self.record.0.iter().any(|word| word == "--test")
             || self.record.values("--crate-type").any(|kind| !["lib", "rlib"].contains(&kind))
+    }
+
+    /// Whether `compiler_builtins` is sure to join it. On bare metal no library can do without.
+    pub fn gets_runtime(&self) -> bool {
+        self.is_linked() || self.record.value("--target").is_some_and(|target| target.contains("-none"))
     }
 
     /// Whether its bitcode holds that of its dependencies too, after LTO.

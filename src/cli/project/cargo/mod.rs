@@ -40,7 +40,7 @@ pub(super) fn lint(words: &[OsString]) -> Result<Answer, String> {
     for root in roots_of_programs(&graph) {
         let built = &graph.crates[root];
         let is_proven = options.build.freestanding && graph.is_self_contained(root);
-        runs.entry((built.is_linked().then(|| built.libdir_query()), is_proven)).or_default().push(root);
+        runs.entry((built.gets_runtime().then(|| built.libdir_query()), is_proven)).or_default().push(root);
     }
     for ((query, is_proven), roots) in runs {
         let mut supplies = Vec::from_iter(query.as_deref().and_then(compiler_builtins));
@@ -129,14 +129,15 @@ fn lint_programs(graph: &CrateGraph, roots: &[&Path], options: &Options, found: 
             crates.push(built);
         }
     }
-    let run = run::lint(&inputs, options, true);
+    let run = run::lint_with_jobs(&inputs, options, None);
     let input_of_module: Vec<_> = run.modules.iter().map(|(job, _)| job.input).collect();
     let earlier = found.report.findings.len();
     found.add_run(run, options);
 
     let mut by_input: BTreeMap<usize, Vec<&mut Finding>> = BTreeMap::new();
     for finding in found.report.findings[earlier..].iter_mut().filter(|finding| finding.gap.is_none()) {
-        let input = input_of_module[finding.module];
+        // What a pipeline of LTO has made is no crate.
+let Some(input) = input_of_module.get(finding.module).copied().filter(|&input| input < crates.len()) else { continue };
         if crates[input].is_for_lto() && finding.depends_on_backend {
             cast_doubt(finding, "LTO may yet remove this code");
         }

@@ -43,7 +43,7 @@ pub(super) struct CompiledEntry<'e> {
 pub(super) struct Recompiler<'a> {
     pub scratch: &'a Path,
     pub jobs: usize,
-    /// Whether the user has named a pipeline. For an LTO compile it stands for that of the link.
+    /// Whether the user has named the pipeline of an LTO link. Clang then runs the one before the link.
     pub has_link_pipeline: bool,
     pub toolchains: Mutex<FxHashMap<PathBuf, Toolchain>>,
     pub files: AtomicUsize,

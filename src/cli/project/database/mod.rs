@@ -39,7 +39,7 @@ pub(super) fn lint(
     let compiler = Recompiler {
         scratch: &paths::resolved(scratch.path()),
         jobs: jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
-        has_link_pipeline: options.pipeline.is_some(),
+        has_link_pipeline: options.pipeline.as_ref().is_some_and(|pipeline| pipeline.contains("lto<")),
         toolchains: Default::default(),
         files: Default::default(),
     };
@@ -135,7 +135,7 @@ fn lint_compiled(
             .map_err(|error| format!("{}: {error}", list.display()))?;
         options = with_provides(&options, &[list])?;
     }
-    found.add_run(run::lint(&inputs, &options, true), &options);
+    found.add_run(run::lint_with_jobs(&inputs, &options, NonZero::new(compiler.jobs)), &options);
     admit_gaps(&mut found, compiled, &options);
     Ok(found)
 }
