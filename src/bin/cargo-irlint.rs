@@ -11,7 +11,7 @@ mod record;
 use std::ffi::OsString;
 use std::io::Write;
 use std::os::unix::process::CommandExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 use std::{env, fs, io};
 
@@ -83,10 +83,20 @@ fn wrap(rustc: &OsString, arguments: &[OsString], failures: &Path) -> io::Result
     if record.codegen_option("lto") == Some("thin") {
         command.arg("-Clto=fat");
     }
-    fs::remove_file(record::bitcode_beside(&path)).ok();
+    let bitcode = record::bitcode_beside(&path);
+    for old in unfinished_bitcode(&path).iter().chain([&bitcode]) {
+        fs::remove_file(old).ok();
+    }
     fs::write(&path, record.to_bytes())?;
     let status = command.status()?;
     if !status.success() {
+        // The others are small modules of rustc's own, such as the allocator's.
+        let largest = unfinished_bitcode(&path)
+            .into_iter()
+            .max_by_key(|file| file.metadata().map_or(0, |file| file.len()));
+        if let Some(file) = largest.filter(|_| !bitcode.exists()) {
+            fs::rename(file, bitcode)?;
+        }
         let line = [path.as_os_str().as_encoded_bytes(), b"\0"].concat();
         fs::OpenOptions::new().append(true).open(failures)?.write_all(&line)?;
         if status.code().is_none() {
@@ -94,4 +104,12 @@ fn wrap(rustc: &OsString, arguments: &[OsString], failures: &Path) -> io::Result
         }
     }
     Ok(ExitCode::from(status.code().map_or(1, |code| code as u8)))
+}
+
+/// Until its backend has finished, rustc keeps a crate's bitcode under the name of a codegen unit.
+fn unfinished_bitcode(record: &Path) -> Vec<PathBuf> {
+    let start = format!("{}.", record.file_stem().unwrap_or_default().display());
+    let is_unit = |name: &str| name.starts_with(&start) && name.ends_with(".rcgu.bc");
+    let files = fs::read_dir(record.with_file_name("")).into_iter().flatten().flatten();
+    files.filter(|file| file.file_name().to_str().is_some_and(is_unit)).map(|file| file.path()).collect()
 }

@@ -22,7 +22,7 @@ pub(super) fn relocate(finding: &mut Finding) {
     let here = display_name(&std::env::current_dir().unwrap_or_default());
     let site = &mut finding.site;
     let related = finding.related.iter_mut().map(|related| &mut related.position);
-for position in site.position.iter_mut().chain(&mut site.inlined_at).chain(related) {
+    for position in site.position.iter_mut().chain(&mut site.inlined_at).chain(related) {
         position.file = shown(&position.path());
         position.directory.clone_from(&here);
     }

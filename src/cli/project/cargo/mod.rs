@@ -137,7 +137,10 @@ fn lint_programs(graph: &CrateGraph, roots: &[&Path], options: &Options, found: 
     let mut by_input: BTreeMap<usize, Vec<&mut Finding>> = BTreeMap::new();
     for finding in found.report.findings[earlier..].iter_mut().filter(|finding| finding.gap.is_none()) {
         // What a pipeline of LTO has made is no crate.
-let Some(input) = input_of_module.get(finding.module).copied().filter(|&input| input < crates.len()) else { continue };
+        let Some(input) = input_of_module.get(finding.module).copied().filter(|&input| input < crates.len())
+        else {
+            continue;
+        };
         if crates[input].is_for_lto() && finding.depends_on_backend {
             cast_doubt(finding, "LTO may yet remove this code");
         }
