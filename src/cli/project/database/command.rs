@@ -118,7 +118,7 @@ impl EntryCommand {
                     (2, true)
                 }
                 [flag, _, ..] if OUTPUTS.contains(&flag) => (2, false),
-                ["-E" | "-M" | "-MM" | "-fsyntax-only" | "-cc1" | "-cc1as", ..] => {
+                ["-E" | "-M" | "-MM" | "-fsyntax-only", ..] => {
                     command.only_reads = true;
                     (1, false)
                 }
@@ -182,6 +182,9 @@ impl EntryCommand {
                 }
             }
             self.flags.extend((!kept.is_empty()).then(|| format!("-Wp,{}", kept.join(","))));
+        } else if let Some(list) = flag.strip_prefix("-Wa,") {
+            let kept: Vec<_> = list.split(',').filter(|part| !asks_for_listing(part)).collect();
+            self.flags.extend((!kept.is_empty()).then(|| format!("-Wa,{}", kept.join(","))));
         } else if !OUTPUTS.iter().chain(&UNWANTED).any(|start| flag.starts_with(start))
             && !plugin.is_some_and(is_our_plugin)
         {
@@ -197,6 +200,11 @@ impl EntryCommand {
         let is_header =
             self.language.ends_with("-header") || ["h", "hh", "hpp", "hxx"].contains(&&*self.language);
         !self.only_reads && !is_header && !self.has_flag(&["-emit-pch"])
+    }
+
+    /// Whether it has the flags of clang-cl or of clang's inner stages, which mean other things.
+    pub fn has_foreign_flags(&self) -> bool {
+        self.compiler.contains("clang-cl") || self.has_flag(&["--driver-mode=cl", "-cc1"])
     }
 
     pub fn is_assembly(&self) -> bool {
@@ -263,6 +271,12 @@ fn extension(path: &(impl AsRef<Path> + ?Sized)) -> &str {
     path.as_ref().extension().and_then(|extension| extension.to_str()).unwrap_or_default()
 }
 
+/// For a flag of the GNU assembler, as in `-alms=main.lst`.
+fn asks_for_listing(flag: &str) -> bool {
+    let letters = flag.split('=').next().and_then(|name| name.strip_prefix("-a"));
+    letters.is_some_and(|letters| letters.chars().all(|letter| "cdghlmns".contains(letter)))
+}
+
 fn is_our_plugin(path: &str) -> bool {
     path.ends_with("libirlint.so") || path.ends_with("irlint-plugin")
 }
@@ -304,7 +318,8 @@ mod tests {
         assert_eq!(parse("distcc -c a.c").compiler, "cc");
     }
 
-    const KEPT: &[&str] = &["-O2", "-I inc", "-D -o", "-Xclang -O1", "-Wp,-DX", "-mllvm -o", "-fno-builtin"];
+    const KEPT: &[&str] =
+        &["-O2", "-I inc", "-D -o", "-Xclang -O1", "-Wp,-DX", "-mllvm -o", "-Wa,-a32", "-fno-builtin"];
     const WRITES: &[&str] = &[
         "-o out",
         "-oout",
@@ -319,6 +334,7 @@ mod tests {
         "--serialize-diagnostics out",
         "-Xclang -dependency-file -Xclang out",
         "-save-temps",
+        "-Wa,-a,-ad,-alms=out",
     ];
 
     proptest! {

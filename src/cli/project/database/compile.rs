@@ -100,10 +100,10 @@ impl Recompiler<'_> {
         let (compiler, ours) = (run.compiler(), llvm_major());
         let pipeline =
             command.pipeline().filter(|_| !(self.has_link_pipeline && command.lto_phase().is_some()));
-        let is_cl = command.compiler.contains("clang-cl")
-            || command.flags.iter().any(|flag| flag == "--driver-mode=cl");
         match self.toolchain(run)? {
-            _ if is_cl => Ok(run.already_built("irlint does not read the flags of clang-cl".to_owned())),
+            _ if command.has_foreign_flags() => {
+                Ok(run.already_built("irlint does not read the flags of clang-cl or `clang -cc1`".to_owned()))
+            }
             Toolchain::Clang(_) | Toolchain::Gcc(_) if command.is_assembly() => {
                 run.machine_code(Gap::input("assembly", "it only supplies symbols"))
             }
