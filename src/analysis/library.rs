@@ -92,3 +92,7 @@ pub fn is_abi_symbol(name: &str) -> bool {
         name.len() == 8 && (name.starts_with("__mul") || name.starts_with("__div")) && name.ends_with("c3");
     is_complex_helper || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
+
+pub fn is_memory_function(symbol: &str) -> bool {
+    ["memcpy", "memmove", "memset", "memclr", "bzero"].iter().any(|name| symbol.contains(name))
+}

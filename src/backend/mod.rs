@@ -29,6 +29,7 @@ pub use extract::Extract;
 pub use forecast::{CallForecast, EmittedCall, is_left_undefined, rejections};
 pub use probe::{Probe, ProbeCache};
 pub use processor::{ProcessorCheck, Subtarget, subtargets};
+pub use references::is_needed_from_library;
 pub use rejection::Rejection;
 pub use supply::{calls_matter, may_be_missing, may_lack_library};
 pub use survey::{Depth, Survey};

@@ -23,7 +23,7 @@ const LINKER_SYMBOLS: [&str; 14] = [
 ];
 
 /// False for the names of irlint's own probes, and for what the linker defines or does away with.
-pub(super) fn is_needed_from_library(triple: &Triple, symbol: &str) -> bool {
+pub fn is_needed_from_library(triple: &Triple, symbol: &str) -> bool {
     // In an executable, these linkers turn the call into an offset from the thread pointer.
     let is_relaxed = symbol.ends_with("__tls_get_addr")
         && matches!(triple.intrinsic_prefix, "x86" | "ppc" | "sparc" | "hexagon")

@@ -15,7 +15,9 @@ mod reproducer;
 mod run;
 mod survey;
 mod worker;
+mod wrap;
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -35,10 +37,13 @@ Exit status: 0 for no error, 1 for an error-level finding, 2 if an input or opti
 or a check could not be run.")]
 struct Arguments {
     /// Text IR, bitcode, an object or archive that holds bitcode, a folder of them, or `-`
-    #[arg(value_name = "FILE", required_unless_present_any = ["query", "ProjectArguments"])]
+    #[arg(value_name = "FILE", required_unless_present_any = ["query", "wrap", "ProjectArguments"])]
     files: Vec<PathBuf>,
     #[command(flatten)]
     project: ProjectArguments,
+    /// Run a compile or link command, and check it. Options go before this one
+    #[arg(long, value_name = "COMMAND", num_args = 1.., allow_hyphen_values = true, conflicts_with = "files")]
+    wrap: Vec<OsString>,
     /// List the lints
     #[arg(long, group = "query", help_heading = "Queries")]
     list: bool,
@@ -65,6 +70,9 @@ fn command() -> clap::Command {
 }
 
 pub fn main() -> ExitCode {
+    if let Some(status) = wrap::run() {
+        return status;
+    }
     let matches = command().get_matches();
     let arguments = Arguments::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     answer(&arguments, &matches).unwrap_or_else(Answer::of_problem).print(std::io::stdout().lock())

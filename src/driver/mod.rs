@@ -17,7 +17,7 @@ use crate::model::{Finding, Level, Report};
 pub use baseline::{Coverage, apply_baseline};
 pub use examiner::StepExaminer;
 pub use module::ModuleResult;
-pub use options::Options;
+pub use options::{Options, find_config};
 
 /// Which checks apply at this point of a compile.
 #[derive(Clone, Copy, PartialEq)]

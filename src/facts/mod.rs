@@ -7,6 +7,7 @@ pub mod libcalls;
 mod lto;
 pub mod offload;
 mod sections;
+pub mod record;
 mod source_file;
 mod store;
 mod symbols;
@@ -63,7 +64,7 @@ pub struct Platform {
 }
 
 impl Platform {
-    fn new(triple: &Triple, is_device: bool) -> Self {
+    pub fn new(triple: &Triple, is_device: bool) -> Self {
         Self {
             triple: triple.text.clone(),
             // Thumb and Arm code are linked with each other, and macOS has two names.

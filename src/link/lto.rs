@@ -1,7 +1,7 @@
 //! Which modules LTO joins, and what the link lacks once LTO has run.
 
 use super::offload::LinkExtent;
-use super::{Absence, Link, LinkerFile, LinkerRules, Program, Resolution};
+use super::{AbsenceCause, Link, LinkerFile, LinkerRules, Program, Resolution};
 use crate::facts::{Libcalls, LtoMode, LtoRole, LtoUnit, Symbols};
 
 /// Modules that LLVM's IR linker makes into one.
@@ -109,12 +109,12 @@ impl Link<'_> {
         {
             for name in &symbols.undefined {
                 let absence = resolution.absence(name, file);
-                let Some(Absence::Dropped(definer) | Absence::Late(definer)) = absence else { continue };
+                let Some(AbsenceCause::Dropped(definer) | AbsenceCause::Late(definer)) = absence else { continue };
                 late.push(LateReference {
                     symbol: name.clone(),
                     user: unit_of(file),
                     definer: unit_of(definer),
-                    was_dropped: absence == Some(Absence::Dropped(definer)),
+                    was_dropped: absence == Some(AbsenceCause::Dropped(definer)),
                     extracted_by: (file < inputs.len()).then(|| extractor(file)).flatten(),
                 });
             }

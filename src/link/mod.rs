@@ -15,8 +15,8 @@ use crate::analysis::BuildOptions;
 use crate::facts::{Facts, Platform, Symbols};
 pub use lto::LateReference;
 use offload::OffloadProgram;
-pub use real::{MissingSymbol, RealLink};
-pub use resolver::{Absence, LinkerFile, LinkerRules, Resolution, prevailing};
+pub use real::{LinkModel, LinkOutcome, LtoOutput, MissingSymbol, RealLink};
+pub use resolver::{AbsenceCause, LinkerFile, LinkerRules, Resolution, prevailing};
 pub use tracking::symbols_to_track;
 
 pub struct Program<'a> {

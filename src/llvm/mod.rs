@@ -23,6 +23,7 @@ mod instrumentation;
 pub mod isolate;
 mod library;
 mod linker;
+pub mod link_inputs;
 mod machine;
 mod metadata;
 mod module;

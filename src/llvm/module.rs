@@ -42,6 +42,11 @@ impl<'m> Module<'m> {
         to_text(read!(bytes <- LLVMGetModuleInlineAsm(self.raw())))
     }
 
+    /// Adds a section that stays in the object file, and reaches no program. No view is disturbed.
+    pub fn embed_excluded(self, section: &str, content: &[u8]) {
+        query!(irlint_embed_excluded(self, section, content));
+    }
+
     pub fn global(self, name: &str) -> Option<Global<'m>> {
         self.global_named(name.as_bytes()).or_else(|| {
             // The name may be the escaped form of one that is not UTF-8.

@@ -105,6 +105,17 @@ pub fn containers_in(module: Module<'_>) -> Vec<&[u8]> {
         .collect()
 }
 
+/// Whether an object file has device images that can be read.
+pub fn are_in_object(content: &[u8]) -> bool {
+    let holds_images = |name: &str| {
+        name.starts_with(".llvm.offloading")
+            || name == ".hip_fatbin"
+            || name.starts_with("__CLANG_OFFLOAD_BUNDLE__")
+    };
+    object::File::parse(content)
+        .is_ok_and(|file| file.sections().any(|section| section.name().is_ok_and(holds_images)))
+}
+
 impl FoundImages {
     fn add_sections(&mut self, child: &Child, content: &[u8]) -> Result<(), String> {
         // Whoever reads the file's symbols reports its damage.

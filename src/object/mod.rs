@@ -6,10 +6,13 @@ mod file;
 mod folder;
 pub mod images;
 mod input;
+pub mod linker;
 pub mod native;
 mod parts;
 mod provides;
 pub mod relocations;
+mod script;
+pub mod sections;
 
 pub use file::{display_name, read_file};
 pub use input::{Input, expand};

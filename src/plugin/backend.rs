@@ -10,6 +10,7 @@ use crate::analysis::watch::Watch;
 use crate::analysis::{BackendRun, Compilation, HostBackend, ModuleContext, Stage};
 use crate::backend::SUBJECT;
 use crate::driver::{Driver, Options, Scope};
+use crate::facts::record;
 use crate::llvm::codegen::{
     self, BackendEnding, BackendEvent, BackendHooks, BackendInterest, BackendObserver,
 };
@@ -75,8 +76,24 @@ fn start(module: Module, machine: MachineView) -> Box<dyn BackendObserver> {
         suspicions: Vec::new(),
         calls_matter: true,
     });
+    if handover.options.build.is_wrapped
+        && let Err(panic) = panics::catch(|| leave_record(module, machine, &handover))
+    {
+        print_gap(&handover.options, &source(module), &panic.gap("this module together with the others"));
+    }
     let run = BackendRun::new(module, Triple::new(&machine.triple())).with_bans(&handover.options.build.bans);
     Box::new(BackendWatch { handover, run })
+}
+
+fn leave_record(module: Module, machine: MachineView, handover: &Handover) {
+    let compilation = Compilation {
+        opt_level: machine.level(),
+        host_machine: Some(machine),
+        host_backend: HostBackend::Follows,
+        history: handover.history.as_deref(),
+        ..Compilation::at(Stage::Final)
+    };
+    record::embed(&ModuleContext::new(module, &handover.options.build, compilation));
 }
 
 struct BackendWatch {

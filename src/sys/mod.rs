@@ -11,6 +11,7 @@ mod failure;
 mod interception;
 pub mod loader;
 mod log;
+pub mod mapped;
 pub mod panics;
 mod pool;
 mod process;

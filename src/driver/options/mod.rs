@@ -10,6 +10,7 @@ mod overrides;
 mod search;
 mod sources;
 
+pub use search::find_config;
 use std::path::PathBuf;
 
 use clap::{ArgMatches, Args, ColorChoice, FromArgMatches};

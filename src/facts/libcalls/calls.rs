@@ -22,7 +22,7 @@ pub enum CallOrigin {
     Backend,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct LibraryCall {
     pub symbol: String,
     /// Its `function` is the caller.

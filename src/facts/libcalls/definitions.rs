@@ -10,7 +10,7 @@ use crate::backend::{Backend, Extract, Probe};
 use crate::llvm::{Attribute, Function, Global, is_runtime_name};
 use crate::model::Site;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Definition {
     pub name: String,
     /// The function behind the name, which may be an alias.

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use crate::analysis::{CallGraph, CallPath, ModuleContext};
 use crate::llvm::{Function, Global};
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct CallEdges {
     /// A function, or an alias, whose one callee is what it stands for.
     pub caller: String,

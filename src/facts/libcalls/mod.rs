@@ -2,9 +2,8 @@
 
 mod calls;
 mod definitions;
-
 mod graph;
-
+mod recorded;
 mod signature;
 
 use serde::{Deserialize, Serialize};
@@ -12,13 +11,15 @@ use serde::{Deserialize, Serialize};
 use super::Fact;
 use crate::analysis::{CallGraph, ModuleContext, Stage};
 use crate::backend::CallForecast;
+use crate::llvm::Function;
 pub use calls::{CallOrigin, LibraryCall};
 use calls::{abi_references, added_calls, from_backend, present_calls};
 pub use definitions::Definition;
 use graph::CallEdges;
+pub use recorded::RecordedCalls;
 use signature::Signature;
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Libcalls {
     pub calls: Vec<LibraryCall>,
     pub definitions: Vec<Definition>,
@@ -45,6 +46,26 @@ impl Fact for Libcalls {
         } else {
             cx.module.functions().filter(|function| function.is_emitted()).collect()
         };
+        Self::new(cx, calls, definitions, roots)
+    }
+}
+
+impl Libcalls {
+    /// Adds those of another module of the same object file.
+    pub fn absorb(&mut self, other: Self) {
+        self.calls.extend(other.calls);
+        self.definitions.extend(other.definitions);
+        self.graph.extend(other.graph);
+        self.local_names.extend(other.local_names);
+        self.wchar_bytes = self.wchar_bytes.or(other.wchar_bytes);
+    }
+
+    fn new<'m>(
+        cx: &ModuleContext<'m>,
+        calls: Vec<LibraryCall>,
+        definitions: Vec<Definition>,
+        roots: Vec<Function<'m>>,
+    ) -> Self {
         let (mut graph, mut local_names) = graph::gather(cx, roots);
         if let Some(history) = cx.compilation.history {
             let added = history.added_calls();

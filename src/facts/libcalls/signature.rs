@@ -118,6 +118,32 @@ impl Signature {
         }
     }
 
+    /// As [`Self::of_lowering`], but only where no child need ask the backend about registers.
+    pub(super) fn of_plain_lowering<'m>(
+        cx: &ModuleContext<'m>,
+        instruction: Instruction<'m>,
+        symbol: &str,
+    ) -> Option<Self> {
+        if symbol.starts_with("mem") {
+            return Self::of_lowering(cx, instruction, symbol);
+        }
+        let function = instruction.function()?;
+        let features = function.string_attribute("target-features").unwrap_or_default();
+        let has_registers = matches!(cx.triple().architecture, "x86_64" | "aarch64")
+            && !function.has_attribute_like("use-soft-float")
+            && !features
+                .split(',')
+                .any(|feature| matches!(feature, "-sse" | "-sse2" | "-fp-armv8" | "+soft-float"));
+        let (result, word_bits) = (Slot::of(instruction.ty()), cx.module.pointer_bits());
+        let parameters = instruction.inputs().map(|input| Slot::of(input.ty())).collect();
+        (has_registers && matches!(result, Slot::Float(32 | 64))).then_some(Self {
+            result,
+            parameters,
+            is_variadic: false,
+            word_bits,
+        })
+    }
+
     /// Whether this call goes wrong when it reaches `definition`.
     pub fn clashes_with(&self, definition: &Self, symbol: &str) -> bool {
         let clash = |(sent, taken): (&Slot, &Slot)| sent.clashes_with(*taken, self.word_bits);

@@ -44,7 +44,7 @@ impl LinkerRules {
 
 /// Why a reference finds no definition. Each file is an index of those resolved.
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Absence {
+pub enum AbsenceCause {
     Undefined,
     /// This bitcode defined it, and LTO removed or internalised it.
     Dropped(usize),
@@ -56,7 +56,7 @@ pub enum Absence {
 
 #[derive(Clone, Copy)]
 enum Resolved {
-    Absent(Absence),
+    Absent(AbsenceCause),
     Lazy(usize),
     Shared(usize),
     Defined(usize, Strength),
@@ -124,16 +124,19 @@ impl<'a> Resolution<'a> {
         for resolved in self.table.values_mut() {
             match *resolved {
                 Resolved::Defined(file, _) if self.files[file].is_bitcode => {
-                    *resolved = Resolved::Absent(Absence::Dropped(file));
+                    *resolved = Resolved::Absent(AbsenceCause::Dropped(file));
                 }
                 Resolved::Lazy(file) if self.files[file].is_bitcode => {
-                    *resolved = Resolved::Absent(Absence::Late(file));
+                    *resolved = Resolved::Absent(AbsenceCause::Late(file));
                 }
                 // GNU's linkers search the archives again.
-                Resolved::Absent(Absence::Passed(file)) => {
+                Resolved::Absent(AbsenceCause::Passed(file)) => {
                     let is_late = self.files[file].is_bitcode;
-                    *resolved =
-                        if is_late { Resolved::Absent(Absence::Late(file)) } else { Resolved::Lazy(file) };
+                    *resolved = if is_late {
+                        Resolved::Absent(AbsenceCause::Late(file))
+                    } else {
+                        Resolved::Lazy(file)
+                    };
                 }
                 _ => {}
             }
@@ -205,11 +208,11 @@ impl<'a> Resolution<'a> {
     }
 
     /// None if this file's reference to `name` finds a definition.
-    pub fn absence(&self, name: &str, file: usize) -> Option<Absence> {
+    pub fn absence(&self, name: &str, file: usize) -> Option<AbsenceCause> {
         let name = self.referent(name, file);
         match self.table.get(name) {
             _ if self.rules.assigned.contains_key(name) => None,
-            None => Some(Absence::Undefined),
+            None => Some(AbsenceCause::Undefined),
             Some(Resolved::Absent(absence)) => Some(*absence),
             Some(_) => None,
         }
@@ -228,7 +231,7 @@ impl<'a> Resolution<'a> {
     /// Makes a member's definitions available, and extracts it if one is needed already.
     fn offer(&mut self, member: usize) {
         for name in &self.files[member].symbols.defined {
-            let known = self.table.entry(name).or_insert(Resolved::Absent(Absence::Undefined));
+            let known = self.table.entry(name).or_insert(Resolved::Absent(AbsenceCause::Undefined));
             if matches!(known, Resolved::Absent(_)) {
                 *known = Resolved::Lazy(member);
                 if self.wanted.contains(&**name) {
@@ -241,7 +244,7 @@ impl<'a> Resolution<'a> {
     fn withdraw(&mut self, member: usize) {
         for name in self.files[member].symbols.defined.iter().filter(|_| !self.is_loaded[member]) {
             if let Some(known @ Resolved::Lazy(_)) = self.table.get_mut(&**name) {
-                *known = Resolved::Absent(Absence::Passed(member));
+                *known = Resolved::Absent(AbsenceCause::Passed(member));
             }
         }
     }
@@ -271,7 +274,7 @@ impl<'a> Resolution<'a> {
         let symbols = self.files[file].symbols;
         for name in &symbols.defined {
             let binding = symbols.binding(name);
-            let known = self.table.entry(name).or_insert(Resolved::Absent(Absence::Undefined));
+            let known = self.table.entry(name).or_insert(Resolved::Absent(AbsenceCause::Undefined));
             if binding
                 .comdat
                 .as_ref()

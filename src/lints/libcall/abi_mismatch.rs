@@ -105,10 +105,7 @@ fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Findi
             ))
         }
     };
-    Some(match &definition.site.position {
-        Some(at) => finding.note(format!("the definition is at {}:{}", at.file, at.line)),
-        None => finding,
-    })
+    Some(finding.related(definition.site.position.clone(), "the definition"))
 }
 
 fn check_wchar(
@@ -120,8 +117,9 @@ fn check_wchar(
 ) -> Option<Finding> {
     let own = facts.get::<Libcalls>().wchar_bytes.filter(|_| call.symbol == "wcslen" && call.is_present)?;
     let triple = Triple::new(&link.platform.triple);
-    let is_supplied_otherwise =
-        program.build.freestanding || program.build.provided.has("wcslen", &triple) || link.defines("wcslen");
+    let is_supplied_otherwise = program.build.freestanding
+        || program.build.provided.has("wcslen", &triple)
+        || (link.defines("wcslen") && !is_from_c_library(program, link));
     let (theirs, whose) = match reached {
         Some((definer, _)) => {
             (definer.get::<Libcalls>().wchar_bytes?, format!("the one in {}", definer.source.input))
@@ -142,6 +140,13 @@ fn check_wchar(
     let finding = finding_at(call, message)
         .help("count the units in a loop, and compile this file with `-fno-builtin-wcslen`");
     Some(if is_certain { finding } else { finding.uncertain() })
+}
+
+/// A real link has the C library among its units.
+fn is_from_c_library(program: &Program, link: &Link) -> bool {
+    let definer =
+        link.definer("wcslen").filter(|_| link.real.is_some()).map(|unit| &program.units[unit].source.input);
+    definer.is_some_and(|file| file.rsplit('/').next().is_some_and(|name| name.starts_with("libc.")))
 }
 
 /// None for a system whose C library is not known.

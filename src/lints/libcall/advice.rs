@@ -1,5 +1,8 @@
 //! How to be rid of a call. `ir-tests/libcall/fixes.test` applies each piece of advice.
 
+use crate::analysis::HelperKind;
+use crate::analysis::library::is_abi_symbol;
+pub(super) use crate::analysis::library::is_memory_function;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::llvm::quoted;
 
@@ -20,6 +23,12 @@ pub fn cause(call: &LibraryCall) -> String {
         (CallOrigin::Backend, Some(operation)) => {
             format!("the backend will lower `{operation}` to a call to")
         }
+        (CallOrigin::Backend, None) if let Some(operation) = operation_behind(&call.symbol) => {
+            format!("the backend lowers {operation} to a call to")
+        }
+        (CallOrigin::FrontEnd, _) if HelperKind::of(&call.symbol) == Some(HelperKind::Atomic) => {
+            "the compiler turns an atomic operation that has no instruction into a call to".to_owned()
+        }
         (CallOrigin::Backend, None) => {
             let unit = if call.site.function.is_some() { "function" } else { "module" };
             format!("the backend will make this {unit} refer to")
@@ -32,8 +41,19 @@ pub fn cause(call: &LibraryCall) -> String {
     }
 }
 
-pub(super) fn is_memory_function(symbol: &str) -> bool {
-    ["memcpy", "memmove", "memset", "memclr", "bzero"].iter().any(|name| symbol.contains(name))
+/// For a call that is known only from a relocation.
+fn operation_behind(symbol: &str) -> Option<&'static str> {
+    Some(match HelperKind::of(symbol) {
+        Some(HelperKind::Atomic) => "an atomic operation that has no instruction",
+        Some(HelperKind::Half) => "an operation on `_Float16` or `__bf16`",
+        Some(HelperKind::LongDouble) => "an operation on `long double` or `__float128`",
+        Some(HelperKind::Double) => "an operation on `double`",
+        Some(HelperKind::Float) => "an operation on `float`",
+        Some(HelperKind::Division128) => "a 128-bit division",
+        Some(HelperKind::Division64) => "a 64-bit division",
+        None if is_memory_function(symbol) => "a copy or a fill of memory",
+        None => return None,
+    })
 }
 
 const WRITE_A_LOOP: &str = "write it as a loop over bytes and compile with `-fno-builtin`; \
@@ -83,4 +103,33 @@ pub fn supply(symbol: &str) -> String {
         () => "",
     };
     format!("define `{symbol}`, or link a library that does{library} and name it in `--provides`")
+}
+
+/// The same, for a link that has really run.
+pub(super) fn supply_to_link(symbol: &str) -> String {
+    const RUNTIME: &str =
+        "link the compiler's runtime, with `-lgcc` or compiler-rt's `libclang_rt.builtins.a`";
+    match HelperKind::of(symbol) {
+        _ if symbol.starts_with("__atomic_") => {
+            "link with `-latomic`, or use an atomic type that is no wider than a pointer".to_owned()
+        }
+        _ if symbol.starts_with("__sync_") => {
+            format!("compile for a processor that has atomic instructions, or define `{symbol}`")
+        }
+        _ if symbol.starts_with("__stack_chk") || is_memory_function(symbol) => {
+            format!("define `{symbol}`, or link a C library")
+        }
+        _ if is_abi_symbol(symbol) && !symbol.ends_with("c3") => {
+            format!("link the C++ runtime, as `clang++` does, or define `{symbol}`")
+        }
+        Some(HelperKind::Half) => {
+            "link with `--rtlib=compiler-rt`, or with a libgcc that is new enough to have it".to_owned()
+        }
+        Some(HelperKind::Division64) => {
+            format!("{RUNTIME}; or divide 32-bit values, in Linux with `div_u64()`")
+        }
+        _ if symbol.starts_with("__") => format!("{RUNTIME}; or define `{symbol}`"),
+        Some(_) => format!("link with `-lm`, or define `{symbol}`"),
+        None => format!("link a library that has `{symbol}`, or define it"),
+    }
 }

@@ -3,7 +3,7 @@ use crate::analysis::ModuleContext;
 use crate::backend::Rejection;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::facts::{ConfirmedSymbols, Libcalls, Need, Symbols};
-use crate::link::Program;
+use crate::link::{Link, MissingSymbol, Program, RealLink};
 use crate::lints::{Check, ProgramFindings, Rank};
 use crate::llvm::{Attribute, Topic, Type, is_runtime_name};
 use crate::model::Finding;
@@ -23,6 +23,11 @@ lint! {
     /// include the symbols of the language's ABI, such as `__cxa_pure_virtual` and `__dso_handle`,
     /// and `__tls_get_addr` on targets whose linker keeps the call. The command has all files, so it
     /// also reports a library function that the programmer called.
+    ///
+    /// Under `--wrap` the real link is the judge, and no option is needed. A call that LTO adds too
+    /// late for a bitcode member of an archive is an error even if the linker accepts it, since it
+    /// goes to address 0. In a shared library that links to no other, such as a vDSO, a call that the
+    /// compiler added is a warning.
     ///
     /// In IR that is meant for LTO this is a warning, until a pipeline such as `--passes='lto<O2>'`
     /// has run on it. A GPU's IR for a link is not judged until then.
@@ -72,7 +77,13 @@ fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Fin
 
 fn check_supply(program: &Program, findings: &mut ProgramFindings) {
     let options = program.build;
-    for link in program.links.iter().filter(|link| options.freestanding || link.platform.lacks_runtime) {
+    for link in &program.links {
+        if let Some(real) = link.real {
+            check_real_link(link, real, findings);
+            continue;
+        } else if !options.freestanding && !link.platform.lacks_runtime {
+            continue;
+        }
         for &(unit, facts) in link.units.iter().filter(|(_, facts)| facts.get::<Libcalls>().is_final) {
             // Other files, or a device library, may supply what the programmer calls. So may the latter its own helpers.
             let is_ours_to_judge = |call: &LibraryCall| match call.origin {
@@ -115,4 +126,49 @@ fn check_supply(program: &Program, findings: &mut ProgramFindings) {
             }
         }
     }
+}
+
+fn check_real_link(link: &Link, real: &RealLink, findings: &mut ProgramFindings) {
+    for &(unit, facts) in &link.units {
+        for call in facts.get::<Libcalls>().calls.iter().filter(|call| call.is_present && call.is_standard) {
+            if let Some(finding) = real.missing.get(&call.symbol).and_then(|why| describe_missing(call, why))
+            {
+                findings.add_in(unit, finding);
+            }
+        }
+    }
+}
+
+/// None where the linker's own message says all there is to say.
+fn describe_missing(call: &LibraryCall, why: &MissingSymbol) -> Option<Finding> {
+    let symbol = &call.symbol;
+    let (fate, cure) = match why {
+        MissingSymbol::Late(member) => (
+            format!("which will be at address 0: {member} defines it as bitcode, and LTO had already run"),
+            format!("link with `-Wl,-u,{symbol}`, or compile that member with `-fno-lto`"),
+        ),
+        MissingSymbol::Dropped(file) => (
+            format!("whose definition in {file} LTO had already dropped as unused"),
+            format!("mark `{symbol}` `__attribute__((used))`, or compile its file with `-fno-lto`"),
+        ),
+        _ if call.origin == CallOrigin::Input => return None,
+        MissingSymbol::Passed(member) => (
+            format!("which only {member} defines, and the linker had gone past that archive"),
+            "name that archive later in the command, or put it in a `--start-group`".to_owned(),
+        ),
+        MissingSymbol::Undefined => {
+            ("which nothing in this link defines".to_owned(), advice::supply_to_link(symbol))
+        }
+        MissingSymbol::Imported => (
+            "which this shared library neither defines nor has a library for".to_owned(),
+            format!("define `{symbol}` in it, unless whatever loads it does"),
+        ),
+    };
+    let help = advice::avoid(call).map_or(cure.clone(), |avoid| format!("{cure}; or {avoid}"));
+    let finding = finding_at(call, format!("{} `{symbol}`, {fate}", advice::cause(call))).help(help);
+    Some(if matches!(why, MissingSymbol::Imported) {
+        finding.uncertain()
+    } else {
+        Finding { confirmed: true, ..finding }
+    })
 }

@@ -84,6 +84,31 @@ pub struct TripleParts {
     pub environment: Bytes,
     pub format: Bytes,
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawBitcodeSymbol {
+    pub name: Bytes,
+    pub comdat: Bytes,
+    pub commonSize: u64,
+    pub isUndefined: bool,
+    pub isWeak: bool,
+    pub isCommon: bool,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct SymbolSink {
+    pub state: *mut ::std::ffi::c_void,
+    pub receive:
+        ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: RawBitcodeSymbol)>,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct PositionSink {
+    pub state: *mut ::std::ffi::c_void,
+    pub receive: ::std::option::Option<
+        unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: usize, arg3: SourcePosition),
+    >,
+}
 #[repr(u8)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
 pub enum FileKind {
@@ -290,6 +315,8 @@ unsafe extern "C" {
     ) -> bool;
     pub fn irlint_is_runtime_name(name: Bytes) -> bool;
     pub fn irlint_assembly_symbols(module: *const llvm_Module, exported: Sink, local: Sink, undefined: Sink);
+    pub fn irlint_bitcode_symbols(content: Bytes, out: SymbolSink, sourceFile: Sink, error: Sink);
+    pub fn irlint_source_positions(content: Bytes, places: *const u64, count: usize, out: PositionSink);
     pub fn irlint_is_thin_lto(bitcode: Bytes) -> bool;
     pub fn irlint_lto_roots(module: *mut llvm_Module, out: Sink, error: Sink);
     pub fn irlint_link_modules(destination: *mut llvm_Module, sources: *const *mut llvm_Module, count: usize);
@@ -396,6 +423,7 @@ unsafe extern "C" {
     ) -> llvm_PassPluginLibraryInfo;
     pub fn irlint_option_values(out: Sink);
     pub fn irlint_register_checker(builder: *mut llvm_PassBuilder, checker: CheckerCallbacks);
+    pub fn irlint_embed_excluded(module: *mut llvm_Module, section: Bytes, content: Bytes);
     pub fn irlint_global_size(global: *const llvm_GlobalValue, bytes: *mut u64) -> bool;
     pub fn irlint_variable_alignment(global: *const llvm_GlobalValue) -> u64;
     pub fn irlint_constant_element(value: *const llvm_Value, index: ::std::ffi::c_uint) -> *const llvm_Value;

@@ -3,7 +3,6 @@
 mod architecture;
 mod list;
 mod reader;
-mod script;
 
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, PoisonError};

@@ -4,7 +4,6 @@ use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 
-use super::script::{self, LinkerScript};
 use super::{Definitions, Supplier, architecture, list};
 use crate::llvm::objects::{FileKind, file_kind};
 use crate::llvm::{Context, OwnedModule, Triple, isolate};
@@ -12,6 +11,7 @@ use crate::model::origin;
 use crate::object::file::{display_name, read_file, read_start};
 use crate::object::folder::{self, FolderEntry};
 use crate::object::parts::{is_foreign, may_be_stray};
+use crate::object::script::{self, LinkerScript};
 use crate::object::{archive, bitcode, native, time_to_read};
 use crate::sys::{Task, log};
 

@@ -1,15 +1,19 @@
 //! What is known of a link that has really run.
 
+mod liveness;
+mod model;
+mod units;
+
 use rustc_hash::FxHashMap;
 
 use super::LinkerRules;
+pub use model::{LinkModel, LinkOutcome, LtoOutput};
 
 #[derive(Default)]
 pub struct RealLink {
     pub rules: LinkerRules,
     /// The symbols that kept code refers to in vain.
     pub missing: FxHashMap<String, MissingSymbol>,
-    pub has_failed: bool,
 }
 
 /// Why a symbol has no definition. Each string names a file.
