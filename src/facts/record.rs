@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::libcalls::RecordedCalls;
-use super::{Allowances, Fact, Side, SourceFile, offload};
+use super::{Allowances, Fact, NamedSections, Side, SourceFile, offload};
 use crate::analysis::ModuleContext;
 use crate::object::sections;
 
@@ -24,6 +24,7 @@ pub struct Record {
     pub source_file: SourceFile,
     pub allowances: Allowances,
     pub calls: RecordedCalls,
+    pub sections: NamedSections,
     pub side: Side,
 }
 
@@ -37,6 +38,7 @@ pub fn embed(cx: &ModuleContext) {
         source_file: SourceFile::gather(cx),
         allowances: Allowances::gather(cx),
         calls: RecordedCalls::gather(cx),
+        sections: NamedSections::gather(cx),
         side: Side::gather(cx),
     };
     cx.module.embed_excluded(SECTION, &encode(&record));

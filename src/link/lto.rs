@@ -109,7 +109,9 @@ impl Link<'_> {
         {
             for name in &symbols.undefined {
                 let absence = resolution.absence(name, file);
-                let Some(AbsenceCause::Dropped(definer) | AbsenceCause::Late(definer)) = absence else { continue };
+                let Some(AbsenceCause::Dropped(definer) | AbsenceCause::Late(definer)) = absence else {
+                    continue;
+                };
                 late.push(LateReference {
                     symbol: name.clone(),
                     user: unit_of(file),

@@ -5,13 +5,13 @@ use std::process::{Command, Stdio};
 
 use rustc_hash::FxHashSet;
 
-use crate::cli::run;
+use crate::cli::{lto, run};
 use crate::driver::{Driver, ModuleResult, Options, Scope, find_config};
 use crate::facts::{Source, record};
-use crate::link::{LinkModel, LinkOutcome, LinkerRules, LtoOutput};
+use crate::link::{LinkModel, LinkOutcome, LinkerRules, LtoCoverage};
 use crate::llvm::isolate;
 use crate::llvm::link_inputs::bitcode_symbols;
-use crate::model::{Gap, Report};
+use crate::model::{Finding, Gap, Report, family};
 use crate::object::linker::{LinkerArguments, LinkerInput, LinkerInputs};
 use crate::object::{Input, display_name, images};
 use crate::sys::mapped::map_file;
@@ -82,7 +82,7 @@ impl FinishedLink<'_> {
         let output = self.has_succeeded.then(|| map_file(child, &self.arguments.output).ok());
         let outcome = LinkOutcome {
             output: output.as_ref().map(|file| file.as_deref().unwrap_or_default()),
-            lto: if self.has_cached { LtoOutput::Partial } else { LtoOutput::Whole },
+            lto: if self.has_cached { LtoCoverage::Partial } else { LtoCoverage::Whole },
             lto_objects: inputs.files.len() - given,
         };
         let rules = LinkerRules::of(self.arguments, &inputs.scripts, self.is_gnu);
@@ -112,8 +112,29 @@ impl FinishedLink<'_> {
         let report = conclude(&FxHashSet::default());
         let named: FxHashSet<_> =
             report.findings.iter().filter_map(|finding| finding.symbol.clone()).collect();
-        (if named.is_empty() { report } else { conclude(&named) }, gaps)
+        let mut report = if named.is_empty() { report } else { conclude(&named) };
+        if !self.has_succeeded && !report.has_error() && inputs.problems.is_empty() {
+            report.findings.extend(explain_lto(&model, options));
+        }
+        (report, gaps)
     }
+}
+
+/// Joins the bitcode of a link that has failed once more, to find what the linker's message leaves out.
+fn explain_lto(model: &LinkModel, options: &Options) -> Vec<Finding> {
+    let inputs: Vec<_> =
+        model.loaded().filter(|(_, file)| file.is_bitcode).map(|file| as_input(model, file)).collect();
+    if inputs.is_empty() {
+        return Vec::new();
+    }
+    let mut findings = lto::explain(&inputs, &model.visible_to_lto(), options).findings;
+    // The other lints have had their say in the compiles, and in the linker.
+    findings.retain(|finding| family(&finding.lint) == "link");
+    findings
+}
+
+fn as_input(model: &LinkModel, (index, file): (usize, &LinkerInput)) -> Input {
+    Input::from_bytes(model.source(index).origin(), index, file.content().to_vec())
 }
 
 /// The files that carry device code. The object that an offloading link makes has the same code again.
@@ -123,8 +144,5 @@ fn device_inputs(model: &LinkModel) -> Vec<Input> {
             && images::are_in_object(file.content())
             && record::read(file.content()).is_ok_and(|records| !records.is_empty())
     };
-    let input = |(index, file): (usize, &LinkerInput)| {
-        Input::from_bytes(model.source(index).input, index, file.content().to_vec())
-    };
-    model.loaded().filter(carries_images).map(input).collect()
+    model.loaded().filter(carries_images).map(|file| as_input(model, file)).collect()
 }

@@ -7,7 +7,7 @@ mod units;
 use rustc_hash::FxHashMap;
 
 use super::LinkerRules;
-pub use model::{LinkModel, LinkOutcome, LtoOutput};
+pub use model::{LinkModel, LinkOutcome, LtoCoverage};
 
 #[derive(Default)]
 pub struct RealLink {

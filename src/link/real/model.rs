@@ -3,7 +3,7 @@
 use std::cell::OnceCell;
 use std::path::Path;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::liveness::Liveness;
 use super::{MissingSymbol, RealLink};
@@ -19,13 +19,13 @@ use crate::object::{Packing, display_name};
 pub struct LinkOutcome<'a> {
     /// The linked file. None if the link failed.
     pub output: Option<&'a [u8]>,
-    pub lto: LtoOutput,
+    pub lto: LtoCoverage,
     /// How many of the inputs, at their end, are the objects that LTO made.
     pub lto_objects: usize,
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum LtoOutput {
+pub enum LtoCoverage {
     Whole,
     /// The linker took some objects from its ThinLTO cache, and does not say which.
     Partial,
@@ -106,7 +106,7 @@ impl<'a> LinkModel<'a> {
 
     /// Whether all of the bitcode has become objects that are known.
     pub(super) fn has_lto_output(&self) -> bool {
-        self.outcome.lto_objects > 0 && self.outcome.lto == LtoOutput::Whole
+        self.outcome.lto_objects > 0 && self.outcome.lto == LtoCoverage::Whole
     }
 
     pub(super) fn is_from_lto(&self, file: usize) -> bool {
@@ -136,6 +136,16 @@ impl<'a> LinkModel<'a> {
     /// Whether this section of this file reaches the output.
     pub(super) fn is_live(&self, file: usize, section: usize) -> bool {
         self.liveness.get_or_init(|| Liveness::of(self)).has(file, section)
+    }
+
+    /// The symbols that LTO must keep, because something other than bitcode may use them.
+    pub fn visible_to_lto(&self) -> FxHashSet<String> {
+        let given = || self.loaded().filter(|&(file, _)| !self.is_from_lto(file)).map(|(_, input)| input);
+        let exports = self.arguments.is_shared || self.arguments.exports_all;
+        let used = given().filter(|input| !input.is_bitcode).flat_map(|input| &input.symbols.undefined);
+        let exported =
+            given().filter(|input| input.is_bitcode && exports).flat_map(|input| &input.symbols.defined);
+        used.chain(exported).chain(&self.rules.roots).chain(self.rules.redirected.values()).cloned().collect()
     }
 
     pub fn real_link(&self) -> RealLink {

@@ -69,13 +69,14 @@ impl<'a> LinkModel<'a> {
             if records.is_empty() && !input.is_bitcode && !input.symbols.is_shared {
                 own.set(SourceFile(sections::source_file(input.content()).unwrap_or_default()));
             }
-            for (place, Record { source_file, allowances, calls: recorded, side, .. }) in
+            for (place, Record { source_file, allowances, calls: recorded, sections, side, .. }) in
                 records.into_iter().enumerate()
             {
                 further.extend((place > 0).then(empty));
                 let facts = further.last_mut().unwrap_or(&mut own);
                 facts.set(source_file);
                 facts.set(allowances);
+                facts.set(sections);
                 facts.set(side);
                 libcalls.absorb(recorded.libcalls);
             }
