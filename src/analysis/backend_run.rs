@@ -95,7 +95,10 @@ impl BackendRun {
                 let positions = || location.map(|location| location.positions()).unwrap_or_default();
                 let added = self.added_symbol(function, &to);
                 if !self.bans.is_empty() {
-                    self.record_if_banned(function, &to, added.is_some(), positions);
+                    // Code that was merged has only the places that it was inlined at, which are not its line.
+                    let exact =
+                        || location.filter(|at| at.has_line()).map(|at| at.positions()).unwrap_or_default();
+                    self.record_if_banned(function, &to, added.is_some(), exact);
                 }
                 if let Some(symbol) = added
                     && let function = function.name().into_owned()

@@ -13,8 +13,9 @@ use crate::llvm::{Function, Instruction, is_runtime_name};
 pub fn banned_calls<'m>(cx: &ModuleContext<'m>) -> Vec<EmittedCall<'m>> {
     let mut calls = match cx.backend_run() {
         Some(run) => observed(cx, run),
-        None => Forecast::new(cx, Some(&CallInterest::for_bans(cx))).calls,
+        None => predicted(cx),
     };
+    calls.retain(|call| is_called(&call.symbol));
     calls.extend(written(cx));
     calls
 }
@@ -26,6 +27,18 @@ pub fn is_library_function(cx: &ModuleContext, function: Function) -> bool {
     // LTO makes a library's functions local, but otherwise a local function only shares the name.
     let is_namesake = function.is_local() && !crate::analysis::Stage::is_for_lto(cx.module);
     !is_namesake && (cx.library().knows(function) || (name.starts_with('_') && is_helper()))
+}
+
+/// False for what a backend refers to as data, or only so that the link takes it in.
+fn is_called(symbol: &str) -> bool {
+    const DATA: [&str; 7] = [
+        "__stack_chk_guard", "__security_cookie", "__ssp_canary_word", "__guard_local", "_fltused", "__do_copy_data", "__do_clear_bss",
+    ];
+    !DATA.contains(&symbol) && !symbol.starts_with("__aeabi_unwind_cpp_pr")
+}
+
+fn predicted<'m>(cx: &ModuleContext<'m>) -> Vec<EmittedCall<'m>> {
+    Forecast::predicted(cx, Some(&CallInterest::for_bans(cx))).calls
 }
 
 fn observed<'m>(cx: &ModuleContext<'m>, run: &BackendRun) -> Vec<EmittedCall<'m>> {
@@ -40,14 +53,24 @@ fn observed<'m>(cx: &ModuleContext<'m>, run: &BackendRun) -> Vec<EmittedCall<'m>
         let (function, positions) = (cx.module.function(&reference.function), reference.positions.clone());
         calls.extend(is_call.then(|| EmittedCall { positions, ..call_of(symbol, function, None) }));
     }
-    // A call through a constant pool names its symbol in no instruction.
-    let undefined = run.symbols.iter().flat_map(|symbols| &symbols.undefined).filter(|symbol| {
-        cx.build.bans.iter().any(|ban| ban.has_symbol(symbol))
-            && is_runtime_name(symbol)
-            && is_added_by_backend(cx, symbol)
+    // With -mlong-calls, no instruction names the symbol. The object needs it, so a forecast only says where.
+    let is_untraced = |symbol: &&String| {
+        let may_be_added = || match cx.module.function(symbol).filter(|_| run.was_given(symbol)) {
+            Some(callee) => cx.library().may_expand(callee),
+            None => is_runtime_name(symbol) && is_added_by_backend(cx, symbol),
+        };
+        is_called(symbol)
+            && cx.build.bans.iter().any(|ban| ban.has_symbol(symbol))
             && run.banned_references.iter().all(|reference| reference.symbol != **symbol)
-    });
-    calls.extend(undefined.map(|symbol| call_of(symbol, None, None)));
+            && may_be_added()
+    };
+    let untraced: Vec<_> = run.symbols.iter().flat_map(|symbols| &symbols.undefined).filter(is_untraced).collect();
+    if !untraced.is_empty() {
+        let located: Vec<_> = predicted(cx).into_iter().filter(|call| untraced.contains(&&call.symbol)).collect();
+        let is_lost = |symbol: &&String| !run.was_given(symbol) && located.iter().all(|call| call.symbol != **symbol);
+        calls.extend(untraced.into_iter().filter(is_lost).map(|symbol| call_of(symbol, None, None)));
+        calls.extend(located);
+    }
     calls
 }
 

@@ -85,10 +85,14 @@ pub fn is_left_undefined(cx: &ModuleContext, symbol: &str) -> Option<bool> {
 }
 
 impl<'m> Forecast<'m> {
-    pub(super) fn new(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
-        if let Some(run) = cx.backend_run() {
-            return Self::observed(cx, run, interest);
+    fn new(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
+        match cx.backend_run() {
+            Some(run) => Self::observed(cx, run, interest),
+            None => Self::predicted(cx, interest),
         }
+    }
+
+    pub(super) fn predicted(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
         let backend = Backend::of(cx);
         let depth =
             Depth { calls: interest.is_some(), lowering_follows: cx.compilation.stage != Stage::Final };
@@ -228,6 +232,11 @@ impl<'m> Forecast<'m> {
                         matches!(probe, Probe::Operation(_)) && of_probe.undefined().len() == 1,
                         tells_each_place,
                     );
+                } else if let Some(inverse) = candidate
+                    .inverse_comparison(*probe, symbol)
+                    .filter(|symbol| tells_each_place && wanted(symbol))
+                {
+                    tell(inverse, probe.instruction(), false, true);
                 } else {
                     mispredicted = mispredicted.or(probe.instruction());
                 }

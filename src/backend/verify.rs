@@ -4,7 +4,8 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::supply::CallInterest;
 use super::{Backend, Extract, Probe, Verdict};
-use crate::llvm::Function;
+use crate::analysis::HelperKind;
+use crate::llvm::{Function, Opcode};
 
 /// A function of which some probe showed something.
 pub(super) struct Candidate<'m> {
@@ -21,6 +22,18 @@ pub(super) struct Candidate<'m> {
 impl Candidate<'_> {
     pub fn symbols(&self) -> impl Iterator<Item = &String> {
         self.evidence.iter().flat_map(|(_, verdict)| verdict.undefined())
+    }
+
+    /// A branch may test the opposite of a comparison, and so call `__nedf2` where its probe calls `__eqdf2`.
+    pub fn inverse_comparison(&self, probe: Probe, predicted: &str) -> Option<&String> {
+        let compares = |probe: Probe| probe.instruction().is_some_and(|at| at.opcode() == Opcode::LLVMFCmp);
+        let kind = HelperKind::of(predicted).filter(|_| compares(probe))?;
+        let is_comparison = |symbol: &String| {
+            let mut users = self.evidence.iter().filter(|(_, verdict)| verdict.undefined().contains(symbol));
+            users.all(|(probe, _)| compares(*probe)) && symbol.starts_with("__")
+        };
+        let mut undefined = self.verdict.as_ref()?.undefined().iter();
+        undefined.find(|symbol| HelperKind::of(symbol) == Some(kind) && is_comparison(symbol))
     }
 }
 

@@ -38,6 +38,13 @@ impl<'m> Metadata<'m> {
         positions
     }
 
+    /// False for the location of code that was merged from several lines.
+    pub fn has_line(self) -> bool {
+        let mut found = SourcePosition::NONE;
+        query!(irlint_location_position(self, &mut found));
+        found.line > 0
+    }
+
     /// Empty for anything but a string.
     pub fn string(self) -> Cow<'m, str> {
         to_text(query!(bytes <- irlint_metadata_string(self)))

@@ -53,11 +53,11 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
             found.push((index, ban, call, positions));
         }
     }
-    // A call that was merged or hoisted has lost its line, and most likely belongs to one that is reported.
+    // A call that was merged or hoisted has lost its line, and is most likely one that is reported.
     let placed = found.iter().filter(|(.., positions)| !positions.is_empty());
-    let placed: FxHashSet<_> = placed.map(|(index, _, call, _)| (*index, call.function)).collect();
+    let placed: FxHashSet<_> = placed.map(|(_, _, call, _)| (call.function, call.symbol.clone())).collect();
     for (index, ban, call, positions) in found {
-        if !positions.is_empty() || !placed.contains(&(index, call.function)) {
+        if !positions.is_empty() || !placed.contains(&(call.function, call.symbol.clone())) {
             findings.add(describe(cx, ban, &call, &positions).merged_by_line(index));
         }
     }
@@ -84,17 +84,8 @@ fn forbids(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[Posit
         return false;
     }
     let is_narrowed = !ban.functions.is_empty() || !ban.sections.is_empty();
-    match call.function {
-        Some(function) if !ban.holds_in(function) => false,
-        None if is_narrowed => {
-            if cx.module.functions().any(|function| function.is_emitted() && ban.holds_in(function)) {
-                let what = format!("whether a ban holds for `{}`", call.symbol);
-                cx.gap(Gap::failure(what, "the machine code does not show which function calls it"));
-            }
-            false
-        }
-        _ => ban.paths.is_empty() || is_in_paths(cx, ban, call, positions),
-    }
+    call.function.map_or(!is_narrowed, |function| ban.holds_in(function))
+        && (ban.paths.is_empty() || is_in_paths(cx, ban, call, positions))
 }
 
 fn is_in_paths(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[Position]) -> bool {
