@@ -32,7 +32,13 @@ pub fn is_library_function(cx: &ModuleContext, function: Function) -> bool {
 /// False for what a backend refers to as data, or only so that the link takes it in.
 fn is_called(symbol: &str) -> bool {
     const DATA: [&str; 7] = [
-        "__stack_chk_guard", "__security_cookie", "__ssp_canary_word", "__guard_local", "_fltused", "__do_copy_data", "__do_clear_bss",
+        "__stack_chk_guard",
+        "__security_cookie",
+        "__ssp_canary_word",
+        "__guard_local",
+        "_fltused",
+        "__do_copy_data",
+        "__do_clear_bss",
     ];
     !DATA.contains(&symbol) && !symbol.starts_with("__aeabi_unwind_cpp_pr")
 }
@@ -64,10 +70,13 @@ fn observed<'m>(cx: &ModuleContext<'m>, run: &BackendRun) -> Vec<EmittedCall<'m>
             && run.banned_references.iter().all(|reference| reference.symbol != **symbol)
             && may_be_added()
     };
-    let untraced: Vec<_> = run.symbols.iter().flat_map(|symbols| &symbols.undefined).filter(is_untraced).collect();
+    let untraced: Vec<_> =
+        run.symbols.iter().flat_map(|symbols| &symbols.undefined).filter(is_untraced).collect();
     if !untraced.is_empty() {
-        let located: Vec<_> = predicted(cx).into_iter().filter(|call| untraced.contains(&&call.symbol)).collect();
-        let is_lost = |symbol: &&String| !run.was_given(symbol) && located.iter().all(|call| call.symbol != **symbol);
+        let located: Vec<_> =
+            predicted(cx).into_iter().filter(|call| untraced.contains(&&call.symbol)).collect();
+        let is_lost =
+            |symbol: &&String| !run.was_given(symbol) && located.iter().all(|call| call.symbol != **symbol);
         calls.extend(untraced.into_iter().filter(is_lost).map(|symbol| call_of(symbol, None, None)));
         calls.extend(located);
     }

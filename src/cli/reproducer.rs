@@ -207,6 +207,7 @@ fn lit_test(finding: &Finding, options: &Options, modules: &[Vec<u8>]) -> Vec<u8
     let level = if finding.level == Level::Error { "--deny" } else { "--warn" };
     let mut words =
         vec!["--format=json".to_owned(), "--allow=all".to_owned(), format!("{level}={}", finding.lint)];
+    words.extend(options.needed_config().map(|path| format!("--config={}", path.display())));
     words.extend(options.pipeline.iter().map(|pipeline| format!("--passes={pipeline}")));
     words.extend(options.pass_plugins.iter().filter_map(|path| {
         Some(format!("--load-pass-plugin={}", std::path::absolute(path).ok()?.display()))

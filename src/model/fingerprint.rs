@@ -23,7 +23,7 @@ impl Identity {
     pub fn of(finding: &Finding, demangle: fn(&str) -> String) -> Self {
         let lasting = |name: &Option<String>| name.as_deref().map(|name| lasting_name(name, demangle));
         Self {
-            file: Path::new(file_of(finding)).file_name().unwrap_or_default().to_string_lossy().into_owned(),
+            file: lasting_file_name(finding),
             function: lasting(&finding.site.function),
             lint: finding.lint.clone(),
             symbol: lasting(&finding.symbol),
@@ -68,6 +68,17 @@ fn file_of(finding: &Finding) -> &str {
     position.or(source).or(finding.member.as_ref()).unwrap_or(&finding.input)
 }
 
+fn lasting_file_name(finding: &Finding) -> String {
+    let name = Path::new(file_of(finding)).file_name().unwrap_or_default().to_string_lossy();
+    match name.split_once('.') {
+        _ if finding.site.position.is_some() => name.into_owned(),
+        // Rustc gives a module no file's name, but `CRATE.HASH-cgu.N`, or only a hash.
+        Some((crate_name, rest)) if rest.contains("-cgu.") => crate_name.to_owned(),
+        None => String::new(),
+        Some(_) => name.into_owned(),
+    }
+}
+
 /// Without the hashes that compilers put into names.
 fn lasting_name(name: &str, demangle: fn(&str) -> String) -> String {
     // From ThinLTO, and from -funique-internal-linkage-names.
@@ -102,6 +113,14 @@ mod tests {
     fn fingerprints(mut findings: Vec<Finding>) -> Vec<String> {
         set_fingerprints(&mut findings, str::to_owned);
         findings.into_iter().map(|finding| finding.fingerprint).collect()
+    }
+
+    #[test]
+    fn the_hash_in_a_rust_module_does_not_count() {
+        let of =
+            |name: &str| fingerprints(vec![Finding { source_file: name.to_owned(), ..Finding::default() }]);
+        assert_eq!(of("app.4717dc0c2889b502-cgu.0"), of("app.99b1dc0c2889b5aa-cgu.3"));
+        assert_ne!(of("app.4717dc0c2889b502-cgu.0"), of("dep.4717dc0c2889b502-cgu.0"));
     }
 
     proptest! {

@@ -45,7 +45,9 @@ impl Report {
         let mut groups: BTreeMap<_, Vec<Finding>> = BTreeMap::new();
         for finding in self.findings.extract_if(.., |finding| finding.line_group.is_some()) {
             let line = finding.site.position.as_ref().map(|at| (at.path(), at.line));
-            let function = line.is_none().then(|| (finding.origin(), finding.site.function.clone()));
+            // A generic function of Rust's library is made anew for each of the user's types.
+            let is_shared = line.as_ref().is_none_or(|(path, _)| path.starts_with("/rustc"));
+            let function = is_shared.then(|| (finding.origin(), finding.site.function.clone()));
             groups
                 .entry((finding.lint.clone(), finding.line_group, line, function))
                 .or_default()

@@ -18,7 +18,9 @@ def of_float(ty: str) -> list[tuple[str, str, str]]:
     """Each operation's result, its operands' type and its text."""
     operations = [(ty, ty, f"{name} {ty} %a, %b") for name in ["fadd", "fsub", "fmul", "fdiv", "frem"]]
     operations += [("i1", ty, f"fcmp {name} {ty} %a, %b") for name in ["oeq", "olt", "oge", "ole", "ogt"]]
-    operations += [(ty, ty, f"call {ty} @llvm.{name}.f{32 if ty == 'float' else 64}({ty} %a)") for name in ["sin", "sqrt"]]
+    operations += [
+        (ty, ty, f"call {ty} @llvm.{name}.f{32 if ty == 'float' else 64}({ty} %a)") for name in ["sin", "sqrt"]
+    ]
     for integer in ["i32", "i64"]:
         operations += [(integer, ty, f"{name} {ty} %a to {integer}") for name in ["fptosi", "fptoui"]]
         operations += [(ty, integer, f"{name} {integer} %a to {ty}") for name in ["sitofp", "uitofp"]]
@@ -44,14 +46,16 @@ module = "".join(
     for index, (result, ty, text) in enumerate(operations)
 )
 module += "".join(
-    f"declare {ty} @llvm.{name}.f{bits}({ty})\n" for name in ["sin", "sqrt"] for ty, bits in [("float", 32), ("double", 64)]
+    f"declare {ty} @llvm.{name}.f{bits}({ty})\n"
+    for name in ["sin", "sqrt"]
+    for ty, bits in [("float", 32), ("double", 64)]
 )
 for target in TARGETS:
     Path("all.ll").write_text(f'target triple = "{target}"\n{module}')
     assembly = subprocess.check_output(["llc", "all.ll", "-o", "-"], text=True)
     _, *parts = re.split(r"^_?([a-z]+_\d+):", assembly, flags=re.MULTILINE)
     calls = re.compile(r"\b(bl|call|calll|tail|jump)\s+#?[_a-z]")
-    callers = {name for name, body in zip(parts[::2], parts[1::2]) if calls.search(body)}
+    callers = {name for name, body in zip(parts[::2], parts[1::2], strict=True) if calls.search(body)}
     assert callers, target
     for preset, groups in PRESETS.items():
         Path("irlint.toml").write_text(f'[[ban]]\npreset = "{preset}"\n')

@@ -1,6 +1,8 @@
 //! `irlint.toml`, whose keys are the long option names.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -36,7 +38,7 @@ impl Config {
         let path = std::path::absolute(path).map_err(|error| fail(error.to_string()))?;
         let text = match text {
             Some(text) => text.to_owned(),
-            None => std::fs::read_to_string(&path).map_err(|error| fail(error.to_string()))?,
+            None => read_text(&path).map_err(|error| fail(error.to_string()))?,
         };
         let folder = path.with_file_name("");
         let mut table = parse(&text).map_err(fail)?;
@@ -52,6 +54,16 @@ impl Config {
             settings: parse_words(&place, words(table, &folder).map_err(fail)?)?,
             path,
         })
+    }
+}
+
+fn read_text(path: &Path) -> io::Result<String> {
+    const LARGEST: u64 = 16 << 20;
+    let text = io::read_to_string(File::open(path)?.take(LARGEST))?;
+    if text.len() as u64 == LARGEST {
+        Err(io::Error::other("this is too large for a configuration"))
+    } else {
+        Ok(text)
     }
 }
 

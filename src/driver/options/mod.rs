@@ -10,8 +10,7 @@ mod overrides;
 mod search;
 mod sources;
 
-pub use search::find_config;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{ArgMatches, Args, ColorChoice, FromArgMatches};
 
@@ -24,6 +23,7 @@ use crate::object::Provided;
 use exemption::Exemption;
 use levels::Levels;
 use overrides::Override;
+pub use search::find_config;
 use sources::OptionSources;
 
 #[derive(Debug, thiserror::Error)]
@@ -151,6 +151,12 @@ impl Options {
         let has_freestanding_part = !self.build.is_one_module
             && self.overrides().iter().any(|settings| settings.freestanding == Some(true));
         BuildOptions { freestanding: self.build.freestanding || has_freestanding_part, ..self.build.clone() }
+    }
+
+    /// The configuration's file, if it says something that no flag can.
+    pub fn needed_config(&self) -> Option<&Path> {
+        let config = self.sources.config.as_ref()?;
+        (!config.bans.is_empty() || !config.overrides.is_empty()).then_some(&config.path)
     }
 
     fn overrides(&self) -> &[Override] {
