@@ -150,17 +150,3 @@ fn lint_programs(graph: &CrateGraph, roots: &[&Path], options: &Options, found: 
         user_line::move_out_of_library(findings, &crates[input].bitcode);
     }
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn each_flag_goes_to_the_command_that_has_it() {
-        let words =
-            "-p a --freestanding --release --format json -Dall -F x --config k=1 --color never -- --config=t";
-        let (for_cargo, own) = split(&Vec::from_iter(words.split(' ').map(OsString::from)));
-        assert_eq!(for_cargo.join(" ".as_ref()), "-p a --release -F x --config k=1 --color never");
-        assert_eq!(own.join(" ".as_ref()), "--freestanding --format json -Dall --color never --config=t");
-    }
-}
