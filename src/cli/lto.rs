@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::merge::{Member, Merge, Merged};
+use super::merge::{Merge, Merged, MergedUnit};
 use super::run;
 use super::survey::{self, Surveyed};
 use super::worker::{CheckedModule, Job, Worker};
@@ -160,6 +160,10 @@ impl LtoPlan {
         let lto = LtoUnit::with_role(LtoRole::Unextracted, false);
         roles.extend(unextracted.filter(|_| is_whole && !has_failed).map(|place| (place, lto.clone())));
         roles
+    }
+
+    pub fn is_link(&self) -> bool {
+        !self.units.is_empty()
     }
 
     fn unit(&self, job: Job) -> Option<&(Surveyed, LtoUnit)> {
@@ -344,7 +348,7 @@ impl<'a> BitcodeLink<'a> {
                     self.resolution.definer(name).is_some_and(|definer| inside.contains(&definer)),
                 )
             });
-            Member { job: unit.job, source: &unit.facts.source, outdone: outdone.collect() }
+            MergedUnit { job: unit.job, source: &unit.facts.source, outdone: outdone.collect() }
         };
         let fate = move |name: &str| {
             let kept = kept?;

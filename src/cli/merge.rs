@@ -12,7 +12,7 @@ use crate::object::Payload;
 use crate::sys::Child;
 
 pub(super) struct Merge<'a> {
-    pub members: Vec<Member<'a>>,
+    pub members: Vec<MergedUnit<'a>>,
     /// The symbols that stay visible. None if all do.
     pub kept: Option<&'a FxHashSet<&'a str>>,
     /// For a symbol of bitcode that LTO need not keep: its file, and whether that is part of the link.
@@ -22,7 +22,7 @@ pub(super) struct Merge<'a> {
 
 type FateOfSymbol<'a> = dyn Fn(&str) -> Option<(String, bool)> + 'a;
 
-pub(super) struct Member<'a> {
+pub(super) struct MergedUnit<'a> {
     pub job: Job,
     pub source: &'a Source,
     /// Its definitions that give way to another file's, each with whether that file is a member too.
@@ -107,7 +107,7 @@ impl Merge<'_> {
     }
 }
 
-impl Member<'_> {
+impl MergedUnit<'_> {
     fn give_way(&self, module: &mut OwnedModule, assembly: &str) {
         let triple = Triple::new(&module.view().triple());
         let discarded: Vec<_> =

@@ -312,9 +312,13 @@ impl LintRun<'_> {
     /// The command-line arguments that gave something to lint, or a complaint.
     pub(super) fn fruitful_arguments(&self) -> FxHashSet<usize> {
         // The objects of an offload program are machine code, and the plain ones among them count too.
+        // So does machine code in an LTO link, which decides what LTO keeps.
         let offloads = self.facts_of(0..self.modules.len()).into_iter().any(Facts::offloads);
         let counts = |checked: &CheckedModule| {
-            offloads || checked.unknown_words.is_some() || checked.result.facts[0].is_incomplete
+            offloads
+                || self.worker.plan.is_link()
+                || checked.unknown_words.is_some()
+                || checked.result.facts[0].is_incomplete
         };
         let linted = self.modules.iter().filter(|(_, checked)| counts(checked)).map(|(job, _)| job);
         linted

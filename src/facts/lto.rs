@@ -94,9 +94,10 @@ fn shown(value: Metadata, depth: usize) -> String {
 impl Fact for LtoUnit {
     fn gather(cx: &ModuleContext) -> Self {
         let module = cx.module;
-        if matches!(cx.compilation.stage, Stage::Final | Stage::NearlyFinal)
-            || cx.get::<MergeRecord>().is_merged
-        {
+        // Only its host side tells whether a GPU's code awaits a link.
+        let is_final =
+            matches!(cx.compilation.stage, Stage::Final | Stage::NearlyFinal) && !cx.triple().is_gpu();
+        if is_final || cx.get::<MergeRecord>().is_merged {
             return Self::default();
         }
         let mode = match (module.flag("ThinLTO"), module.flag("EnableSplitLTOUnit")) {

@@ -121,7 +121,10 @@ impl Facts {
             let gather = || {
                 panics::inject("facts");
                 need.gather(cx, &mut own.store);
-                if *need == Need::of::<Side>() {
+                // One file's images can tell nothing of a device link, only of what its host registers.
+                let wants_images =
+                    || !cx.build.is_one_module || needs.contains(&Need::of::<offload::HostDetail>());
+                if *need == Need::of::<Side>() && wants_images() {
                     embedded = offload::embedded_images(cx, &own.source, needs);
                 }
             };
@@ -152,7 +155,8 @@ impl Facts {
         let mut facts = Self { platform, ..Self::empty(source, needs) };
         facts.store.insert(symbols);
         facts.store.insert(offload::of_machine_code(content, target.as_ref(), &mut gaps));
-        if !needs.contains(&Need::of::<Side>()) {
+        let is_device = matches!(facts.get::<Side>(), Side::Device(_));
+        if !needs.contains(&if is_device { Need::of::<Side>() } else { Need::of::<offload::HostDetail>() }) {
             gaps.clear();
         }
         Ok((facts, gaps))

@@ -1,8 +1,10 @@
 //! Which modules LTO joins, and what the link lacks once LTO has run.
 
+use std::collections::BTreeSet;
+
 use super::offload::LinkExtent;
 use super::{AbsenceCause, Link, LinkerFile, LinkerRules, Program, Resolution};
-use crate::facts::{Libcalls, LtoMode, LtoRole, LtoUnit, Symbols};
+use crate::facts::{Facts, Libcalls, LtoMode, LtoRole, LtoUnit, Symbols};
 
 /// Modules that LLVM's IR linker makes into one.
 pub struct JoinedModules {
@@ -54,7 +56,34 @@ impl Program<'_> {
     }
 }
 
+/// The unit as the linker met it before LTO.
+fn linker_file(facts: &Facts) -> LinkerFile<'_> {
+    let archive = facts.source.packing.archive_slot.map(|_| 0);
+    match &facts.get::<LtoUnit>().role {
+        LtoRole::Input(symbols) => LinkerFile { symbols, archive: None, is_bitcode: true },
+        role => {
+            LinkerFile { symbols: facts.get(), archive, is_bitcode: matches!(role, LtoRole::Unextracted) }
+        }
+    }
+}
+
 impl Link<'_> {
+    /// Each ThinLTO module with each other that it takes a symbol from, and so may import code from.
+    /// They are indices in [`Program::units`]. It needs [`LtoUnit`].
+    pub fn thin_imports(&self) -> BTreeSet<(usize, usize)> {
+        let thin: Vec<_> =
+            self.units.iter().filter(|(_, facts)| facts.get::<LtoUnit>().mode == LtoMode::Thin).collect();
+        let files: Vec<_> = thin.iter().map(|(_, facts)| linker_file(facts)).collect();
+        let rules = LinkerRules::default();
+        let resolution = Resolution::new(files.clone(), &rules);
+        let mut pairs = BTreeSet::new();
+        for (file, it) in files.iter().enumerate().filter(|(file, _)| resolution.is_loaded(*file)) {
+            let definers = it.symbols.undefined.iter().filter_map(|name| resolution.definer(name));
+            pairs.extend(definers.map(|definer| (thin[file].0, thin[definer].0)));
+        }
+        pairs
+    }
+
     /// For a link whose bitcode the command has put through LTO. It needs [`LtoUnit`] and [`Libcalls`].
     pub fn late_references(&self) -> Vec<LateReference> {
         let role = |place: usize| &self.units[place].1.get::<LtoUnit>().role;
@@ -63,18 +92,7 @@ impl Link<'_> {
         if outputs.is_empty() {
             return Vec::new();
         }
-        let as_input = |&place: &usize| {
-            let facts = self.units[place].1;
-            let archive = facts.source.packing.archive_slot.map(|_| 0);
-            match role(place) {
-                LtoRole::Input(symbols) => LinkerFile { symbols, archive: None, is_bitcode: true },
-                role => LinkerFile {
-                    symbols: facts.get(),
-                    archive,
-                    is_bitcode: matches!(role, LtoRole::Unextracted),
-                },
-            }
-        };
+        let as_input = |&place: &usize| linker_file(self.units[place].1);
         let as_object = |&place: &usize| {
             let facts = self.units[place].1;
             let mut symbols = facts.get::<Symbols>().clone();

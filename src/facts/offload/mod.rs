@@ -27,6 +27,17 @@ pub enum Side {
     Device(Box<Device>),
 }
 
+/// It holds nothing. A lint that judges what the host registers or maps asks for it, to be told
+/// what machine code does not show of that.
+#[derive(Default, Serialize, Deserialize)]
+pub struct HostDetail;
+
+impl Fact for HostDetail {
+    fn gather(_: &ModuleContext) -> Self {
+        Self
+    }
+}
+
 impl Side {
     /// Whether it registers anything, or is device code.
     pub fn is_present(&self) -> bool {

@@ -13,6 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Resolution, resolve};
 use crate::analysis::BuildOptions;
+use crate::facts::offload::HostDetail;
 use crate::facts::offload::device::Device;
 use crate::facts::offload::entry::Entry;
 use crate::facts::offload::host::Host;
@@ -23,7 +24,9 @@ pub use reach::KernelPath;
 pub use whole::is_reserved;
 
 /// The facts that an [`OffloadProgram`] is made from.
-pub const NEEDS: &[Need] = &[Need::of::<Side>(), Need::of::<Symbols>()];
+pub const NEEDS: &[Need] = &[Need::of::<Side>(), Need::of::<Symbols>(), Need::of::<HostDetail>()];
+/// Those that are enough for its device links.
+pub const LINK_NEEDS: &[Need] = &[Need::of::<Side>(), Need::of::<Symbols>()];
 
 /// One side of a file.
 pub struct SideOf<'a, T> {

@@ -1,6 +1,6 @@
 use std::collections::BTreeMap;
 
-use super::{assembly_texts, functions_of};
+use super::{assembly_texts, functions_of, macro_users};
 use crate::analysis::directives::{AssemblyName, lasting_names};
 use crate::analysis::{MergeRecord, ModuleContext};
 use crate::backend::{Backend, Extract};
@@ -71,7 +71,8 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
         let (name, places) =
             in_module.iter().find(|(name, _)| reason.quoted_word() == Some(name.text())).unwrap_or(first);
         // Every other extract has this assembly too, and would fail for it.
-        return findings.add(describe(cx, **name, places, &reason));
+        let users = macro_users(cx).into_iter().map(|function| function.name());
+        return findings.add(describe(cx, **name, places, &reason).fails_in(users));
     }
     for (name, places) in inline {
         if let Some(reason) = rejection(functions_of(places.iter().copied().take(2))) {

@@ -2,7 +2,7 @@ use rustc_hash::FxHashSet;
 
 use crate::facts::offload::names::{FLANG_SOURCE_FILE, shown};
 use crate::link::Program;
-use crate::link::offload::{LinkExtent, NEEDS, Node};
+use crate::link::offload::{LINK_NEEDS, LinkExtent, Node};
 use crate::lints::ProgramFindings;
 use crate::model::{BlameMethod, Finding, Site};
 
@@ -39,7 +39,7 @@ lint! {
     /// ## Fix
     ///
     /// Make it `inline` or `static`, or define it in one file and declare it in the header.
-    "link-device-duplicate", Error, [Program(NEEDS, check)]
+    "link-device-duplicate", Error, [Program(LINK_NEEDS, check)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
@@ -70,6 +70,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             let finding = Finding::new(message)
                 .symbol(&symbol.name)
                 .at(Site { position: image.symbol(second).position.clone(), ..Site::default() })
+                .related(image.symbol(first).position.clone(), "the other definition")
                 .blame_by(BlameMethod::Known)
                 .help("make it `inline` or `static`, or define it in only one file");
             findings.add_in(unit.index, if offload.is_whole() { finding } else { finding.uncertain() });

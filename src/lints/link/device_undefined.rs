@@ -5,7 +5,7 @@ use crate::analysis::BuildOptions;
 use crate::facts::offload::device::{Certainty, CodeForm, Symbol, Visibility};
 use crate::facts::offload::names::shown;
 use crate::link::Program;
-use crate::link::offload::{DeviceLink, LinkExtent, NEEDS, Node, is_reserved};
+use crate::link::offload::{DeviceLink, LINK_NEEDS, LinkExtent, Node, is_reserved};
 use crate::lints::ProgramFindings;
 use crate::lints::offload::wording::along;
 use crate::llvm::Triple;
@@ -45,12 +45,12 @@ lint! {
     ///
     /// Define the symbol for the device, and compile all files with `-fgpu-rdc` if it is in another.
     /// Link the device's build of a library, and name that in `--provides`.
-    "link-device-undefined", Error, [Program(NEEDS, check), Review(yield_to_others)]
+    "link-device-undefined", Error, [Program(LINK_NEEDS, check), Review(yield_to_others)]
 }
 
 /// Whether the offloading runtime, the vendor's libraries or the loader supply it. LLVM keeps no list of these.
 fn is_device_runtime(name: &str) -> bool {
-    const PREFIXES: [&str; 21] = [
+    const PREFIXES: [&str; 20] = [
         "__kmpc_",
         "omp_",
         "ompx_",
@@ -61,7 +61,6 @@ fn is_device_runtime(name: &str) -> bool {
         "__nv",
         "__cuda",
         "cuda",
-        "cudnn_device",
         "__ocml_",
         "__ockl_",
         "__oclc_",

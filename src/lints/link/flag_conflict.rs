@@ -1,7 +1,9 @@
 use std::collections::BTreeMap;
 
-use crate::facts::{LtoMode, LtoUnit, ModuleFlag, Need, Side, Symbols};
-use crate::link::Program;
+use rustc_hash::FxHashSet;
+
+use crate::facts::{LtoUnit, ModuleFlag, Need, Side, Symbols};
+use crate::link::{Link, Program};
 use crate::lints::ProgramFindings;
 use crate::model::{BlameMethod, Finding};
 
@@ -52,28 +54,16 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             findings.add_in(second.0, if group.is_certain { finding } else { finding.uncertain() });
         }
     }
-    for link in &program.links {
-        let is_thin = |unit: usize| lto(unit).mode == LtoMode::Thin;
-        let mut reported = Vec::new();
-        for &(unit, facts) in link.units.iter().filter(|(unit, _)| is_thin(*unit)) {
-            let mut definers: Vec<_> =
-                facts.get::<Symbols>().undefined.iter().filter_map(|name| link.definer(name)).collect();
-            definers.sort_unstable();
-            definers.dedup();
-            for other in definers.into_iter().filter(|&other| is_thin(other)) {
-                for flag in &lto(unit).flags {
-                    let Some(theirs) = lto(other).flags.iter().find(|theirs| theirs.key == flag.key) else {
-                        continue;
-                    };
-                    if !reported.contains(&&flag.key)
-                        && first_conflict(&[(other, theirs), (unit, flag)]).is_some()
-                    {
-                        reported.push(&flag.key);
-                        let finding = describe(program, (other, theirs), flag)
-                            .note("ThinLTO fails if it imports a function from that file");
-                        findings.add_in(unit, finding.uncertain());
-                    }
-                }
+    let mut reported = FxHashSet::default();
+    for (unit, other) in program.links.iter().flat_map(Link::thin_imports) {
+        for flag in &lto(unit).flags {
+            let Some(theirs) = lto(other).flags.iter().find(|theirs| theirs.key == flag.key) else {
+                continue;
+            };
+            if first_conflict(&[(other, theirs), (unit, flag)]).is_some() && reported.insert(&flag.key) {
+                let finding = describe(program, (other, theirs), flag)
+                    .note("ThinLTO fails if it imports a function from that file");
+                findings.add_in(unit, finding.uncertain());
             }
         }
     }

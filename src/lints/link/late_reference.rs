@@ -3,7 +3,7 @@ use rustc_hash::FxHashSet;
 use super::drop_repeats;
 use crate::analysis::BuildOptions;
 use crate::facts::{Libcalls, LtoUnit, Need, Symbols};
-use crate::link::{LateReference, Link, Program};
+use crate::link::{LateReference, Link, MissingSymbol, Program, RealLink};
 use crate::lints::libcall::advice;
 use crate::lints::{Check, ProgramFindings};
 use crate::llvm::{Triple, quoted};
@@ -22,7 +22,7 @@ lint! {
     ///
     /// The lint needs `--passes='lto<O2>'` or `'thinlto<O2>'` and the whole program, with its archives
     /// among the inputs. It is a warning, because an option or a script of the linker may keep the
-    /// symbol, unless a real link has shown the fault.
+    /// symbol. Under `--wrap` the real link tells, and it is an error.
     ///
     /// ## Example
     ///
@@ -58,6 +58,9 @@ const NEEDS: &[Need] = &[Need::of::<LtoUnit>(), Need::of::<Symbols>(), Need::of:
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
     for link in &program.links {
+        if let Some(real) = link.real {
+            check_real_link(link, real, findings);
+        }
         let (triple, mut reported) = (Triple::new(&link.platform.triple), FxHashSet::default());
         for late in link.late_references() {
             // A library that `--provides` names may come first in the link.
@@ -69,40 +72,54 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
     }
 }
 
-fn describe(program: &Program, link: &Link, late: &LateReference) -> (usize, Finding) {
-    let (name, file) = (quoted(&late.symbol), |unit: usize| program.units[unit].source.origin());
-    let (fate, note, keep) = if late.was_dropped {
-        (
-            "LTO has dropped",
-            "but nothing needed it when LTO began",
-            "mark it `__attribute__((used))`".to_owned(),
-        )
+/// A call of a library's function is left to `libcall-unavailable`, which knows how to avoid it.
+fn check_real_link(link: &Link, real: &RealLink, findings: &mut ProgramFindings) {
+    for &(unit, facts) in &link.units {
+        for call in facts.get::<Libcalls>().calls.iter().filter(|call| call.is_present && !call.is_standard) {
+            let (file, was_dropped) = match real.missing.get(&call.symbol) {
+                Some(MissingSymbol::Dropped(file)) => (file, true),
+                Some(MissingSymbol::Late(file)) => (file, false),
+                _ => continue,
+            };
+            let finding = explain("this code refers to", &call.symbol, file, was_dropped);
+            findings.add_in(unit, finding.at(call.site.clone()));
+        }
+    }
+}
+
+/// `subject` starts the message, and `definer` is a file.
+fn explain(subject: &str, symbol: &str, definer: &str, was_dropped: bool) -> Finding {
+    let name = quoted(symbol);
+    let (fate, why, keep) = if was_dropped {
+        ("LTO has dropped", "nothing needed it when LTO began", "mark it `__attribute__((used))`".to_owned())
     } else {
         (
             "LTO never compiles",
-            "but is bitcode, and nothing extracts it before LTO",
-            format!("link with `-u {}`", late.symbol),
+            "is bitcode, and nothing extracts it before LTO",
+            format!("link with `-u {symbol}`"),
         )
     };
+    Finding::new(format!("{subject} {name}, which {fate}"))
+        .symbol(symbol)
+        .note(format!("{definer} defines {name}, but {why}"))
+        .blame_by(BlameMethod::Known)
+        .help(format!("compile its definition without `-flto`, or {keep}"))
+}
+
+fn describe(program: &Program, link: &Link, late: &LateReference) -> (usize, Finding) {
+    let file = |unit: usize| program.units[unit].source.origin();
     let (unit, called) =
         late.extracted_by.as_ref().map_or((late.user, &late.symbol), |(unit, called)| (*unit, called));
     let calls = program.units[unit].get::<Libcalls>().calls.iter().filter(|call| call.symbol == *called);
     let call = calls.max_by_key(|call| call.is_present);
-    let cause = call.map_or("this code refers to".to_owned(), advice::cause);
-    let mut finding = if unit == late.user {
-        Finding::new(format!("{cause} {name}, which {fate}"))
-    } else {
-        Finding::new(format!("{cause} {}, and that needs {name}, which {fate}", quoted(called)))
-            .note(format!("{} defines the one, and refers to the other", file(late.user)))
-    };
-    finding = finding.blame_by(BlameMethod::Known);
+    let mut subject = call.map_or("this code refers to".to_owned(), advice::cause);
+    if unit != late.user {
+        subject = format!("{subject} {}, and that, in {}, needs", quoted(called), file(late.user));
+    }
+    let mut finding = explain(&subject, &late.symbol, &file(late.definer), late.was_dropped);
     if let Some(call) = call {
         finding = finding.at(call.site.clone()).blame(call.pass.clone()).blame_by(call.blame_method());
     }
-    let finding = finding
-        .symbol(&late.symbol)
-        .note(format!("{} defines {name}, {note}", file(late.definer)))
-        .help(format!("compile its definition without `-flto`, or {keep}"));
     let is_certain = link.units.iter().any(|(_, facts)| facts.get::<LtoUnit>().is_certain);
     (unit, if is_certain { finding } else { finding.uncertain() })
 }

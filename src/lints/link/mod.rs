@@ -41,6 +41,12 @@ fn functions_of<'m>(calls: impl IntoIterator<Item = Option<Instruction<'m>>>) ->
     functions.filter(|function| seen.insert(*function)).collect()
 }
 
+/// The functions that cannot be compiled without the module's assembly, and so fail along with it.
+fn macro_users<'m>(cx: &ModuleContext<'m>) -> Vec<Global<'m>> {
+    let has_macros = cx.module.assembly().contains(".macro");
+    functions_of(cx.get::<InlineAssemblyCalls>().iter().filter(|_| has_macros).copied().map(Some))
+}
+
 /// One fault gets one finding: drops those of the `lesser` lints whose symbol a `greater` one reports.
 fn drop_repeats(findings: &mut Vec<Finding>, lesser: &[&str], greater: &[&str]) {
     let is_of = |lints: &[&str], finding: &Finding| lints.contains(&finding.lint.as_str());

@@ -2,14 +2,14 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
-use super::{assembly_texts, functions_of};
+use super::{assembly_texts, functions_of, macro_users};
 use crate::analysis::directives::section_flags;
 use crate::analysis::{MergeRecord, ModuleContext};
 use crate::backend::{Backend, Extract};
 use crate::facts::{NamedSections, Need, Symbols};
 use crate::link::Program;
 use crate::lints::{Findings, ProgramFindings};
-use crate::llvm::{Global, Instruction, Topic, quoted};
+use crate::llvm::{Instruction, Topic, quoted};
 use crate::model::{BlameMethod, Finding, Site, list_some};
 
 lint! {
@@ -19,7 +19,8 @@ lint! {
     ///   lld refuses the link. GNU ld makes the whole section thread-local, so this is a warning.
     /// - Assembly gives an ELF section other flags than it had before. Separate objects may disagree,
     ///   but full LTO gives all their assembly to one assembler, which rejects that.
-    /// - Two globals give one Mach-O section different types or attributes, and LTO joins them.
+    ///
+    /// Two globals that give one Mach-O section different attributes are reported by `global-unemittable`.
     ///
     /// ## Example
     ///
@@ -37,7 +38,7 @@ lint! {
     ///
     /// Give each kind a section of its own, or write the same flags everywhere.
     "link-section-conflict", Error,
-    [Program(NEEDS, check_thread_locals), Final(check_assembly), Final(check_mach_o)]
+    [Program(NEEDS, check_thread_locals), Final(check_assembly)]
 }
 
 const NEEDS: &[Need] = &[Need::of::<NamedSections>(), Need::of::<Symbols>()];
@@ -67,6 +68,7 @@ fn check_thread_locals(program: &Program, findings: &mut ProgramFindings) {
             let finding = finding
                 .symbol(&member.symbol)
                 .at(Site { position: member.position.clone(), ..Site::default() })
+                .related(other.position.clone(), "this is not thread-local")
                 .note("lld refuses to join them, and GNU ld makes the whole section thread-local")
                 .help("give the thread-local variable a section of its own, or none")
                 .blame_by(BlameMethod::Known);
@@ -74,9 +76,6 @@ fn check_thread_locals(program: &Program, findings: &mut ProgramFindings) {
         }
     }
 }
-
-const SAME_FLAGS: &str =
-    "write the same flags wherever the section is named, or give each kind its own section";
 
 fn check_assembly<'m>(cx: &ModuleContext<'m>, findings: &mut Findings) {
     if cx.triple().format != "elf" {
@@ -116,46 +115,17 @@ fn check_assembly<'m>(cx: &ModuleContext<'m>, findings: &mut Findings) {
             finding
                 .at(call.map(|call| cx.site(call)).unwrap_or_default())
                 .note(format!("LLVM: {reason}"))
-                .fails_in(globals.iter().map(|global| global.name()).chain([(*section).into()]))
+                .fails_in(
+                    globals
+                        .iter()
+                        .chain(&macro_users(cx))
+                        .map(|global| global.name())
+                        .chain([(*section).into()]),
+                )
                 .blame_by(BlameMethod::Known)
-                .help(SAME_FLAGS),
+                .help(
+                    "write the same flags wherever the section is named, or give each kind its own section",
+                ),
         );
-    }
-}
-
-fn check_mach_o<'m>(cx: &ModuleContext<'m>, findings: &mut Findings) {
-    if cx.triple().format != "macho" {
-        return;
-    }
-    let parts =
-        |global: Global| Vec::from_iter(global.section().split(',').map(|part| part.trim().to_owned()));
-    let mut sections: BTreeMap<String, Vec<Global<'m>>> = BTreeMap::new();
-    for global in cx.module.globals().filter(|&global| global.section().contains(',') && cx.is_live(global)) {
-        let known = sections.entry(parts(global)[..2].join(",")).or_default();
-        if known.iter().all(|&other| parts(other) != parts(global)) {
-            known.push(global);
-        }
-    }
-    for (section, members) in sections {
-        let [first, ref later @ ..] = members[..] else { continue };
-        // A specifier without a type takes whatever the section has.
-        for &global in later.iter().filter(|&&global| parts(global).len() > 2) {
-            let extract = Extract::Definitions { globals: vec![first, global], with_assembly: false };
-            let is_mismatch = |reason: &crate::llvm::Diagnostic| reason.mentions(Topic::SectionMismatch);
-            let Some(reason) = Backend::of(cx).rejection_if(extract, is_mismatch) else { continue };
-            let (name, other) = (quoted(&global.name()), quoted(&first.name()));
-            findings.add(
-                Finding::new(format!(
-                    "{name} and {other} give the section `{section}` different types or attributes"
-                ))
-                .symbol(global.name())
-                .at(cx.site_of(global))
-                .note(format!("they ask for `{}` and `{}`", global.section(), first.section()))
-                .note(format!("LLVM: {reason}"))
-                .fails_in([global.name(), first.name()])
-                .blame_by(BlameMethod::Known)
-                .help(SAME_FLAGS),
-            );
-        }
     }
 }

@@ -100,7 +100,11 @@ fn other_size(image: &Image, name: &str, expected: u64, own_units: &[usize]) -> 
     if !own.is_empty() {
         return own.into_iter().filter_map(sized).find(|&(_, size)| size != expected);
     }
-    sized(image.prevailing(name)?).filter(|&(_, size)| size != expected)
+    let node = image.prevailing(name)?;
+    // Where common blocks differ from file to file, so do the hosts' entries, and that is the finding.
+    let is_among_commons = image.symbol(node).is_common
+        && image.definitions(name).any(|other| image.symbol(other).size == Some(expected));
+    sized(node).filter(|&(_, size)| size != expected && !is_among_commons)
 }
 
 fn check_hosts(program: &Program, findings: &mut ProgramFindings) {
