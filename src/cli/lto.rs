@@ -41,8 +41,8 @@ pub(super) struct LtoPlan {
 
 pub(super) struct LtoOutput {
     pub input: Input,
-    /// The runtime functions that archives offer. A call of one extracts a member after LTO.
-    pub extracting: FxHashSet<String>,
+    /// The runtime functions that only an archive has, or that LTO may drop. Every call of one must be known.
+    pub watched_calls: FxHashSet<String>,
     is_certain: bool,
     members: Vec<(Source, String)>,
     /// For a name, the member that defines it.
@@ -373,12 +373,21 @@ impl<'a> BitcodeLink<'a> {
         let model = &self.worker.inputs[first.job.input];
         let mut input = Input::from_bytes(name, model.argument, merged.bitcode);
         input.program = model.program;
-        let lazy = (0..self.units.len()).filter(|&place| !self.resolution.is_loaded(place));
-        let offered = lazy.flat_map(|place| &self.units[place].facts.get::<Symbols>().defined);
+        let offered = self.units.iter().enumerate().flat_map(|(place, unit)| {
+            let is_loaded = self.resolution.is_loaded(place);
+            let may_be_absent =
+                move |name: &&String| !is_loaded || (unit.is_bitcode && !unit.roots.contains(name));
+            unit.facts
+                .get::<Symbols>()
+                .defined
+                .iter()
+                .filter(|name| is_runtime_name(name))
+                .filter(may_be_absent)
+        });
         let sources = members.iter().map(|&place| self.units[place].facts.source.clone());
         LtoOutput {
             input,
-            extracting: offered.filter(|name| is_runtime_name(name)).cloned().collect(),
+            watched_calls: offered.cloned().collect(),
             is_certain: self.visible.is_some(),
             members: sources.zip(merged.source_files).collect(),
             owners: merged.owners,

@@ -183,8 +183,8 @@ impl<'a> Worker<'a> {
         let warnings = isolate::take_warnings(child);
         child.checkpoint(&(&source.member, Progress::Optimising));
         let mut options = options_for(&self.options, &target, source, module.view());
-        if let Some(output) = self.output(job.input).filter(|output| !output.extracting.is_empty()) {
-            Rc::make_mut(&mut options.build.tracked_symbols).extend(output.extracting.iter().cloned());
+        if let Some(output) = self.output(job.input).filter(|output| !output.watched_calls.is_empty()) {
+            Rc::make_mut(&mut options.build.tracked_symbols).extend(output.watched_calls.iter().cloned());
         }
         let options = Rc::new(options);
         let listener: Rc<dyn Listener> = Rc::new(NoListener);

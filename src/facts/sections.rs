@@ -31,9 +31,7 @@ impl Fact for NamedSections {
         let (mut members, mut seen) = (Vec::new(), FxHashSet::default());
         for global in cx.module.functions().map(|function| *function).chain(cx.module.variables()) {
             let section = global.section();
-            // The name alone makes such a section thread-local.
-            let is_by_name = section.starts_with(".tdata") || section.starts_with(".tbss");
-            if section.is_empty() || is_by_name || section == "llvm.metadata" || !cx.is_live(global) {
+            if section.is_empty() || section == "llvm.metadata" || !cx.is_live(global) {
                 continue;
             }
             let is_thread_local = global.is_thread_local();

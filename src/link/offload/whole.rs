@@ -43,6 +43,15 @@ impl<'a> OffloadProgram<'a> {
         Gap::input(what, cause).cure("add the files that do, or name their libraries in `--provides`")
     }
 
+    /// As [`Self::is_whole`], with the host's CUDA or HIP library taken for granted.
+    pub fn lacks_only_gpu_runtime(&self) -> bool {
+        let is_api = |name: &&str| {
+            let rest = ["hip", "cuda", "cu"].iter().find_map(|prefix| name.strip_prefix(prefix));
+            rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_uppercase()))
+        };
+        self.unresolved().is_some_and(|names| names.iter().all(is_api))
+    }
+
     pub fn is_whole(&self) -> bool {
         self.unresolved().is_some_and(<[_]>::is_empty)
     }

@@ -73,7 +73,10 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
                 .related(image.symbol(first).position.clone(), "the other definition")
                 .blame_by(BlameMethod::Known)
                 .help("make it `inline` or `static`, or define it in only one file");
-            findings.add_in(unit.index, if offload.is_whole() { finding } else { finding.uncertain() });
+            findings.add_in(
+                unit.index,
+                if offload.lacks_only_gpu_runtime() { finding } else { finding.uncertain() },
+            );
         }
     }
 }

@@ -50,7 +50,7 @@ lint! {
 
 /// Whether the offloading runtime, the vendor's libraries or the loader supply it. LLVM keeps no list of these.
 fn is_device_runtime(name: &str) -> bool {
-    const PREFIXES: [&str; 20] = [
+    const PREFIXES: [&str; 19] = [
         "__kmpc_",
         "omp_",
         "ompx_",
@@ -70,7 +70,6 @@ fn is_device_runtime(name: &str) -> bool {
         "__printf_",
         "__init_array_",
         "__fini_array_",
-        "__cxa_",
     ];
     const NAMES: [&str; 9] = [
         "vprintf",
@@ -113,7 +112,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             let Some((unit, finding)) = at_use(program, link, node) else { continue };
             if is_alone && !is_library {
                 findings.add_in(unit, advise_on_one_file(program, name, finding));
-            } else if (build.freestanding && !build.is_one_module) || offload.is_whole() {
+            } else if (build.freestanding && !build.is_one_module) || offload.lacks_only_gpu_runtime() {
                 let help = if is_library {
                     "link the device's build of its library, and name that in `--provides`; or avoid the operation in device code"
                 } else {

@@ -9,7 +9,7 @@ use crate::backend::{Backend, Extract};
 use crate::facts::{NamedSections, Need, Symbols};
 use crate::link::Program;
 use crate::lints::{Findings, ProgramFindings};
-use crate::llvm::{Instruction, Topic, quoted};
+use crate::llvm::{Instruction, Opcode, Topic, quoted};
 use crate::model::{BlameMethod, Finding, Site, list_some};
 
 lint! {
@@ -17,6 +17,9 @@ lint! {
     ///
     /// - A thread-local variable shares a named ELF section with something that is not thread-local.
     ///   lld refuses the link. GNU ld makes the whole section thread-local, so this is a warning.
+    ///   A thread-local in `.data` or `.bss`, and a plain variable in `.tdata`, are reported too.
+    /// - LTO joins a constant and a variable that share a COFF section, which then is read-only if the
+    ///   constant comes first. A write to the variable gets a warning.
     /// - Assembly gives an ELF section other flags than it had before. Separate objects may disagree,
     ///   but full LTO gives all their assembly to one assembler, which rejects that.
     ///
@@ -38,7 +41,7 @@ lint! {
     ///
     /// Give each kind a section of its own, or write the same flags everywhere.
     "link-section-conflict", Error,
-    [Program(NEEDS, check_thread_locals), Final(check_assembly)]
+    [Program(NEEDS, check_thread_locals), Final(check_assembly), Module(check_coff)]
 }
 
 const NEEDS: &[Need] = &[Need::of::<NamedSections>(), Need::of::<Symbols>()];
@@ -54,26 +57,83 @@ fn check_thread_locals(program: &Program, findings: &mut ProgramFindings) {
         for (unit, member) in members().filter(|(_, member)| !member.is_thread_local) {
             plain.entry(&member.section).or_insert((unit, member));
         }
-        for (unit, member) in members().filter(|(_, member)| member.is_thread_local) {
-            let Some(&(other_unit, other)) = plain.get(&member.section) else { continue };
-            let mut finding = Finding::new(format!(
-                "the thread-local {} shares the section `{}` with {}, which is not thread-local",
-                quoted(&member.symbol),
-                member.section,
-                quoted(&other.symbol)
-            ));
-            if other_unit != unit {
-                finding = finding.note(format!("that is in {}", program.units[other_unit].source.origin()));
-            }
-            let finding = finding
-                .symbol(&member.symbol)
-                .at(Site { position: member.position.clone(), ..Site::default() })
-                .related(other.position.clone(), "this is not thread-local")
-                .note("lld refuses to join them, and GNU ld makes the whole section thread-local")
-                .help("give the thread-local variable a section of its own, or none")
-                .blame_by(BlameMethod::Known);
-            findings.add_in(unit, finding.uncertain());
+        for (unit, member) in members() {
+            let (name, section) = (quoted(&member.symbol), &member.section);
+            let finding = match (member.is_thread_local, is_thread_local_by_name(section), plain.get(section)) {
+                (false, Some(true), _) => {
+                    Finding::new(format!("{name} is in the thread-local section `{section}`, but is not thread-local"))
+                        .note("code will take its offset in a thread's storage for its address")
+                        .help("make it thread-local, or give it another section")
+                }
+                (true, Some(false), _) => {
+                    Finding::new(format!("the thread-local {name} is in `{section}`, which is not thread-local"))
+                        .note("unless a linker script sets it apart, it is joined with all ordinary sections of that kind")
+                        .help(OWN_SECTION)
+                }
+                (true, None, Some(&(other_unit, other))) => {
+                    let other_name = quoted(&other.symbol);
+                    let mut finding = Finding::new(format!(
+                        "the thread-local {name} shares the section `{section}` with {other_name}, which is not thread-local"
+                    ));
+                    if other_unit != unit {
+                        finding = finding.note(format!("that is in {}", program.units[other_unit].source.origin()));
+                    }
+                    finding
+                        .related(other.position.clone(), "this is not thread-local")
+                        .note("lld refuses to join them, and GNU ld makes the whole section thread-local")
+                        .help(OWN_SECTION)
+                }
+                _ => continue,
+            };
+            let site = Site { position: member.position.clone(), ..Site::default() };
+            findings.add_in(
+                unit,
+                finding.symbol(&member.symbol).at(site).blame_by(BlameMethod::Known).uncertain(),
+            );
         }
+    }
+}
+
+const OWN_SECTION: &str = "give the thread-local variable a section of its own, or none";
+
+/// For the names that linkers put in their standard sections.
+fn is_thread_local_by_name(section: &str) -> Option<bool> {
+    match section.strip_prefix('.')?.split('.').next()? {
+        "tdata" | "tbss" => Some(true),
+        "data" | "bss" | "rodata" | "text" => Some(false),
+        _ => None,
+    }
+}
+
+/// LLVM gives a COFF section the permissions of its first member.
+fn check_coff(cx: &ModuleContext, findings: &mut Findings) {
+    if cx.triple().format != "coff" || !cx.is_final() {
+        return;
+    }
+    let mut firsts = FxHashMap::default();
+    let globals = cx.module.functions().map(|function| *function).chain(cx.module.variables());
+    for global in globals.filter(|&it| !it.section().is_empty() && it.comdat().is_none() && cx.is_live(it)) {
+        let first = *firsts.entry(global.section()).or_insert(global);
+        if first.is_variable() && !first.is_read_only() {
+            continue;
+        }
+        let is_write =
+            |user: &Instruction| user.opcode() == Opcode::LLVMStore && user.operand(1) == Some(*global);
+        let Some(store) = global.users().filter_map(|user| user.as_instruction()).find(is_write) else {
+            continue;
+        };
+        let (name, section) = (quoted(&global.name()), global.section());
+        let finding =
+            Finding::new(format!("this code writes {name}, but its section `{section}` will be read-only"))
+                .symbol(global.name())
+                .at(cx.site(store))
+                .note(format!(
+                    "the section takes its permissions from {}, which comes first",
+                    quoted(&first.name())
+                ))
+                .blame_by(BlameMethod::Known)
+                .help("give variables a section apart from constants and code");
+        findings.0.extend((global != first && global.is_variable()).then(|| finding.uncertain()));
     }
 }
 

@@ -10,7 +10,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::entry::Registrations;
+use super::entry::{OffloadKind, Registrations};
 use super::table::{self, Row};
 use crate::analysis::ModuleContext;
 use crate::llvm::Linkage;
@@ -90,7 +90,9 @@ impl Host {
             cx.gap(gap.at(cx.site(call.instruction)));
         }
         let statics = module.variables().filter(|variable| variable.linkage() == Linkage::Internal);
-        let awaits_link = module.named_metadata("llvm.embedded.objects").next().is_some();
+        // The linker reads a table of entries, and finishes the images that are embedded.
+        let awaits_link = module.named_metadata("llvm.embedded.objects").next().is_some()
+            || module.variables().any(|variable| OffloadKind::of_section(&variable.section()).is_some());
         Some(Self {
             source_file: module.source_file().into_owned(),
             registrations,
