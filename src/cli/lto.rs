@@ -101,7 +101,9 @@ impl LtoPlan {
         triple: &Triple,
         visible: Option<&FxHashSet<String>>,
     ) -> Vec<(usize, LtoUnit)> {
-        let rules = LinkerRules { roots: ENTRIES.map(str::to_owned).into(), ..LinkerRules::default() };
+        let roots = visible
+            .map_or_else(|| ENTRIES.map(str::to_owned).into(), |names| names.iter().cloned().collect());
+        let rules = LinkerRules { roots, ..LinkerRules::default() };
         let link = BitcodeLink::new(worker, units, triple, &rules, visible);
         let partitions = link.partitions();
         let is_whole = visible.is_some() || link.why_not_whole().is_none();
