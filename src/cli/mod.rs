@@ -9,11 +9,9 @@ mod files;
 mod installation;
 mod load;
 mod lto;
-mod merge;
 mod project;
 mod reproducer;
 mod run;
-mod survey;
 mod worker;
 mod wrap;
 

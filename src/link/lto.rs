@@ -27,6 +27,11 @@ pub struct LateReference {
 }
 
 impl Program<'_> {
+    /// Whether a real link has gone through, and so has disproved every forecast that it fails.
+    pub fn has_linked(&self) -> bool {
+        self.links.iter().any(|link| link.real.is_some_and(|real| !real.has_failed))
+    }
+
     /// It needs [`LtoUnit`] and [`super::offload::NEEDS`].
     pub fn joined_modules(&self) -> Vec<JoinedModules> {
         let mut groups = Vec::new();

@@ -14,6 +14,7 @@ pub struct RealLink {
     pub rules: LinkerRules,
     /// The symbols that kept code refers to in vain.
     pub missing: FxHashMap<String, MissingSymbol>,
+    pub has_failed: bool,
 }
 
 /// Why a symbol has no definition. Each string names a file.

@@ -159,7 +159,7 @@ impl<'a> LinkModel<'a> {
                 );
             }
         }
-        RealLink { rules: self.rules.clone(), missing }
+        RealLink { rules: self.rules.clone(), missing, has_failed: self.outcome.output.is_none() }
     }
 
     /// The model only suspects. None unless what the linker did bears it out.

@@ -43,6 +43,9 @@ lint! {
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
+    if program.has_linked() {
+        return;
+    }
     let offload = program.offload();
     for link in offload.device_links().iter().filter(|link| link.extent == LinkExtent::AllFiles) {
         let (image, mut seen) = (&link.image, FxHashSet::default());

@@ -86,6 +86,9 @@ fn is_device_runtime(name: &str) -> bool {
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
+    if program.has_linked() {
+        return;
+    }
     let (offload, build) = (program.offload(), program.build);
     let is_readable = |link: &&DeviceLink| link.image.is_gpu() && !link.image.has_form(CodeForm::Unreadable);
     for link in offload.device_links().iter().filter(is_readable) {

@@ -14,9 +14,9 @@ lint! {
     /// of `wchar_t`, the stack protector's guard, a GPU's code object version. Machine code with
     /// different ones may link, but LLVM refuses to join such modules.
     ///
-    /// It is an error where `--passes='lto<O2>'` says that the inputs are one link, and otherwise a
-    /// warning. ThinLTO fails only if it imports a function, so there it is a warning, for a file that
-    /// uses a symbol of the other.
+    /// It is an error where `--passes='lto<O2>'` or `--wrap` says that the inputs are one link, and
+    /// otherwise a warning. ThinLTO fails only if it imports a function, so there it is a warning, for
+    /// a file that uses a symbol of the other.
     ///
     /// ## Example
     ///
@@ -43,6 +43,9 @@ lint! {
 const NEEDS: &[Need] = &[Need::of::<LtoUnit>(), Need::of::<Symbols>(), Need::of::<Side>()];
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
+    if program.has_linked() {
+        return;
+    }
     let lto = |unit: usize| program.units[unit].get::<LtoUnit>();
     for group in program.joined_modules() {
         let mut by_key: BTreeMap<&str, Vec<_>> = BTreeMap::new();

@@ -47,6 +47,10 @@ lint! {
 const NEEDS: &[Need] = &[Need::of::<NamedSections>(), Need::of::<Symbols>()];
 
 fn check_thread_locals(program: &Program, findings: &mut ProgramFindings) {
+    // The real link will tell, once for all files.
+    if program.build.is_wrapped && program.build.is_one_module {
+        return;
+    }
     for link in &program.links {
         let members = || {
             link.units.iter().flat_map(|&(unit, facts)| {

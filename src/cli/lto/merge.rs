@@ -3,9 +3,9 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::{Deserialize, Serialize};
 
-use super::worker::{Job, Worker};
 use crate::analysis::directives::{lasting_names, section_flags, weak_names};
 use crate::analysis::{MergeRecord, words};
+use crate::cli::worker::{Job, Worker};
 use crate::facts::Source;
 use crate::llvm::{Context, Module, OwnedModule, Triple};
 use crate::object::Payload;

@@ -4,9 +4,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::worker::{Job, Worker};
 use crate::analysis::directives::weak_names;
 use crate::analysis::{Compilation, ModuleAssembly, ModuleContext, Stage};
+use crate::cli::worker::{Job, Worker};
 use crate::facts::{Allowances, Facts, LtoMode, LtoUnit, Need, Side, Source, SourceFile, Strength, Symbols};
 use crate::llvm::{Context, Global, Linkage, is_thin_lto, isolate};
 use crate::object::native::Binding;
