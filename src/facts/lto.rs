@@ -6,7 +6,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Allowances, Fact, Facts, Need, SourceFile, Symbols};
 use crate::analysis::{InlineAssemblyCalls, MergeRecord, ModuleContext, Stage, globals_in, words};
-use crate::llvm::{Global, Linkage, Metadata};
+use crate::llvm::{Global, Linkage, Metadata, Module};
 use crate::model::Site;
 
 /// Empty for a module that no link will optimise.
@@ -126,11 +126,14 @@ fn hash(name: &str) -> u64 {
     xxh3_64(name.as_bytes())
 }
 
+/// The statics that are marked `used`, as those must be that only assembly names.
+pub fn used_statics(module: Module<'_>) -> impl Iterator<Item = Global<'_>> {
+    let lists = ["llvm.used", "llvm.compiler.used"].map(|name| module.global(name)?.initializer());
+    globals_in(lists.into_iter().flatten()).filter(|global| global.linkage() == Linkage::Internal)
+}
+
 fn assembly_statics(cx: &ModuleContext) -> Vec<(String, Site)> {
-    let lists = ["llvm.used", "llvm.compiler.used"].map(|name| cx.module.global(name)?.initializer());
-    let statics =
-        globals_in(lists.into_iter().flatten()).filter(|global| global.linkage() == Linkage::Internal);
-    let mut unseen: FxHashSet<_> = statics.collect();
+    let mut unseen: FxHashSet<_> = used_statics(cx.module).collect();
     if unseen.is_empty() {
         return Vec::new();
     }

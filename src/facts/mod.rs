@@ -22,7 +22,7 @@ use crate::sys::panics;
 pub use allowances::Allowances;
 pub use dropped::DroppedFunctions;
 pub use libcalls::Libcalls;
-pub use lto::{LtoMode, LtoRole, LtoUnit, ModuleFlag};
+pub use lto::{LtoMode, LtoRole, LtoUnit, ModuleFlag, used_statics};
 pub use native::{Strength, Symbols};
 pub use offload::Side;
 pub use sections::NamedSections;

@@ -182,6 +182,10 @@ impl<'a> BitcodeLink<'a> {
             input,
             watched_calls: offered.cloned().collect(),
             is_certain: self.visible.is_some(),
+            assembly_names: members
+                .iter()
+                .flat_map(|&place| self.units[place].assembly_names.clone())
+                .collect(),
             members: sources.zip(merged.source_files).collect(),
             owners: merged.owners,
         }

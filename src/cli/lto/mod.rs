@@ -45,6 +45,8 @@ pub(super) struct LtoOutput {
     /// The runtime functions that only an archive has, or that LTO may drop. Every call of one must be known.
     pub watched_calls: FxHashSet<String>,
     is_certain: bool,
+    /// What its module assembly defines for other files.
+    assembly_names: Vec<String>,
     members: Vec<(Source, String)>,
     /// For a name, the member that defines it.
     owners: FxHashMap<String, usize>,
@@ -193,6 +195,7 @@ impl LtoPlan {
     pub fn annotate(&self, job: Job, output: Option<&LtoOutput>, facts: &mut Facts) {
         if let Some(output) = output {
             facts.set(LtoUnit::with_role(LtoRole::Output, output.is_certain));
+            facts.add_definitions(&output.assembly_names);
         } else if let Some((_, lto)) = self.unit(job) {
             facts.set(lto.clone());
         }

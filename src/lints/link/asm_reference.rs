@@ -1,13 +1,15 @@
+use std::cell::LazyCell;
+
 use rustc_hash::FxHashSet;
 
 use super::{assembly_texts, drop_repeats};
-use crate::analysis::{BuildOptions, MergeRecord, ModuleAssembly, ModuleContext, words};
+use crate::analysis::{BuildOptions, MergeRecord, ModuleAssembly, ModuleContext, holders, words};
 use crate::backend::{Backend, Extract};
-use crate::facts::{LtoUnit, Need, Side, Symbols};
+use crate::facts::{LtoUnit, Need, Side, Symbols, used_statics};
 use crate::link::Program;
 use crate::lints::{Findings, ProgramFindings};
-use crate::llvm::{Instruction, quoted};
-use crate::model::{BlameMethod, Finding};
+use crate::llvm::{Global, Instruction, quoted};
+use crate::model::{BlameMethod, Finding, Site};
 
 lint! {
     /// A symbol that only assembly names, and that LTO drops, hides or renames.
@@ -43,7 +45,8 @@ lint! {
     ///
     /// Pass the symbol to the assembly as an operand, or mark its definition
     /// `__attribute__((used))`. Give a `static` a name that no other file has.
-    "link-asm-reference", Error, [Module(check_dropped), Program(NEEDS, check_renamed), Review(replace_vaguer)]
+    "link-asm-reference", Error,
+    [Module(check_dropped), Program(NEEDS, check_renamed), Module(check_renamed_in_linker), Review(replace_vaguer)]
 }
 
 const NEEDS: &[Need] = &[Need::of::<LtoUnit>(), Need::of::<Symbols>(), Need::of::<Side>()];
@@ -130,19 +133,50 @@ fn check_renamed(program: &Program, findings: &mut ProgramFindings) {
                 };
                 let Some((_, &other)) = group.units.iter().enumerate().find(takes_name) else { continue };
                 let file = program.units[other].source.origin();
-                let finding = Finding::new(format!(
-                    "assembly refers to the static {}, which LTO renames",
-                    quoted(name)
-                ))
-                .symbol(name)
-                .at(site.clone())
-                .note(format!("{file} has a symbol of that name too, and the assembly will get that one"))
-                .blame_by(BlameMethod::Known)
-                .help(format!("give it a name that no other file has, or {AS_OPERAND}"));
-                findings.add_in(unit, finding.uncertain());
+                findings.add_in(unit, describe_renamed(name, site.clone(), &file));
             }
         }
     }
+}
+
+/// In the linker the files are joined already, so only a number after a static's name shows its fate.
+fn check_renamed_in_linker(cx: &ModuleContext, findings: &mut Findings) {
+    if !cx.build.is_in_lld {
+        return;
+    }
+    let texts = LazyCell::new(|| assembly_texts(cx));
+    for global in used_statics(cx.module) {
+        let full_name = global.name();
+        let Some((name, _)) = full_name.rsplit_once('.').filter(|(_, number)| number.parse::<u32>().is_ok())
+        else {
+            continue;
+        };
+        let Some(namesake) = cx.module.global(name) else { continue };
+        let names_it = |text: &str| words(text).any(|word| cx.triple().unmangled(word) == name);
+        let mut calls = texts.iter().filter(|(text, _)| names_it(text)).map(|(_, call)| *call);
+        // The assembly may be the other file's, which is right to get its own static.
+        let is_only_for_assembly = global.section().is_empty() && holders(*global).all(Global::is_reserved);
+        let own = global.position().map(|at| at.path());
+        let is_own = |call: &Option<Instruction>| {
+            own.is_some() && call.and_then(|call| Some(call.position()?.path())) == own
+        };
+        let call = calls.clone().find(is_own).or_else(|| match (is_only_for_assembly, &own) {
+            (true, _) => calls.next_back(),
+            (false, None) => calls.nth(usize::from(namesake.is_local())),
+            (false, Some(_)) => None,
+        });
+        findings.0.extend(call.map(|call| describe_renamed(name, cx.site_in(global, call), "another file")));
+    }
+}
+
+fn describe_renamed(name: &str, site: Site, other_file: &str) -> Finding {
+    Finding::new(format!("assembly refers to the static {}, which LTO renames", quoted(name)))
+        .symbol(name)
+        .at(site)
+        .note(format!("{other_file} has a symbol of that name too, and the assembly will get that one"))
+        .blame_by(BlameMethod::Known)
+        .help(format!("give it a name that no other file has, or {AS_OPERAND}"))
+        .uncertain()
 }
 
 /// The other lint takes a symbol that LTO has made local for a static.
