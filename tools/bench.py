@@ -2,7 +2,7 @@
 """Measures what irlint costs, beside the tools that people use instead.
 
 Instructions are counted by cachegrind, over a process and all its children. Times are the best of several runs,
-except in `overhead`, which takes medians of processor time.
+except in `overhead`, `builds` and `links`, which take processor time.
 """
 
 import argparse
@@ -18,6 +18,8 @@ from pathlib import Path
 
 import corpus
 import growth
+from builds import builds
+from links import links
 from llvm_tools import IRLINT, PLUGIN, Command, in_parallel, must, run, tool
 from overhead import TARGETS, folders, overhead, variants_of
 
@@ -194,7 +196,7 @@ def scaling() -> None:
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         part.__name__: part
-        for part in [overhead, overhead_counted, opt, rivals, clang, one_module, many_modules, scaling]
+        for part in [overhead, overhead_counted, opt, rivals, clang, one_module, many_modules, scaling, builds, links]
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
 
 from llvm_tools import ROOT, in_parallel, must, tool
@@ -22,6 +23,31 @@ def debian_package(name: str) -> Path:
         must(["dpkg", "--extract", package, folder])
         package.unlink()
     return folder
+
+
+def unpacked(name: str, archive: Callable[[], Path]) -> Path:
+    """The top folder of an archive, which is fetched only once."""
+    folder = CORPUS / name
+    if not folder.exists():
+        partial = CORPUS / f"{name}.partial"
+        partial.mkdir(parents=True, exist_ok=True)
+        must(["tar", "--extract", "--file", archive(), "--directory", partial, "--strip-components=1"])
+        partial.rename(folder)
+    return folder
+
+
+def linux_tree() -> Path:
+    return unpacked("linux", lambda: next(debian_package("linux-source-6.12").glob("usr/src/linux-source-*.tar.xz")))
+
+
+def lua_tree() -> Path:
+    """With its own Makefile."""
+
+    def download() -> Path:
+        must([ROOT / "scripts/debian-source", "lua5.4", CORPUS / "lua-download"])
+        return next((CORPUS / "lua-download").glob("*.orig.tar.gz"))
+
+    return unpacked("lua-tree", download)
 
 
 def llvm_source() -> Path:

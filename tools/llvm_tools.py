@@ -12,6 +12,8 @@ from typing import Any, TypeVar
 ROOT = Path(__file__).parent.parent.absolute()
 BUILD = Path(os.environ.get("IRLINT_BUILD", ROOT / "target/release")).absolute()
 IRLINT = BUILD / "irlint"
+# What an installation has as `bin/irlint`.
+LAUNCHER = BUILD / "irlint-launcher"
 PLUGIN = BUILD / "libirlint.so"
 
 Command = Sequence[str | Path]

@@ -1,0 +1,12 @@
+# Lua comes with only a Makefile. LUA is the folder of its sources.
+cmake_minimum_required(VERSION 3.21)
+project(lua C)
+file(GLOB sources "${LUA}/*.c")
+list(FILTER sources EXCLUDE REGEX "/luac?\\.c$")
+add_library(core STATIC ${sources})
+target_compile_definitions(core PUBLIC LUA_USE_LINUX)
+target_link_libraries(core PUBLIC m ${CMAKE_DL_LIBS})
+foreach(program lua luac)
+  add_executable(${program} "${LUA}/${program}.c")
+  target_link_libraries(${program} core)
+endforeach()
