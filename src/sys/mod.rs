@@ -8,6 +8,7 @@
 mod c_library;
 mod child;
 mod failure;
+mod folder_watch;
 mod interception;
 pub mod loader;
 mod log;
@@ -24,6 +25,7 @@ mod watchdog;
 pub use c_library::is_in_c_library;
 pub use child::Child;
 pub use failure::{ChildFailure, Termination};
+pub use folder_watch::FolderWatch;
 pub use interception::Interception;
 pub(crate) use log::log;
 pub use log::{is_logging, write_log};

@@ -1,21 +1,25 @@
 //! Runs the whole-program lints on what a linker was given.
 
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitCode, Stdio};
 
 use rustc_hash::FxHashSet;
 
+use super::launch::settings::WrapSettings;
+use super::lto_objects::LtoObjects;
+use crate::cli::answer::Answer;
 use crate::cli::{lto, run};
 use crate::driver::{Driver, ModuleResult, Options, Scope, find_config};
 use crate::facts::{Source, record};
 use crate::link::{LinkModel, LinkOutcome, LinkerRules, LtoCoverage};
-use crate::llvm::isolate;
-use crate::llvm::link_inputs::bitcode_symbols;
-use crate::model::{Finding, Gap, Report, family};
+use crate::llvm::{self, isolate};
+use crate::model::{Finding, Gap, GapKind, Report, family};
 use crate::object::linker::{LinkerArguments, LinkerInput, LinkerInputs};
 use crate::object::{Input, display_name, images};
 use crate::sys::mapped::map_file;
-use crate::sys::{Child, Task};
+use crate::sys::{self, Child, Task};
 
 const SUBJECT: &str = "this link";
 
@@ -24,22 +28,32 @@ pub(super) struct FinishedLink<'a> {
     pub arguments: &'a LinkerArguments,
     pub is_gnu: bool,
     pub has_succeeded: bool,
-    pub lto_objects: Vec<PathBuf>,
-    /// Whether LTO took some objects from its cache.
-    pub has_cached: bool,
+    pub lto_objects: LtoObjects,
     /// Set if the linker could not load the plugin.
     pub unwatched: Option<Gap>,
 }
 
+/// The options for a link, and the same as a line for the plugin in the linker.
+pub(super) fn options_of(
+    settings: &WrapSettings,
+    arguments: &LinkerArguments,
+) -> Result<(Options, OsString), String> {
+    sys::signals::receive_child_statuses();
+    let line = settings.line(&some_sources(arguments))?;
+    Ok((Options::of_host(&[line.as_bytes().to_vec()]).map_err(|error| error.to_string())?, line))
+}
+
 /// Some of the sources of a link's objects. They lead to the configuration, if the working folder does not.
-pub(super) fn some_sources(arguments: &LinkerArguments) -> Vec<PathBuf> {
+fn some_sources(arguments: &LinkerArguments) -> Vec<PathBuf> {
     if find_config::<&Path>(&std::env::current_dir().unwrap_or_default(), &[]).is_some() {
         return Vec::new();
     }
     let sources = |child: &Child| {
-        let source = |input: &LinkerInput| match input.is_bitcode {
-            true => Some(bitcode_symbols(child, input.content()).ok()?.1),
-            false => Some(record::read(input.content()).ok()?.pop()?.source_file.0),
+        let source = |input: &LinkerInput| {
+            input
+                .bitcode_source
+                .clone()
+                .or_else(|| Some(record::read(input.content()).ok()?.pop()?.source_file.0))
         };
         LinkerInputs::sample(child, arguments).files.iter().filter_map(source).collect::<Vec<_>>()
     };
@@ -49,7 +63,17 @@ pub(super) fn some_sources(arguments: &LinkerArguments) -> Vec<PathBuf> {
 }
 
 impl FinishedLink<'_> {
-    pub fn check(&self, options: &Options) -> Report {
+    /// Prints what there is to say, and tells whether that has an error.
+    pub fn report(&self, options: &Options) -> bool {
+        llvm::initialize_targets();
+        let mut report = self.check(options);
+        // As in any host, a check that failed is a finding, whose level decides.
+        report.gaps.retain(|gap| gap.gap == Some(GapKind::Input));
+        let answer = Answer::of_report(report, Vec::new(), options).unwrap_or_else(Answer::of_problem);
+        answer.print(std::io::stderr().lock()) != ExitCode::SUCCESS
+    }
+
+    fn check(&self, options: &Options) -> Report {
         let driver = Driver::new(options, Scope::All);
         let checked =
             isolate::run(Task::new("check the link", 600), |child| self.check_in(child, &driver, options));
@@ -74,7 +98,7 @@ impl FinishedLink<'_> {
     fn check_in(&self, child: &Child, driver: &Driver, options: &Options) -> (Report, Vec<Gap>) {
         let mut inputs = self.read_inputs(child);
         let given = inputs.files.len();
-        self.lto_objects.iter().for_each(|path| inputs.add_object(path));
+        let lto = self.lto_objects.add_to(child, &mut inputs);
         // A linker that fails has said what it could not read.
         let problems = inputs.problems.iter().filter(|_| self.has_succeeded);
         let mut gaps: Vec<_> =
@@ -82,15 +106,15 @@ impl FinishedLink<'_> {
         let output = self.has_succeeded.then(|| map_file(child, &self.arguments.output).ok());
         let outcome = LinkOutcome {
             output: output.as_ref().map(|file| file.as_deref().unwrap_or_default()),
-            lto: if self.has_cached { LtoCoverage::Partial } else { LtoCoverage::Whole },
+            lto,
             lto_objects: inputs.files.len() - given,
         };
-        let rules = LinkerRules::of(self.arguments, &inputs.scripts, self.is_gnu);
+        let rules = LinkerRules::of(self.arguments, &inputs, self.is_gnu);
         let model = LinkModel::new(self.arguments, &inputs, &rules, outcome);
-        if self.has_succeeded && model.loaded().any(|(_, file)| file.is_bitcode) {
+        if self.has_succeeded && model.loaded().any(|(_, file)| file.is_bitcode()) {
             gaps.extend(self.unwatched.clone());
-            gaps.extend(self.has_cached.then(|| {
-                Gap::input("calls between all modules", "some came from the ThinLTO cache")
+            gaps.extend((lto == LtoCoverage::Partial).then(|| {
+                Gap::input("calls between all modules", "their objects cannot be found in the ThinLTO cache")
                     .cure("link once without the cache")
             }));
         }
@@ -113,8 +137,11 @@ impl FinishedLink<'_> {
         let named: FxHashSet<_> =
             report.findings.iter().filter_map(|finding| finding.symbol.clone()).collect();
         let mut report = if named.is_empty() { report } else { conclude(&named) };
-        if !self.has_succeeded && !report.has_error() && inputs.problems.is_empty() {
-            report.findings.extend(explain_lto(&model, options));
+        if !self.has_succeeded && inputs.problems.is_empty() && report.findings.iter().all(is_of_link) {
+            let causes = explain_lto(&model, options);
+            // Bitcode shows why LTO dropped a symbol, and the objects show only that it did.
+            report.findings.retain(|finding| !causes.iter().any(|cause| cause.symbol == finding.symbol));
+            report.findings.extend(causes);
         }
         (report, gaps)
     }
@@ -123,14 +150,18 @@ impl FinishedLink<'_> {
 /// Joins the bitcode of a link that has failed once more, to find what the linker's message leaves out.
 fn explain_lto(model: &LinkModel, options: &Options) -> Vec<Finding> {
     let inputs: Vec<_> =
-        model.loaded().filter(|(_, file)| file.is_bitcode).map(|file| as_input(model, file)).collect();
+        model.loaded().filter(|(_, file)| file.is_bitcode()).map(|file| as_input(model, file)).collect();
     if inputs.is_empty() {
         return Vec::new();
     }
     let mut findings = lto::explain(&inputs, &model.visible_to_lto(), options).findings;
     // The other lints have had their say in the compiles, and in the linker.
-    findings.retain(|finding| family(&finding.lint) == "link");
+    findings.retain(|finding| is_of_link(finding) && finding.gap.is_none());
     findings
+}
+
+fn is_of_link(finding: &Finding) -> bool {
+    family(&finding.lint) == "link" || finding.gap.is_some()
 }
 
 fn as_input(model: &LinkModel, (index, file): (usize, &LinkerInput)) -> Input {

@@ -4,12 +4,14 @@ mod check;
 mod driver_link;
 mod launch;
 mod linker;
+mod lto_objects;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};
 
 use super::installation::plugin_path;
 use launch::tool::ToolKind;
+pub(super) use launch::words::WrappedWords;
 use launch::{Invocation, PendingLink};
 
 /// None unless this process was started to wrap a command.

@@ -110,7 +110,10 @@ impl<'m, 'a> SectionMarker<'m, 'a> {
         let exports = model.arguments.is_shared || model.arguments.exports_all;
         let assigned = model.rules.roots.iter().map(String::as_str);
         let libraries = model.loaded().filter(|(_, file)| file.symbols.is_shared);
-        let imported = libraries.flat_map(|(_, library)| &library.symbols.undefined).map(String::as_str);
+        // A library's own references bind to the program's definition, if there is one.
+        let imported = libraries
+            .flat_map(|(_, library)| library.symbols.undefined.iter().chain(&library.symbols.defined))
+            .map(String::as_str);
         let globals = model.objects().flat_map(|(file, _)| &model.sections(file).globals);
         let exported = globals.filter(|global| exports && global.is_visible).map(|global| global.name);
         assigned.chain(imported).chain(exported).for_each(|name| self.mark_symbol(name));

@@ -27,7 +27,7 @@ pub struct LinkOutcome<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum LtoCoverage {
     Whole,
-    /// The linker took some objects from its ThinLTO cache, and does not say which.
+    /// Those that went through the ThinLTO cache are not known.
     Partial,
 }
 
@@ -45,17 +45,26 @@ pub struct LinkModel<'a> {
 }
 
 impl LinkerRules {
-    pub fn of(arguments: &LinkerArguments, scripts: &[LinkerScript], is_gnu: bool) -> Self {
+    pub fn of(arguments: &LinkerArguments, inputs: &LinkerInputs, is_gnu: bool) -> Self {
+        let scripts = &inputs.scripts;
         let mut rules = Self { is_gnu, roots: arguments.roots.clone(), ..Self::default() };
         let of_script = || scripts.iter().rev().find_map(|script| script.entry.clone());
         rules.roots.push(arguments.entry.clone().or_else(of_script).unwrap_or_else(|| "_start".to_owned()));
         arguments.wrapped.iter().for_each(|symbol| rules.wrap(symbol));
         for script in scripts {
-            rules.roots.extend_from_slice(&script.references);
+            // GNU ld keeps the target of an alias only if the alias is used.
+            let targets: FxHashSet<_> =
+                script.aliases.iter().map(|(_, target)| target).filter(|_| is_gnu).collect();
+            rules.roots.extend(script.references.iter().filter(|name| !targets.contains(name)).cloned());
             rules.assigned.extend(script.symbols.iter().map(|name| (name.clone(), None)));
             rules
                 .assigned
                 .extend(script.aliases.iter().map(|(name, target)| (name.clone(), Some(target.clone()))));
+        }
+        let mut start = 0;
+        for files in inputs.files.chunk_by(|left, right| left.group == right.group) {
+            rules.groups.extend(files[0].group.map(|_| start..start + files.len()));
+            start += files.len();
         }
         rules
     }
@@ -72,7 +81,7 @@ impl<'a> LinkModel<'a> {
         let file = |input: &'a LinkerInput| LinkerFile {
             symbols: &input.symbols,
             archive: input.archive,
-            is_bitcode: input.is_bitcode,
+            is_bitcode: input.is_bitcode(),
         };
         let mut resolution = Resolution::new(given.iter().map(file).collect(), rules);
         if !made.is_empty() {
@@ -101,7 +110,7 @@ impl<'a> LinkModel<'a> {
 
     /// Those of them whose machine code goes into the output.
     pub(super) fn objects(&self) -> impl Iterator<Item = (usize, &'a LinkerInput)> {
-        self.loaded().filter(|(_, file)| !file.is_bitcode && !file.symbols.is_shared)
+        self.loaded().filter(|(_, file)| !file.is_bitcode() && !file.symbols.is_shared)
     }
 
     /// Whether all of the bitcode has become objects that are known.
@@ -142,9 +151,9 @@ impl<'a> LinkModel<'a> {
     pub fn visible_to_lto(&self) -> FxHashSet<String> {
         let given = || self.loaded().filter(|&(file, _)| !self.is_from_lto(file)).map(|(_, input)| input);
         let exports = self.arguments.is_shared || self.arguments.exports_all;
-        let used = given().filter(|input| !input.is_bitcode).flat_map(|input| &input.symbols.undefined);
+        let used = given().filter(|input| !input.is_bitcode()).flat_map(|input| &input.symbols.undefined);
         let exported =
-            given().filter(|input| input.is_bitcode && exports).flat_map(|input| &input.symbols.defined);
+            given().filter(|input| input.is_bitcode() && exports).flat_map(|input| &input.symbols.defined);
         used.chain(exported).chain(&self.rules.roots).chain(self.rules.redirected.values()).cloned().collect()
     }
 
@@ -159,7 +168,9 @@ impl<'a> LinkModel<'a> {
                 );
             }
         }
-        RealLink { rules: self.rules.clone(), missing, has_failed: self.outcome.output.is_none() }
+        // The groups are of files, and the lints get only those that were extracted.
+        let rules = LinkerRules { groups: Vec::new(), ..self.rules.clone() };
+        RealLink { rules, missing, has_failed: self.outcome.output.is_none() }
     }
 
     /// The model only suspects. None unless what the linker did bears it out.

@@ -36,11 +36,11 @@ impl<'a> LinkModel<'a> {
         needs: &[Need],
         to_locate: &FxHashSet<String>,
     ) -> Vec<(Facts, Vec<Gap>)> {
-        let is_present = |(_, file): &(usize, &LinkerInput)| !file.is_bitcode || !self.has_lto_output();
+        let is_present = |(_, file): &(usize, &LinkerInput)| !file.is_bitcode() || !self.has_lto_output();
         let mut files: Vec<_> =
             self.loaded().filter(is_present).map(|(index, _)| self.read_records(index)).collect();
         // The objects that LTO made must prevail over any bitcode that they came from.
-        files.sort_by_key(|file| self.files[file.index].is_bitcode);
+        files.sort_by_key(|file| self.files[file.index].is_bitcode());
         let records = || files.iter().flat_map(|file| &file.records);
         // Without any record, the lints need only that the units are a host's.
         let triple = Triple::new(records().next().map_or("", |record| &record.triple));
@@ -63,10 +63,13 @@ impl<'a> LinkModel<'a> {
                 facts
             };
             let mut own = empty();
-            own.set(Symbols::clone(&input.symbols));
+            let mut symbols = Symbols::clone(&input.symbols);
+            // What a shared library imports is no part of this program.
+            symbols.undefined.retain(|_| !input.symbols.is_shared);
+            own.set(symbols);
             let mut libcalls = Libcalls { is_final: true, ..Libcalls::default() };
             let mut further = Vec::new();
-            if records.is_empty() && !input.is_bitcode && !input.symbols.is_shared {
+            if records.is_empty() && !input.is_bitcode() && !input.symbols.is_shared {
                 own.set(SourceFile(sections::source_file(input.content()).unwrap_or_default()));
             }
             for (place, Record { source_file, allowances, calls: recorded, sections, side, .. }) in
@@ -129,7 +132,7 @@ impl<'a> LinkModel<'a> {
     ) -> Vec<LibraryCall> {
         let input = &self.files[file];
         let mut names = input.symbols.undefined.iter().chain(&input.symbols.defined);
-        if input.is_bitcode || input.symbols.is_shared || !names.any(|name| wanted.contains(name)) {
+        if input.is_bitcode() || input.symbols.is_shared || !names.any(|name| wanted.contains(name)) {
             return Vec::new();
         }
         let uses = records.iter().flat_map(|record| &record.calls.uses);

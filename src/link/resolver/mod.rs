@@ -1,19 +1,19 @@
 //! Symbol resolution: which archive members a linker extracts, and which definition each name gets.
-//! It follows ld.lld, and `tests.rs` holds it to that linker's answers.
+//! It follows ld.lld, and `ir-tests/wrap/generated-links.test` holds it to real linkers' answers.
+
+mod extraction;
+
+use std::ops::Range;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::facts::{Strength, Symbols};
 
-#[cfg(test)]
-mod tests;
-
 /// An object file, a bitcode file, an archive's member or a shared library.
 #[derive(Clone, Copy)]
 pub struct LinkerFile<'a> {
     pub symbols: &'a Symbols,
-    /// For a member that is extracted only if it is needed. Neighbours with one number are searched
-    /// together: those of an archive, or of a group of archives.
+    /// For a member that is extracted only if it is needed. Those of one archive share the number.
     pub archive: Option<usize>,
     pub is_bitcode: bool,
 }
@@ -29,6 +29,8 @@ pub struct LinkerRules {
     pub redirected: FxHashMap<String, String>,
     /// GNU's linkers do not go back to an archive, and redirect only a file's undefined symbols.
     pub is_gnu: bool,
+    /// The files in each `--start-group`, in order. Only GNU's linkers heed them.
+    pub groups: Vec<Range<usize>>,
 }
 
 impl LinkerRules {
@@ -88,20 +90,10 @@ impl<'a> Resolution<'a> {
         let mut this = Self { files, rules, table, is_loaded, comdats, wanted, duplicates };
         let aliased = rules.assigned.values().flatten();
         this.wanted.extend(rules.roots.iter().chain(aliased).map(String::as_str));
-        let mut first_member = 0;
-        for file in 0..this.files.len() {
-            let archive = this.files[file].archive;
-            if archive.is_some() {
-                this.offer(file)
-            } else {
-                this.load(file)
-            }
-            if this.files.get(file + 1).is_none_or(|next| next.archive != archive) {
-                if rules.is_gnu && archive.is_some() {
-                    (first_member..=file).for_each(|member| this.withdraw(member));
-                }
-                first_member = file + 1;
-            }
+        if rules.is_gnu {
+            this.search_as_gnu()
+        } else {
+            this.search_as_lld()
         }
         this
     }
@@ -228,47 +220,6 @@ impl<'a> Resolution<'a> {
         self.comdats.get(comdat).is_none_or(|&keeper| keeper == file)
     }
 
-    /// Makes a member's definitions available, and extracts it if one is needed already.
-    fn offer(&mut self, member: usize) {
-        for name in &self.files[member].symbols.defined {
-            let known = self.table.entry(name).or_insert(Resolved::Absent(AbsenceCause::Undefined));
-            if matches!(known, Resolved::Absent(_)) {
-                *known = Resolved::Lazy(member);
-                if self.wanted.contains(&**name) {
-                    return self.load(member);
-                }
-            }
-        }
-    }
-
-    fn withdraw(&mut self, member: usize) {
-        for name in self.files[member].symbols.defined.iter().filter(|_| !self.is_loaded[member]) {
-            if let Some(known @ Resolved::Lazy(_)) = self.table.get_mut(&**name) {
-                *known = Resolved::Absent(AbsenceCause::Passed(member));
-            }
-        }
-    }
-
-    /// Adds a file and the members that it needs, depth first, as the order decides between rivals.
-    fn load(&mut self, file: usize) {
-        self.define(file);
-        let mut stack = vec![self.files[file].symbols.undefined.iter()];
-        while let Some(references) = stack.last_mut() {
-            let Some(name) = references.next() else {
-                stack.pop();
-                continue;
-            };
-            let name = self.rules.redirect(name);
-            self.wanted.insert(name);
-            if let Some(&Resolved::Lazy(member)) = self.table.get(name)
-                && !self.is_loaded[member]
-            {
-                self.define(member);
-                stack.push(self.files[member].symbols.undefined.iter());
-            }
-        }
-    }
-
     fn define(&mut self, file: usize) {
         self.is_loaded[file] = true;
         let symbols = self.files[file].symbols;
@@ -283,8 +234,10 @@ impl<'a> Resolution<'a> {
                 continue;
             }
             match (*known, binding.strength) {
-                (Resolved::Defined(..) | Resolved::Shared(_), _) if symbols.is_shared => {}
-                _ if symbols.is_shared => *known = Resolved::Shared(file),
+                (Resolved::Absent(_) | Resolved::Lazy(_), _) if symbols.is_shared => {
+                    *known = Resolved::Shared(file)
+                }
+                _ if symbols.is_shared => {}
                 (Resolved::Defined(first, Strength::Strong), Strength::Strong) if first != file => {
                     self.duplicates.push((name, [first, file]));
                 }

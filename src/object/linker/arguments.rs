@@ -58,7 +58,7 @@ pub struct LinkerArguments {
     pub thin_lto_cache: Option<PathBuf>,
     pub pass_plugins: Vec<PathBuf>,
     forbids_undefined: bool,
-    ignores_undefined: bool,
+    pub ignores_undefined: bool,
 }
 
 impl LinkerArguments {

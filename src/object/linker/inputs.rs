@@ -10,7 +10,7 @@ use object::read::archive::ArchiveFile;
 use rustc_hash::FxHashMap;
 
 use super::arguments::{InputMode, InputName, LinkerArguments};
-use crate::llvm::link_inputs::bitcode_symbols;
+use crate::llvm::link_inputs::{BitcodeSymbol, bitcode_symbols};
 use crate::llvm::objects::{FileKind, file_kind};
 use crate::model::to_text;
 use crate::object::native::{self, Binding, Strength, Symbols};
@@ -27,15 +27,22 @@ const DEEPEST: usize = 16;
 pub struct LinkerInput {
     pub path: PathBuf,
     pub member: Option<String>,
-    /// For one that is extracted only if it is needed. Those of an archive or a group share the number.
+    /// For one that is extracted only if it is needed. Those of an archive share the number.
     pub archive: Option<usize>,
-    pub is_bitcode: bool,
+    /// Those in one `--start-group` or one script share the number.
+    pub group: Option<usize>,
+    /// For bitcode, the name of its source file.
+    pub bitcode_source: Option<String>,
     pub symbols: Rc<Symbols>,
     file: Rc<Mmap>,
     range: Range<usize>,
 }
 
 impl LinkerInput {
+    pub fn is_bitcode(&self) -> bool {
+        self.bitcode_source.is_some()
+    }
+
     pub fn content(&self) -> &[u8] {
         &self.file[self.range.clone()]
     }
@@ -151,9 +158,8 @@ impl<'a> LinkerInputs<'a> {
         if self.known.contains_key(path) {
             for file in &mut self.files[first..] {
                 let is_lazy = if file.member.is_some() { !mode.is_whole_archive } else { mode.is_lazy };
-                // Groups and lone archives are numbered from opposite ends.
-                let number = mode.group.unwrap_or(usize::MAX - first);
-                file.archive = (is_lazy && !file.symbols.is_shared).then_some(number);
+                file.archive = (is_lazy && !file.symbols.is_shared).then_some(first);
+                file.group = mode.group;
             }
         }
     }
@@ -183,7 +189,8 @@ impl<'a> LinkerInputs<'a> {
         let folders: Vec<_> =
             script.search_folders.iter().map(|folder| self.in_sysroot(folder.as_ref())).collect();
         self.search_folders.extend(folders);
-        mode.group = mode.group.or(Some(usize::MAX / 2 + self.files.len()));
+        // The command line numbers its groups from the other end.
+        mode.group = mode.group.or(Some(usize::MAX - self.files.len()));
         for name in &script.files {
             match name.strip_prefix("-l") {
                 Some(library) => self.add_library(library.as_ref(), mode, depth),
@@ -233,16 +240,19 @@ impl<'a> LinkerInputs<'a> {
             range = start..start + bitcode.len();
         }
         let content = &file[range.clone()];
-        let is_bitcode = file_kind(content) == FileKind::Bitcode;
-        let symbols =
-            if is_bitcode { symbols_of_bitcode(self.child, content) } else { native::symbols(content) };
-        let symbols = Rc::new(symbols?);
+        let (symbols, bitcode_source) = match file_kind(content) {
+            FileKind::Bitcode => {
+                bitcode_symbols(self.child, content).map(|(table, source)| (of_table(table), Some(source)))?
+            }
+            _ => (native::symbols(content)?, None),
+        };
         self.files.push(LinkerInput {
             path: path.to_owned(),
             member,
             archive: None,
-            is_bitcode,
-            symbols,
+            group: None,
+            bitcode_source,
+            symbols: Rc::new(symbols),
             file: file.clone(),
             range,
         });
@@ -250,9 +260,9 @@ impl<'a> LinkerInputs<'a> {
     }
 }
 
-fn symbols_of_bitcode(child: &Child, content: &[u8]) -> Result<Symbols, String> {
+fn of_table(table: Vec<BitcodeSymbol>) -> Symbols {
     let mut symbols = Symbols::default();
-    for symbol in bitcode_symbols(child, content)?.0 {
+    for symbol in table {
         let strength = match symbol.common_size {
             Some(size) => Strength::Common(size),
             None if symbol.is_weak => Strength::Weak,
@@ -264,5 +274,5 @@ fn symbols_of_bitcode(child: &Child, content: &[u8]) -> Result<Symbols, String> 
             symbols.undefined.push(symbol.name);
         }
     }
-    Ok(symbols)
+    symbols
 }

@@ -1,12 +1,12 @@
 //! Reads `compile_commands.json`.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use crate::cli::project::paths;
+use crate::cli::wrap::WrappedWords;
 use crate::object::{display_name, read_file};
 
 #[derive(Deserialize, PartialEq, Eq, Hash, Clone)]
@@ -17,9 +17,6 @@ pub(super) struct DatabaseEntry {
     arguments: Option<Vec<String>>,
     command: Option<String>,
 }
-
-/// Response files may name each other, and so themselves.
-const MOST_RESPONSE_FILES: usize = 100;
 
 /// `path` is the file, or its folder. An entry that is repeated counts once.
 pub(super) fn read(path: &Path) -> Result<Vec<DatabaseEntry>, String> {
@@ -45,33 +42,13 @@ pub(super) fn read(path: &Path) -> Result<Vec<DatabaseEntry>, String> {
 impl DatabaseEntry {
     /// The words of its command, with those of its response files in their place.
     pub fn words(&self) -> Result<Vec<String>, String> {
-        let mut waiting = match (&self.arguments, &self.command) {
+        let words = match (&self.arguments, &self.command) {
             (Some(arguments), _) => arguments.clone(),
             (None, Some(command)) => shlex::split(command).ok_or("a quote in its command is not closed")?,
             (None, None) => return Err("its entry has neither `arguments` nor `command`".to_owned()),
         };
-        waiting.reverse();
-        let (mut words, mut files) = (Vec::new(), 0);
-        while let Some(word) = waiting.pop() {
-            // As in a compiler, a word that names no file stays as it is.
-            let file =
-                word.strip_prefix('@').map(|name| self.directory.join(name)).filter(|file| file.is_file());
-            let Some(file) = file else {
-                words.push(word);
-                continue;
-            };
-            files += 1;
-            if files > MOST_RESPONSE_FILES {
-                return Err(format!(
-                    "its command has more than {MOST_RESPONSE_FILES} response files, or a cycle of them"
-                ));
-            }
-            let content = fs::read(file).map_err(|error| format!("{word}: {error}"))?;
-            let text = encoding_rs::UTF_8.decode(&content).0.replace("\r\n", "\n");
-            waiting.extend(
-                shlex::split(&text).ok_or(format!("{word}: a quote is not closed"))?.into_iter().rev(),
-            );
-        }
-        Ok(words)
+        let expanded =
+            WrappedWords::new(&Vec::from_iter(words.into_iter().map(Into::into)), &self.directory)?;
+        Ok(expanded.0.iter().map(|word| word.to_string_lossy().into_owned()).collect())
     }
 }

@@ -39,7 +39,7 @@ impl Invocation {
     /// Becomes the command, unless it links. The error is the status after a failure to start it.
     pub fn launch(&mut self) -> Result<PendingLink, ExitCode> {
         let Some(tool) = Tool::of(&self.command) else { return Err(self.exec()) };
-        let words = match WrappedWords::new(&self.command[tool.place + 1..]) {
+        let words = match WrappedWords::new(&self.command[tool.place + 1..], Path::new("")) {
             Ok(words) => words,
             Err(problem) => return Err(self.exec_unchecked(&problem)),
         };

@@ -1,6 +1,6 @@
 //! The arguments of a wrapped command, and what they ask for.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -25,9 +25,7 @@ const NO_OBJECT: [&str; 14] = [
     "--driver-mode=cl",
 ];
 
-/// Build systems try small programs in files and folders that have these in their names. Many are meant to fail.
-const PROBE_MARKS: [&str; 7] =
-    ["conftest", "CMakeScratch", "CMakeTmp", "CompilerId", "cmTC_", "meson-private", "/dev/null"];
+const QUESTIONS: [&str; 4] = ["-print-", "--print-", "-dumpversion", "-dumpmachine"];
 
 const SOURCE_EXTENSIONS: &str = "c i cc cp cpp cxx c++ C CC CPP CXX ii cppm ccm cxxm ixx pcm m mi mm M mii cu cui hip cl ll bc \
     f F for FOR ftn f90 F90 f95 F95 f03 F03 f08 F08 cuf CUF";
@@ -45,33 +43,40 @@ pub enum Purpose {
 pub struct WrappedWords(pub Vec<OsString>);
 
 impl WrappedWords {
-    pub fn new(words: &[OsString]) -> Result<Self, String> {
+    /// `folder` is where the command runs.
+    pub fn new(words: &[OsString], folder: &Path) -> Result<Self, String> {
         let mut this = Self(Vec::new());
-        this.add(words.iter().cloned(), 0)?;
+        this.add(words.iter().cloned(), folder, 0)?;
         Ok(this)
     }
 
-    fn add(&mut self, words: impl IntoIterator<Item = OsString>, depth: usize) -> Result<(), String> {
+    fn add(
+        &mut self,
+        words: impl IntoIterator<Item = OsString>,
+        folder: &Path,
+        depth: usize,
+    ) -> Result<(), String> {
         for word in words {
-            let path = word
-                .as_bytes()
-                .strip_prefix(b"@")
-                .map(|name| PathBuf::from(OsString::from_vec(name.to_vec())));
-            // Reading a pipe would leave the tool nothing.
+            let path = word.as_bytes().strip_prefix(b"@").map(|name| folder.join(OsStr::from_bytes(name)));
+            // As in a compiler, a word that names no file stays as it is.
             let Some(path) = path.filter(|path| path.exists()) else {
                 self.0.push(word);
                 continue;
             };
             let problem = |why: &str| format!("the response file {} {why}", path.display());
-            if depth == DEEPEST || !path.is_file() {
-                return Err(problem("is no plain file, or is nested too deep"));
+            if depth == DEEPEST {
+                return Err(problem("is nested too deep, or is part of a cycle"));
+            }
+            // Reading a pipe would leave the tool nothing.
+            if !path.is_file() {
+                return Err(problem("is no plain file"));
             }
             let text = std::fs::read(&path).map_err(|error| problem(&format!("cannot be read: {error}")))?;
             let text =
                 bstr::ByteSlice::replace(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text), "\r\n", "\n");
             let inner =
                 shlex::bytes::split(&text).ok_or_else(|| problem("has a quote that is not closed"))?;
-            self.add(inner.into_iter().map(OsString::from_vec), depth + 1)?;
+            self.add(inner.into_iter().map(OsString::from_vec), folder, depth + 1)?;
         }
         Ok(())
     }
@@ -92,36 +97,28 @@ impl WrappedWords {
         operands.map(|(_, word)| Path::new(word))
     }
 
+    fn has_start(&self, starts: &[&str]) -> bool {
+        self.0.iter().any(|word| starts.iter().any(|start| word.as_bytes().starts_with(start.as_bytes())))
+    }
+
     pub fn purpose(&self, is_linker: bool) -> Purpose {
-        let has_mark = |path: &Path| PROBE_MARKS.iter().any(|mark| path.to_string_lossy().contains(mark));
-        let is_probe = self.operands().any(has_mark)
-            || self.has("-")
-            || std::env::current_dir().is_ok_and(|folder| has_mark(&folder));
-        let is_question = |word: &OsString| {
-            ["-print-", "--print-", "-dumpv", "-dumpm"]
-                .iter()
-                .any(|start| word.as_bytes().starts_with(start.as_bytes()))
-        };
-        let is_header = |path: &Path| {
+        let files: Vec<_> = self.operands().filter(|path| path.is_file()).collect();
+        let folder = std::env::current_dir().unwrap_or_default();
+        let has_inputs = !files.is_empty() || self.has_start(&["-l", "-Wl,", "-T", "--library", "--script"]);
+        let is_header = |path: &&Path| {
             path.extension().is_some_and(|end| ["h", "hh", "hpp", "hxx"].iter().any(|known| end == *known))
         };
         match () {
-            () if is_probe
-                || !self.operands().any(Path::is_file)
-                    && !self.0.iter().any(|word| word.as_bytes().starts_with(b"-Wl,")) =>
+            () if !has_inputs
+                || self.has("-")
+                || is_probe(&folder)
+                || files.iter().copied().any(is_probe) =>
             {
                 Purpose::Other
             }
             () if is_linker => Purpose::Link,
-            () if NO_OBJECT.iter().any(|flag| self.has(flag)) || self.0.iter().any(is_question) => {
-                Purpose::Other
-            }
-            () if self.has("-c")
-                || self.operands().filter(|path| path.is_file()).any(is_header)
-                    && self.sources().is_empty() =>
-            {
-                Purpose::Compile
-            }
+            () if NO_OBJECT.iter().any(|flag| self.has(flag)) || self.has_start(&QUESTIONS) => Purpose::Other,
+            () if self.has("-c") || files.last().is_some_and(is_header) => Purpose::Compile,
             () => Purpose::Link,
         }
     }
@@ -148,4 +145,15 @@ impl WrappedWords {
         let plugins = self.0.iter().filter_map(|word| word.to_str()?.strip_prefix("-fpass-plugin="));
         plugins.map(super::file_name).any(|name| name.contains("irlint"))
     }
+}
+
+/// Whether a build system is trying a small program here. Many of those are meant to fail.
+fn is_probe(path: &Path) -> bool {
+    let is_scratch = |name: &str| {
+        matches!(name, "CMakeScratch" | "CMakeTmp" | "meson-private")
+            || name.starts_with("CompilerId")
+            || name.starts_with("cmTC_")
+    };
+    (path.file_stem().is_some_and(|stem| stem == "conftest") && path.is_file())
+        || path.iter().filter_map(|name| name.to_str()).any(is_scratch)
 }
