@@ -78,7 +78,9 @@ def compare(build: Build) -> tuple[float, float, bool, int]:
             plain, wrapped = map(seconds, running)
         finally:
             log.seek(0)
-            said = [line for line in log.read().decode(errors="replace").splitlines() if "irlint" in line or "[" in line]
+            said = [
+                line for line in log.read().decode(errors="replace").splitlines() if "irlint" in line or "[" in line
+            ]
             print(*said, sep="\n", end="\n" if said else "")
         same = all(len({(folder / name).read_bytes() for folder in folders}) == 1 for name in build.results)
         return plain, wrapped / plain - 1, same, len(said)

@@ -75,5 +75,6 @@ fn decode(bytes: &mut &[u8]) -> Result<Record, String> {
     }
     let (size, checksum) = (u32::from_le_bytes(take(bytes)?), u64::from_le_bytes(take(bytes)?));
     let body = bytes.split_off(..size as usize).filter(|body| xxh3_64(body) == checksum).ok_or(DAMAGED)?;
-    Ok(postcard::from_bytes(body).map_err(|_| DAMAGED)?)
+    let whole = postcard::take_from_bytes(body).ok().filter(|(_, rest)| rest.is_empty());
+    Ok(whole.ok_or(DAMAGED)?.0)
 }

@@ -38,7 +38,9 @@ class Link:
         section = {"comdat": f'.text.{name},"axG",@progbits,{name},comdat', "kept": f'.kept.{name},"ax"'}
         text = f".section {section.get(kind, f'.text.{name}')}\n.type {name},@function\n"
         text += f".{'weak' if kind in ('weak', 'comdat') else 'globl'} {name}\n{name}:\ncall {self.helpers.pop()}\n"
-        callees = self.random.sample(self.names, self.random.randint(1, 3) if name == "_start" else self.random.randint(0, 2))
+        callees = self.random.sample(
+            self.names, self.random.randint(1, 3) if name == "_start" else self.random.randint(0, 2)
+        )
         for callee in callees:
             is_real = callee == self.wrapped and self.chance(0.4)
             text += f"call {'__real_' * is_real}{callee}\n"
@@ -50,14 +52,18 @@ class Link:
         # GNU ld extracts a member to replace a common symbol, which irlint does not model.
         kinds = ["strong", "strong", "strong", "weak", "weak", "comdat", "kept"] + ["common"] * IS_LLD
         callees = set()
-        text = "".join(self.definition(symbol, ["strong"] if symbol == "_start" else kinds, callees) for symbol in defined)
+        text = "".join(
+            self.definition(symbol, ["strong"] if symbol == "_start" else kinds, callees) for symbol in defined
+        )
         text += "".join(f".weak {callee}\n" for callee in sorted(callees - set(defined)) if self.chance(0.15))
         self.run("as", "-o", f"{name}.o", input=text, check=True)
         return f"{name}.o"
 
     def library(self, index):
         if self.chance(0.15):
-            text = "".join(f".globl {name}\n.type {name},@function\n{name}: ret\n" for name in self.random.sample(NAMES, 2))
+            text = "".join(
+                f".globl {name}\n.type {name},@function\n{name}: ret\n" for name in self.random.sample(NAMES, 2)
+            )
             self.run("as", "-o", "shared.o", input=text, check=True)
             self.run(linker, "-shared", "shared.o", "-o", f"lib{index}.so", check=True)
             return [f"-l{index}"]
@@ -94,6 +100,8 @@ for seed in range(int(count)):
     ours = {json.loads(line)["symbol"] for line in lines if line.startswith("{")}
     theirs = set(re.findall(r"undefined (?:symbol: |reference to `)(__sync\w+)", "\n".join(lines)))
     if ours != theirs:
-        sys.exit(f"in {link.folder}, {' '.join(arguments)}: only irlint keeps {ours - theirs}, only {linker} {theirs - ours}")
+        sys.exit(
+            f"in {link.folder}, {' '.join(arguments)}: only irlint keeps {ours - theirs}, only {linker} {theirs - ours}"
+        )
     kept, others = kept + len(theirs), others + len(HELPERS) - len(link.helpers) - len(theirs)
 print(f"all agree, on {kept} kept definitions and {others} others")

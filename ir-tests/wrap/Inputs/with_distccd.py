@@ -17,7 +17,14 @@ def serve():
         connection, _ = listener.accept()
         with connection, open(log, "a") as messages:
             server = ["distccd", "--inetd", "--enable-tcp-insecure", "--log-stderr", "--log-level=info"]
-            subprocess.run(server, stdin=connection, stdout=connection, stderr=messages, env={**os.environ, "TMPDIR": "/tmp"}, check=False)
+            subprocess.run(
+                server,
+                stdin=connection,
+                stdout=connection,
+                stderr=messages,
+                env={**os.environ, "TMPDIR": "/tmp"},
+                check=False,
+            )
 
 
 threading.Thread(target=serve, daemon=True).start()
