@@ -19,6 +19,9 @@ pub use examiner::StepExaminer;
 pub use module::ModuleResult;
 pub use options::{Options, find_config};
 
+/// Under `--wrap`, it names a file that the plugin in the linker creates when it reports an error.
+pub const ERROR_MARK_VARIABLE: &str = "IRLINT_ERROR_MARK";
+
 /// Which checks apply at this point of a compile.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Scope {

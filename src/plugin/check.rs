@@ -140,6 +140,10 @@ pub(super) fn report(module: Module, options: &Options, compilation: Compilation
     print(Some(module), options, &report, true);
     if report.has_error() {
         HAS_FAILED.set(true);
+        if let Some(path) = std::env::var_os(driver::ERROR_MARK_VARIABLE) {
+            // At worst the error is explained twice.
+            std::fs::write(path, "").ok();
+        }
         // Clang ends tidily by itself, provided that a crash of its backend can be caught.
         match HostProgram::current() {
             HostProgram::Clang if CAN_OBSERVE_BACKENDS && uses_clang_diagnostics(options) => {}

@@ -62,7 +62,16 @@ pub(super) fn run(mut invocation: Invocation, driver: &Tool, words: &WrappedWord
                 && !stand_in.with_file_name(STARTED).exists()
                 && words.sources().is_empty()
             {
-                explain_device_link(&invocation.settings, &linker, &job);
+                // The host's job may have temporary copies of the objects, without their device code.
+                let given = words
+                    .operands()
+                    .map(|path| path.as_os_str().to_owned())
+                    .filter(|path| !job.contains(path));
+                explain_device_link(
+                    &invocation.settings,
+                    &linker,
+                    &given.chain(job.iter().cloned()).collect::<Vec<_>>(),
+                );
             }
             exit_code(status)
         }

@@ -13,7 +13,7 @@ use super::launch::words::WrappedWords;
 use super::launch::{Invocation, cannot_run, fail, file_name, joined};
 use super::lto_objects::{LtoObjects, watch_cache};
 use super::{exit_code, plugin_path};
-use crate::driver::Options;
+use crate::driver::{ERROR_MARK_VARIABLE, Options};
 use crate::model::Gap;
 use crate::object::linker::LinkerArguments;
 
@@ -78,6 +78,10 @@ impl<'a> WrappedLinker<'a> {
         Ok(if has_error { ExitCode::FAILURE } else { exit_code(status) })
     }
 
+    fn error_mark(&self) -> PathBuf {
+        self.scratch.path().join("error")
+    }
+
     fn lto_object_path(&self) -> PathBuf {
         self.arguments.lto_object_path.clone().unwrap_or_else(|| self.scratch.path().join("lto"))
     }
@@ -88,7 +92,7 @@ impl<'a> WrappedLinker<'a> {
             command.arg(joined("-plugin-opt=obj-path=", self.lto_object_path()));
         }
         if let Ok(plugin) = &self.plugin {
-            command.env("IRLINT_OPTS", &self.line);
+            command.env("IRLINT_OPTS", &self.line).env(ERROR_MARK_VARIABLE, self.error_mark());
             if !arguments.pass_plugins.iter().any(|path| file_name(path).contains("irlint")) {
                 command.arg(joined("--load-pass-plugin=", plugin));
             }
@@ -104,8 +108,8 @@ impl<'a> WrappedLinker<'a> {
 
     /// Prints what there is to say, and tells whether that has an error.
     fn check(&self, status: ExitStatus, lto_objects: LtoObjects) -> bool {
-        // A linker that was interrupted has judged nothing.
-        if status.code().is_none() {
+        // A linker that was interrupted has judged nothing, and neither has one that the plugin stopped.
+        if status.code().is_none() || self.error_mark().exists() {
             return false;
         }
         let unwatched = self.plugin.as_ref().err().map(|why| {

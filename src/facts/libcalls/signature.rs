@@ -144,6 +144,21 @@ impl Signature {
         })
     }
 
+    /// Whether `definition` takes each wide integer as its words, as older front ends write it.
+    fn is_split_in(&self, definition: &Self) -> bool {
+        let word = Slot::Integer(self.word_bits);
+        let words = |slot: &Slot| match *slot {
+            Slot::Integer(bits) if bits > self.word_bits => {
+                vec![word; bits.div_ceil(self.word_bits) as usize]
+            }
+            slot => vec![slot],
+        };
+        let split: Vec<_> = self.parameters.iter().flat_map(words).collect();
+        split.len() > self.parameters.len()
+            && split == definition.parameters
+            && definition.result == Slot::Other
+    }
+
     /// Whether this call goes wrong when it reaches `definition`.
     pub fn clashes_with(&self, definition: &Self, symbol: &str) -> bool {
         let clash = |(sent, taken): (&Slot, &Slot)| sent.clashes_with(*taken, self.word_bits);
@@ -160,6 +175,7 @@ impl Signature {
             && (1..3).contains(&definition.parameters.len());
         let lacks_result = matches!(self.result, Slot::Float(_)) && definition.result == Slot::Void;
         is_judgeable
+            && !self.is_split_in(definition)
             && (lacks_arguments
                 || drops_arguments
                 || lacks_result

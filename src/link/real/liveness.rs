@@ -12,9 +12,9 @@ type SectionId = (usize, usize);
 /// Start-up code finds these by their place, and no relocation leads to them.
 const KEPT_BY_NAME: [&str; 7] = [".init", ".fini", ".jcr", ".ctors", ".dtors", ".init_array", ".fini_array"];
 
-pub(super) struct Liveness(Vec<Vec<bool>>);
+pub(super) struct LiveSections(Vec<Vec<bool>>);
 
-impl Liveness {
+impl LiveSections {
     pub fn of(model: &LinkModel) -> Self {
         let mut marker = SectionMarker::new(model);
         for (file, _) in model.objects() {

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::liveness::Liveness;
+use super::liveness::LiveSections;
 use super::{MissingSymbol, RealLink};
 use crate::facts::Source;
 use crate::link::{AbsenceCause, LinkerFile, LinkerRules, Resolution};
@@ -41,7 +41,7 @@ pub struct LinkModel<'a> {
     /// Whether every input was found.
     is_whole: bool,
     sections: Vec<OnceCell<ObjectSections<'a>>>,
-    liveness: OnceCell<Liveness>,
+    liveness: OnceCell<LiveSections>,
 }
 
 impl LinkerRules {
@@ -51,6 +51,8 @@ impl LinkerRules {
         let of_script = || scripts.iter().rev().find_map(|script| script.entry.clone());
         rules.roots.push(arguments.entry.clone().or_else(of_script).unwrap_or_else(|| "_start".to_owned()));
         arguments.wrapped.iter().for_each(|symbol| rules.wrap(symbol));
+        // Ld.lld supplies this one, if no start-up file does.
+        rules.assigned.extend((!is_gnu).then(|| ("__dso_handle".to_owned(), None)));
         for script in scripts {
             // GNU ld keeps the target of an alias only if the alias is used.
             let targets: FxHashSet<_> =
@@ -144,7 +146,7 @@ impl<'a> LinkModel<'a> {
 
     /// Whether this section of this file reaches the output.
     pub(super) fn is_live(&self, file: usize, section: usize) -> bool {
-        self.liveness.get_or_init(|| Liveness::of(self)).has(file, section)
+        self.liveness.get_or_init(|| LiveSections::of(self)).has(file, section)
     }
 
     /// The symbols that LTO must keep, because something other than bitcode may use them.

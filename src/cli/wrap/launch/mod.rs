@@ -12,7 +12,7 @@ use std::process::{Command, ExitCode};
 
 use settings::WrapSettings;
 use tool::{Tool, ToolKind};
-use words::{Purpose, WrappedWords};
+use words::{CommandKind, WrappedWords};
 
 /// `irlint OPTIONS --wrap COMMAND`.
 pub struct Invocation {
@@ -43,8 +43,8 @@ impl Invocation {
             Ok(words) => words,
             Err(problem) => return Err(self.exec_unchecked(&problem)),
         };
-        let purpose = words.purpose(tool.kind == ToolKind::Linker);
-        if purpose == Purpose::Other {
+        let kind = words.kind(tool.kind == ToolKind::Linker);
+        if kind == CommandKind::Other {
             return Err(self.exec());
         }
         if tool.kind != ToolKind::Linker {
@@ -53,7 +53,7 @@ impl Invocation {
             }
             self.add_plugin(&tool, &words).map_err(|problem| fail(&problem))?;
         }
-        if purpose == Purpose::Link { Ok(PendingLink { tool, words }) } else { Err(self.exec()) }
+        if kind == CommandKind::Link { Ok(PendingLink { tool, words }) } else { Err(self.exec()) }
     }
 
     fn add_plugin(&mut self, tool: &Tool, words: &WrappedWords) -> Result<(), String> {

@@ -31,7 +31,7 @@ const SOURCE_EXTENSIONS: &str = "c i cc cp cpp cxx c++ C CC CPP CXX ii cppm ccm 
     f F for FOR ftn f90 F90 f95 F95 f03 F03 f08 F08 cuf CUF";
 
 #[derive(Clone, Copy, PartialEq, Debug)]
-pub enum Purpose {
+pub enum CommandKind {
     Compile,
     /// It may compile first.
     Link,
@@ -86,7 +86,7 @@ impl WrappedWords {
     }
 
     /// The words that are no flags, apart from the output's name.
-    fn operands(&self) -> impl Iterator<Item = &Path> {
+    pub fn operands(&self) -> impl Iterator<Item = &Path> {
         let before = std::iter::once(None).chain(self.0.iter().map(Some));
         let is_value = |flag: &OsString| {
             ["-o", "-x", "-MF", "-MT", "-MQ", "-include", "-Xclang"].iter().any(|known| flag == known)
@@ -101,7 +101,7 @@ impl WrappedWords {
         self.0.iter().any(|word| starts.iter().any(|start| word.as_bytes().starts_with(start.as_bytes())))
     }
 
-    pub fn purpose(&self, is_linker: bool) -> Purpose {
+    pub fn kind(&self, is_linker: bool) -> CommandKind {
         let files: Vec<_> = self.operands().filter(|path| path.is_file()).collect();
         let folder = std::env::current_dir().unwrap_or_default();
         let has_inputs = !files.is_empty() || self.has_start(&["-l", "-Wl,", "-T", "--library", "--script"]);
@@ -114,12 +114,14 @@ impl WrappedWords {
                 || is_probe(&folder)
                 || files.iter().copied().any(is_probe) =>
             {
-                Purpose::Other
+                CommandKind::Other
             }
-            () if is_linker => Purpose::Link,
-            () if NO_OBJECT.iter().any(|flag| self.has(flag)) || self.has_start(&QUESTIONS) => Purpose::Other,
-            () if self.has("-c") || files.last().is_some_and(is_header) => Purpose::Compile,
-            () => Purpose::Link,
+            () if is_linker => CommandKind::Link,
+            () if NO_OBJECT.iter().any(|flag| self.has(flag)) || self.has_start(&QUESTIONS) => {
+                CommandKind::Other
+            }
+            () if self.has("-c") || files.last().is_some_and(is_header) => CommandKind::Compile,
+            () => CommandKind::Link,
         }
     }
 
