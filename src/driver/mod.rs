@@ -81,6 +81,12 @@ impl<'o> Driver<'o> {
         &self.needs
     }
 
+    /// The names of the lints that are on and that read this fact.
+    pub fn lints_needing(&self, need: Need) -> Vec<&'static str> {
+        let needs_it = |check: &Check| matches!(check, Check::Program(needs, _) if needs.contains(&need));
+        self.checks.iter().filter(|(_, check)| needs_it(check)).map(|(lint, _)| lint.info.name).collect()
+    }
+
     /// The findings of one module, taken as the whole input.
     pub fn lint_alone(&self, cx: &ModuleContext, source: Source) -> Report {
         let report = self.conclude(&[&self.examine(cx, source.clone())]);

@@ -162,6 +162,11 @@ impl Facts {
         Ok((facts, gaps))
     }
 
+    /// For facts that were gathered for fewer lints than will read them.
+    pub fn add_defaults(&mut self, needs: &[Need]) {
+        self.store.add_defaults(needs);
+    }
+
     /// Adds what machine code beside the module defines.
     pub fn add_definitions(&mut self, names: &[String]) {
         if let Some(mut symbols) = self.store.get::<Symbols>().filter(|_| !names.is_empty()).cloned() {

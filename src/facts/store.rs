@@ -98,6 +98,12 @@ impl FactStore {
         store
     }
 
+    pub(super) fn add_defaults(&mut self, needs: &[Need]) {
+        let mut defaults = Self::with_defaults(needs).0;
+        defaults.retain(|(key, _)| !self.0.iter().any(|(known, _)| known == key));
+        self.0.extend(defaults);
+    }
+
     pub fn insert<F: Fact>(&mut self, fact: F) {
         let value: Box<dyn AnyFact> = Box::new(fact);
         self.0.retain(|(known, _)| *known != key::<F>());

@@ -15,7 +15,7 @@ use crate::analysis::BuildOptions;
 use crate::facts::{Facts, Platform, Symbols};
 pub use lto::LateReference;
 use offload::OffloadProgram;
-pub use real::{LinkModel, LinkOutcome, LtoCoverage, MissingSymbol, RealLink};
+pub use real::{LinkModel, LinkOutcome, LtoCoverage, MissingSymbol, RealLink, bitcode_taken};
 pub use resolver::{AbsenceCause, LinkerFile, LinkerRules, Resolution, prevailing};
 pub use tracking::symbols_to_track;
 

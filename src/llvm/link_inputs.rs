@@ -15,8 +15,15 @@ pub struct BitcodeSymbol {
     pub is_weak: bool,
 }
 
-/// With the name of its source file.
-pub fn bitcode_symbols(_: &Child, content: &[u8]) -> Result<(Vec<BitcodeSymbol>, String), String> {
+#[derive(Clone, Default)]
+pub struct BitcodeFile {
+    pub source_file: String,
+    /// A split LTO unit has both.
+    pub has_thin_module: bool,
+    pub has_full_module: bool,
+}
+
+pub fn bitcode_symbols(_: &Child, content: &[u8]) -> Result<(Vec<BitcodeSymbol>, BitcodeFile), String> {
     unsafe extern "C" fn receive(state: *mut c_void, raw: RawBitcodeSymbol) {
         // SAFETY: `state` is the list below, and the shim lends the names.
         let (symbols, name, comdat) =
@@ -31,13 +38,25 @@ pub fn bitcode_symbols(_: &Child, content: &[u8]) -> Result<(Vec<BitcodeSymbol>,
     }
     let mut symbols: Vec<BitcodeSymbol> = Vec::new();
     let out = SymbolSink { state: (&raw mut symbols).cast(), receive: Some(receive) };
-    let (((), source), error) = collect(|error| {
-        // SAFETY: the content, the list and the receivers outlive the call.
+    let (mut has_thin_module, mut has_full_module) = (false, false);
+    let (((), source_file), error) = collect(|error| {
+        // SAFETY: the content, the results and the receivers outlive the call.
         collect(|source| unsafe {
-            ffi::irlint_bitcode_symbols(Bytes::of(content), out, source.into_raw(), error.into_raw())
+            ffi::irlint_bitcode_symbols(
+                Bytes::of(content),
+                out,
+                source.into_raw(),
+                &mut has_thin_module,
+                &mut has_full_module,
+                error.into_raw(),
+            )
         })
     });
-    if error.is_empty() { Ok((symbols, source)) } else { Err(error) }
+    if error.is_empty() {
+        Ok((symbols, BitcodeFile { source_file, has_thin_module, has_full_module }))
+    } else {
+        Err(error)
+    }
 }
 
 /// For each section index and offset: its position, then the calls through which it was inlined.

@@ -1,25 +1,24 @@
 //! Runs the whole-program lints on what a linker was given.
 
-use std::ffi::OsString;
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::path::Path;
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 
-use super::launch::settings::WrapSettings;
+use super::exit_code;
 use super::lto_objects::LtoObjects;
 use crate::cli::answer::Answer;
 use crate::cli::{lto, run};
-use crate::driver::{Driver, ModuleResult, Options, Scope, find_config};
-use crate::facts::{Source, record};
-use crate::link::{LinkModel, LinkOutcome, LinkerRules, LtoCoverage};
+use crate::driver::{Driver, ModuleResult, Options, Scope};
+use crate::facts::{Need, Side, Source, record};
+use crate::link::{LinkModel, LinkOutcome, LinkerRules, LtoCoverage, bitcode_taken};
 use crate::llvm::{self, isolate};
 use crate::model::{Finding, Gap, GapKind, Report, family};
 use crate::object::linker::{LinkerArguments, LinkerInput, LinkerInputs};
 use crate::object::{Input, display_name, images};
 use crate::sys::mapped::map_file;
-use crate::sys::{self, Child, Task};
+use crate::sys::{Child, Task};
 
 const SUBJECT: &str = "this link";
 
@@ -27,50 +26,29 @@ pub(super) struct FinishedLink<'a> {
     pub linker: &'a Path,
     pub arguments: &'a LinkerArguments,
     pub is_gnu: bool,
-    pub has_succeeded: bool,
+    pub status: ExitStatus,
     pub lto_objects: LtoObjects,
     /// Set if the linker could not load the plugin.
     pub unwatched: Option<Gap>,
 }
 
-/// The options for a link, and the same as a line for the plugin in the linker.
-pub(super) fn options_of(
-    settings: &WrapSettings,
-    arguments: &LinkerArguments,
-) -> Result<(Options, OsString), String> {
-    sys::signals::receive_child_statuses();
-    let line = settings.line(&some_sources(arguments))?;
-    Ok((Options::of_host(&[line.as_bytes().to_vec()]).map_err(|error| error.to_string())?, line))
-}
-
-/// Some of the sources of a link's objects. They lead to the configuration, if the working folder does not.
-fn some_sources(arguments: &LinkerArguments) -> Vec<PathBuf> {
-    if find_config::<&Path>(&std::env::current_dir().unwrap_or_default(), &[]).is_some() {
-        return Vec::new();
-    }
-    let sources = |child: &Child| {
-        let source = |input: &LinkerInput| {
-            input
-                .bitcode_source
-                .clone()
-                .or_else(|| Some(record::read(input.content()).ok()?.pop()?.source_file.0))
-        };
-        LinkerInputs::sample(child, arguments).files.iter().filter_map(source).collect::<Vec<_>>()
-    };
-    // The check of the link meets the same damage, and tells of it.
-    let names = isolate::run(Task::new("find the sources of a link", 30), sources).unwrap_or_default();
-    names.into_iter().map(PathBuf::from).collect()
-}
-
 impl FinishedLink<'_> {
-    /// Prints what there is to say, and tells whether that has an error.
-    pub fn report(&self, options: &Options) -> bool {
+    /// Prints what there is to say, and gives the status to exit with.
+    pub fn judge(&self, options: &Options) -> ExitCode {
         llvm::initialize_targets();
         let mut report = self.check(options);
         // As in any host, a check that failed is a finding, whose level decides.
         report.gaps.retain(|gap| gap.gap == Some(GapKind::Input));
         let answer = Answer::of_report(report, Vec::new(), options).unwrap_or_else(Answer::of_problem);
-        answer.print(std::io::stderr().lock()) != ExitCode::SUCCESS
+        let verdict = answer.print(std::io::stderr().lock());
+        if verdict == ExitCode::SUCCESS {
+            return exit_code(self.status);
+        }
+        if self.status.success() && self.arguments.output.is_file() {
+            // Or the next `make` would take the link for done. The status tells of the error either way.
+            std::fs::remove_file(&self.arguments.output).ok();
+        }
+        verdict
     }
 
     fn check(&self, options: &Options) -> Report {
@@ -98,46 +76,39 @@ impl FinishedLink<'_> {
     fn check_in(&self, child: &Child, driver: &Driver, options: &Options) -> (Report, Vec<Gap>) {
         let mut inputs = self.read_inputs(child);
         let given = inputs.files.len();
-        let lto = self.lto_objects.add_to(child, &mut inputs);
+        let rules = LinkerRules::of(self.arguments, &inputs, self.is_gnu);
+        let bitcode = bitcode_taken(&inputs, &rules);
+        let lto = self.lto_objects.add_to(child, &mut inputs, &bitcode);
         // A linker that fails has said what it could not read.
-        let problems = inputs.problems.iter().filter(|_| self.has_succeeded);
+        let problems = inputs.problems.iter().filter(|_| self.status.success());
         let mut gaps: Vec<_> =
             problems.map(|problem| Gap::input(format!("all of {SUBJECT}"), problem)).collect();
-        let output = self.has_succeeded.then(|| map_file(child, &self.arguments.output).ok());
+        let output = self.status.success().then(|| map_file(child, &self.arguments.output).ok());
         let outcome = LinkOutcome {
             output: output.as_ref().map(|file| file.as_deref().unwrap_or_default()),
             lto,
             lto_objects: inputs.files.len() - given,
         };
-        let rules = LinkerRules::of(self.arguments, &inputs, self.is_gnu);
         let model = LinkModel::new(self.arguments, &inputs, &rules, outcome);
-        if self.has_succeeded && model.loaded().any(|(_, file)| file.is_bitcode()) {
+        if self.status.success() && !bitcode.is_empty() {
             gaps.extend(self.unwatched.clone());
             gaps.extend((lto == LtoCoverage::Partial).then(|| {
-                Gap::input("calls between all modules", "their objects cannot be found in the ThinLTO cache")
-                    .cure("link once without the cache")
+                Gap::input("calls between all modules", "some of the objects that LTO made cannot be found")
             }));
         }
-        let (real, device_inputs) = (model.real_link(), device_inputs(&model));
-        let devices = run::lint(&device_inputs, options, false);
-        let is_device = |result: &&ModuleResult| {
-            result.facts[0].platform.as_ref().is_some_and(|platform| platform.is_device)
-        };
-        let devices: Vec<_> =
-            devices.modules.iter().map(|(_, module)| &module.result).filter(is_device).collect();
+        let (real, devices) = (model.real_link(), device_code(&model, driver, options));
         let conclude = |to_locate: &FxHashSet<String>| {
             let units = model.units(child, &real, driver.needs(), to_locate).into_iter();
             let hosts: Vec<_> = units
                 .map(|(facts, gaps)| ModuleResult { facts: vec![facts], findings: Vec::new(), gaps })
                 .collect();
-            driver
-                .conclude_link(&hosts.iter().chain(devices.iter().copied()).collect::<Vec<_>>(), Some(&real))
+            driver.conclude_link(&hosts.iter().chain(&devices).collect::<Vec<_>>(), Some(&real))
         };
         let report = conclude(&FxHashSet::default());
         let named: FxHashSet<_> =
             report.findings.iter().filter_map(|finding| finding.symbol.clone()).collect();
         let mut report = if named.is_empty() { report } else { conclude(&named) };
-        if !self.has_succeeded && inputs.problems.is_empty() && report.findings.iter().all(is_of_link) {
+        if !self.status.success() && inputs.problems.is_empty() && report.findings.iter().all(is_of_link) {
             let causes = explain_lto(&model, options);
             // Bitcode shows why LTO dropped a symbol, and the objects show only that it did.
             report.findings.retain(|finding| !causes.iter().any(|cause| cause.symbol == finding.symbol));
@@ -168,12 +139,26 @@ fn as_input(model: &LinkModel, (index, file): (usize, &LinkerInput)) -> Input {
     Input::from_bytes(model.source(index).origin(), index, file.content().to_vec())
 }
 
-/// The files that carry device code. The object that an offloading link makes has the same code again.
-fn device_inputs(model: &LinkModel) -> Vec<Input> {
+/// The facts of the device images in the link's files. The compiles have checked each by itself.
+fn device_code(model: &LinkModel, driver: &Driver, options: &Options) -> Vec<ModuleResult> {
+    // The object that an offloading link makes has the same code again, and no record.
     let carries_images = |(_, file): &(usize, &LinkerInput)| {
         !file.symbols.is_shared
             && images::are_in_object(file.content())
             && record::read(file.content()).is_ok_and(|records| !records.is_empty())
     };
-    model.loaded().filter(carries_images).map(|file| as_input(model, file)).collect()
+    let inputs: Vec<_> = model.loaded().filter(carries_images).map(|file| as_input(model, file)).collect();
+    if inputs.is_empty() {
+        return Vec::new();
+    }
+    let modules = run::lint(&inputs, &options.only(&driver.lints_needing(Need::of::<Side>())), false).modules;
+    let mut results: Vec<_> =
+        modules.into_iter().filter_map(|(_, module)| Some(Rc::into_inner(module)?.result)).collect();
+    results.retain(|result| result.facts[0].platform.as_ref().is_some_and(|platform| platform.is_device));
+    for result in &mut results {
+        result.findings.clear();
+        result.gaps.retain(|gap| gap.kind == GapKind::Failure);
+        result.facts.iter_mut().for_each(|facts| facts.add_defaults(driver.needs()));
+    }
+    results
 }

@@ -4,17 +4,16 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{ExitCode, ExitStatus};
 
-use bstr::ByteSlice;
-
-use super::check::{self, FinishedLink};
+use super::check::FinishedLink;
 use super::exit_code;
 use super::launch::settings::WrapSettings;
 use super::launch::tool::{Tool, ToolKind, kind_of};
 use super::launch::words::WrappedWords;
 use super::launch::{Invocation, cannot_run, fail, file_name, joined};
 use super::lto_objects::LtoObjects;
+use super::preview::LinkPreview;
 use crate::driver::find_config;
 use crate::object::linker::LinkerArguments;
 
@@ -25,77 +24,76 @@ const VARIABLE: &str = "IRLINT_WRAPPED_LINKER";
 const STARTED: &str = "started";
 
 pub(super) fn run(mut invocation: Invocation, driver: &Tool, words: &WrappedWords) -> ExitCode {
+    let jobs = driver.jobs(&invocation.command[driver.place + 1..]);
     // If the driver rejects the command, it will say so itself.
-    let Some((linker, job)) = find_linker(driver, &invocation.command[driver.place + 1..]) else {
-        return invocation.exec();
-    };
+    let Some((linker, job)) = jobs.last().and_then(|job| as_link(job)) else { return invocation.exec() };
     if kind_of(&file_name(&linker)) != Some(ToolKind::Linker) {
-        eprintln!(
-            "irlint: note: this link is not checked: irlint knows only ELF linkers, and not `{}`",
-            file_name(&linker).escape_debug()
-        );
-        return invocation.exec();
+        return invocation
+            .exec_unchecked(&format!("irlint knows only ELF linkers, and not `{}`", file_name(&linker)));
     }
-    // The driver chooses flags by the linker's name, so the stand-in has the same.
-    let stand_in = tempfile::tempdir().and_then(|folder| {
-        let path = folder.path().join(file_name(&linker));
-        std::os::unix::fs::symlink(std::env::current_exe()?, &path)?;
-        Ok((folder, path))
-    });
-    let (_folder, stand_in) = match stand_in {
-        Ok(stand_in) => stand_in,
-        Err(error) => return fail(&format!("cannot make a temporary folder: {error}")),
+    // Objects that the driver compiles on the way are gone when it ends.
+    let has_lasting_inputs = words.sources().is_empty();
+    // HIP's driver gives the host's linker copies of the objects, without their device code.
+    let unbundles = has_lasting_inputs && jobs.iter().flatten().any(|word| word == "-unbundle");
+    let folder = match (!unbundles).then(|| add_stand_in(&mut invocation, driver, &linker)).transpose() {
+        Ok(folder) => folder,
+        Err(error) => return invocation.exec_unchecked(&format!("cannot make a temporary folder: {error}")),
     };
-    let end = invocation.command.iter().position(|word| word == "--").unwrap_or(invocation.command.len());
-    invocation.command.insert(end, joined("--ld-path=", &stand_in));
-    // The linker sees no source file, so the configuration beside one must be named.
-    let config = find_config(&std::env::current_dir().unwrap_or_default(), &words.sources());
-    let handed = [linker.clone().into(), config.unwrap_or_default().into()]
-        .into_iter()
-        .chain(invocation.settings.flags.iter().cloned());
-    let handed: Vec<Vec<u8>> = handed.map(OsString::into_vec).collect();
-    let handed = shlex::bytes::try_join(handed.iter().map(Vec::as_slice)).expect("no argument holds a NUL");
-    match invocation.to_command().env(VARIABLE, OsStr::from_bytes(&handed)).status() {
-        Ok(status) => {
-            // Objects that the driver compiled on the way are gone, and the plugin has seen each.
-            if status.code().is_some_and(|code| code != 0)
-                && !stand_in.with_file_name(STARTED).exists()
-                && words.sources().is_empty()
-            {
-                // The host's job may have temporary copies of the objects, without their device code.
-                let given = words
-                    .operands()
-                    .map(|path| path.as_os_str().to_owned())
-                    .filter(|path| !job.contains(path));
-                explain_device_link(
-                    &invocation.settings,
-                    &linker,
-                    &given.chain(job.iter().cloned()).collect::<Vec<_>>(),
-                );
-            }
-            exit_code(status)
-        }
-        Err(error) => cannot_run(&invocation.command[0], &error),
+    let status = match invocation
+        .to_command()
+        .env(VARIABLE, handover(&invocation.settings, &linker, words))
+        .status()
+    {
+        Ok(status) => status,
+        Err(error) => return cannot_run(&invocation.command[0], &error),
+    };
+    // A device's link comes first, so its failure keeps the stand-in from running.
+    if folder.is_some_and(|folder| folder.path().join(STARTED).exists())
+        || !has_lasting_inputs
+        || status.code().is_none()
+    {
+        return exit_code(status);
     }
+    let given = words.operands().map(|path| path.as_os_str().to_owned()).filter(|path| !job.contains(path));
+    judge_afterwards(&invocation.settings, &linker, &Vec::from_iter(given.chain(job.iter().cloned())), status)
 }
 
-/// For a driver that has failed before the host's link, as it does when a device's link fails.
-fn explain_device_link(settings: &WrapSettings, linker: &Path, job: &[OsString]) {
-    let mut arguments = LinkerArguments::parse(job);
-    // No host's symbol can be missing from a link that has not run.
-    arguments.ignores_undefined = true;
-    let link = FinishedLink {
-        linker,
-        arguments: &arguments,
-        is_gnu: false,
-        has_succeeded: false,
-        lto_objects: LtoObjects::default(),
-        unwatched: None,
-    };
-    match check::options_of(settings, &arguments) {
-        Ok((options, _)) => _ = link.report(&options),
-        Err(problem) => _ = fail(&problem),
-    }
+/// The linker and its arguments. None for a job that compiles, or that makes an archive.
+fn as_link(job: &[OsString]) -> Option<(PathBuf, &[OsString])> {
+    let (program, arguments) = job.split_first()?;
+    // An offloading link goes through clang-linker-wrapper.
+    let behind_wrapper = arguments.iter().find_map(|word| word.as_bytes().strip_prefix(b"--linker-path="));
+    let is_compile =
+        arguments.first().is_some_and(|word| word.as_bytes().starts_with(b"-cc1") || word == "-fc1");
+    let is_archive = file_name(program).split('-').any(|part| part == "ar");
+    (!is_compile && !is_archive)
+        .then(|| (behind_wrapper.map_or(&**program, OsStr::from_bytes).into(), arguments))
+}
+
+/// The driver chooses flags by the linker's name, so the stand-in has the same. It lasts as long as the folder.
+fn add_stand_in(
+    invocation: &mut Invocation,
+    driver: &Tool,
+    linker: &Path,
+) -> std::io::Result<tempfile::TempDir> {
+    let folder = tempfile::tempdir()?;
+    let stand_in = std::path::absolute(folder.path())?.join(file_name(linker));
+    std::os::unix::fs::symlink(std::env::current_exe()?, &stand_in)?;
+    let flag = if driver.kind == ToolKind::Flang { "-fuse-ld=" } else { "--ld-path=" };
+    let end = invocation.command.iter().position(|word| word == "--").unwrap_or(invocation.command.len());
+    invocation.command.insert(end, joined(flag, stand_in));
+    Ok(folder)
+}
+
+/// The value of [`VARIABLE`].
+fn handover(settings: &WrapSettings, linker: &Path, words: &WrappedWords) -> OsString {
+    // The linker sees no source file, so the configuration beside one must be named.
+    let config =
+        find_config(&std::env::current_dir().unwrap_or_default(), &words.sources()).unwrap_or_default();
+    let handed = [linker.as_os_str(), config.as_os_str()]
+        .into_iter()
+        .chain(settings.flags.iter().map(OsString::as_os_str));
+    OsString::from_vec(shlex::bytes::try_join(handed.map(OsStr::as_bytes)).expect("no argument holds a NUL"))
 }
 
 /// The real linker's command, if a driver has started this process in its place.
@@ -111,16 +109,29 @@ pub(super) fn as_linker() -> Option<Invocation> {
     Some(Invocation { settings, command: std::iter::once(linker).chain(arguments).collect() })
 }
 
-/// Asks the driver for its jobs, of which the last is the link. It gives the linker and the
-/// job's arguments, or None if there is no link.
-fn find_linker(driver: &Tool, arguments: &[OsString]) -> Option<(PathBuf, Vec<OsString>)> {
-    let answer = Command::new(&driver.path).arg("-###").args(arguments).stdin(Stdio::null()).output().ok()?;
-    let job =
-        answer.stderr.lines().rfind(|line| line.starts_with(b" \"")).filter(|_| answer.status.success())?;
-    let words = shlex::bytes::split(job)?;
-    // An offloading link goes through clang-linker-wrapper.
-    let behind_wrapper = words.iter().find_map(|word| word.strip_prefix(b"--linker-path="));
-    let is_compile = words.get(1).is_some_and(|word| word.starts_with(b"-cc1") || word == b"-fc1");
-    let program = behind_wrapper.or(words.first().map(Vec::as_slice)).filter(|_| !is_compile)?;
-    Some((OsStr::from_bytes(program).into(), words.into_iter().skip(1).map(OsString::from_vec).collect()))
+/// For a link whose host's linker irlint has not run.
+fn judge_afterwards(
+    settings: &WrapSettings,
+    linker: &Path,
+    job: &[OsString],
+    status: ExitStatus,
+) -> ExitCode {
+    let mut arguments = LinkerArguments::parse(job);
+    // The driver's own objects are gone, so a symbol may only seem to be missing.
+    arguments.ignores_undefined = true;
+    match LinkPreview::of(&arguments, false).options(settings) {
+        Ok((options, _)) => {
+            let lto_objects = LtoObjects::default();
+            FinishedLink {
+                linker,
+                arguments: &arguments,
+                is_gnu: false,
+                status,
+                lto_objects,
+                unwatched: None,
+            }
+            .judge(&options)
+        }
+        Err(problem) => fail(&problem),
+    }
 }

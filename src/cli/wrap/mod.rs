@@ -5,6 +5,7 @@ mod driver_link;
 mod launch;
 mod linker;
 mod lto_objects;
+mod preview;
 
 use std::os::unix::process::ExitStatusExt;
 use std::process::{ExitCode, ExitStatus};

@@ -7,7 +7,7 @@ mod units;
 use rustc_hash::FxHashMap;
 
 use super::LinkerRules;
-pub use model::{LinkModel, LinkOutcome, LtoCoverage};
+pub use model::{LinkModel, LinkOutcome, LtoCoverage, bitcode_taken};
 
 #[derive(Default)]
 pub struct RealLink {

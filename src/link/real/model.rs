@@ -27,7 +27,7 @@ pub struct LinkOutcome<'a> {
 #[derive(Clone, Copy, PartialEq)]
 pub enum LtoCoverage {
     Whole,
-    /// Those that went through the ThinLTO cache are not known.
+    /// Some of its objects cannot be found.
     Partial,
 }
 
@@ -72,6 +72,29 @@ impl LinkerRules {
     }
 }
 
+fn resolve<'a>(inputs: &'a [LinkerInput], rules: &'a LinkerRules) -> Resolution<'a> {
+    let file = |input: &'a LinkerInput| LinkerFile {
+        symbols: &input.symbols,
+        archive: input.archive,
+        is_bitcode: input.is_bitcode(),
+    };
+    Resolution::new(inputs.iter().map(file).collect(), rules)
+}
+
+/// The bitcode that goes into LTO, apart from members that only a backend's calls may need.
+pub fn bitcode_taken(inputs: &LinkerInputs, rules: &LinkerRules) -> Vec<LinkerInput> {
+    if !inputs.files.iter().any(LinkerInput::is_bitcode) {
+        return Vec::new();
+    }
+    let resolution = resolve(&inputs.files, rules);
+    let taken = inputs
+        .files
+        .iter()
+        .enumerate()
+        .filter(|&(file, input)| input.is_bitcode() && resolution.is_loaded(file));
+    taken.map(|(_, input)| input.clone()).collect()
+}
+
 impl<'a> LinkModel<'a> {
     pub fn new(
         arguments: &'a LinkerArguments,
@@ -80,12 +103,7 @@ impl<'a> LinkModel<'a> {
         outcome: LinkOutcome<'a>,
     ) -> Self {
         let (given, made) = inputs.files.split_at(inputs.files.len() - outcome.lto_objects);
-        let file = |input: &'a LinkerInput| LinkerFile {
-            symbols: &input.symbols,
-            archive: input.archive,
-            is_bitcode: input.is_bitcode(),
-        };
-        let mut resolution = Resolution::new(given.iter().map(file).collect(), rules);
+        let mut resolution = resolve(given, rules);
         if !made.is_empty() {
             if !rules.is_gnu {
                 resolution.extract_bitcode(is_runtime_name);

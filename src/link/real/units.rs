@@ -17,7 +17,7 @@ use crate::object::linker::LinkerInput;
 use crate::object::sections::{self, RelocationGoal};
 use crate::sys::Child;
 
-const SUBJECT: &str = "this file together with the others";
+const SUBJECT: &str = "the calls between files";
 
 /// A file of the link, with what its compile recorded.
 struct RecordedFile {
@@ -109,7 +109,7 @@ impl<'a> LinkModel<'a> {
                     records.is_empty() && !self.is_from_lto(index) && is_own_clang_object(input);
                 let gap = is_unwrapped.then(|| {
                     Gap::input(SUBJECT, "its compile left no facts")
-                        .cure("compile it under `irlint --wrap`, with LLVM 22 or later")
+                        .cure("compile it straight to an object under `irlint --wrap`, with LLVM 22 or later")
                 });
                 RecordedFile { index, records, gap }
             }

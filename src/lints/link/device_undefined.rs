@@ -115,7 +115,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             let Some((unit, finding)) = at_use(program, link, node) else { continue };
             if is_alone && !is_library {
                 findings.add_in(unit, advise_on_one_file(program, name, finding));
-            } else if (build.freestanding && !build.is_one_module) || offload.lacks_only_gpu_runtime() {
+            } else if !build.is_one_module && (build.freestanding || offload.lacks_only_gpu_runtime()) {
                 let help = if is_library {
                     "link the device's build of its library, and name that in `--provides`; or avoid the operation in device code"
                 } else {

@@ -315,7 +315,14 @@ unsafe extern "C" {
     ) -> bool;
     pub fn irlint_is_runtime_name(name: Bytes) -> bool;
     pub fn irlint_assembly_symbols(module: *const llvm_Module, exported: Sink, local: Sink, undefined: Sink);
-    pub fn irlint_bitcode_symbols(content: Bytes, out: SymbolSink, sourceFile: Sink, error: Sink);
+    pub fn irlint_bitcode_symbols(
+        content: Bytes,
+        out: SymbolSink,
+        sourceFile: Sink,
+        hasThin: *mut bool,
+        hasFull: *mut bool,
+        error: Sink,
+    );
     pub fn irlint_source_positions(content: Bytes, places: *const u64, count: usize, out: PositionSink);
     pub fn irlint_is_thin_lto(bitcode: Bytes) -> bool;
     pub fn irlint_lto_roots(module: *mut llvm_Module, out: Sink, error: Sink);

@@ -29,13 +29,20 @@ struct PositionSink {
 extern "C" {
 
 // The global symbols that a linker sees, those of module assembly included.
-void irlint_bitcode_symbols(Bytes content, SymbolSink out, Sink sourceFile, Sink error) noexcept {
+void irlint_bitcode_symbols(Bytes content, SymbolSink out, Sink sourceFile, bool *hasThin, bool *hasFull,
+                            Sink error) noexcept {
   Expected<BitcodeFileContents> modules = getBitcodeFileContents({content.text(), ""});
   if (!modules)
     return error(toString(modules.takeError()));
   Expected<irsymtab::FileContents> file = irsymtab::readBitcode(*modules);
   if (!file)
     return error(toString(file.takeError()));
+  for (BitcodeModule &module : modules->Mods) {
+    Expected<BitcodeLTOInfo> info = module.getLTOInfo();
+    if (!info)
+      return error(toString(info.takeError()));
+    *(info->IsThinLTO ? hasThin : hasFull) = true;
+  }
   sourceFile(file->TheReader.getSourceFileName());
   auto comdats = file->TheReader.getComdatTable();
   for (const irsymtab::Reader::SymbolRef &symbol : file->TheReader.symbols()) {

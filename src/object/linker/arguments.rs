@@ -11,7 +11,7 @@ const WITH_VALUE: &str = "o output l library L library-path T script dT default-
     Map dynamic-linker I version-script dynamic-list retain-symbols-file symbol-ordering-file \
     call-graph-ordering-file dependency-file out-implib in-implib remap-inputs-file plugin plugin-opt \
     load-pass-plugin mllvm rpath rpath-link init fini unresolved-symbols error-handling-script \
-    export-dynamic-symbol export-dynamic-symbol-list thinlto-cache-dir lto-obj-path lto-sample-profile";
+    export-dynamic-symbol export-dynamic-symbol-list thinlto-cache-dir lto lto-obj-path lto-sample-profile";
 
 #[derive(Debug, PartialEq)]
 pub(super) enum InputName {
@@ -45,13 +45,16 @@ pub struct LinkerArguments {
     /// Each `--defsym`, which has the syntax of an assignment in a script.
     pub(super) assignments: Vec<String>,
     pub is_shared: bool,
-    /// Whether it writes something other than a program or a shared library.
-    pub is_partial: bool,
+    pub is_relocatable: bool,
+    /// Whether it only prints something, or writes an index, IR or assembly.
+    pub makes_no_code: bool,
     /// Whether the options are those for COFF or Mach-O.
     pub is_foreign: bool,
     pub collects_garbage: bool,
     pub exports_all: bool,
     pub uses_fat_objects: bool,
+    /// For bitcode from `-funified-lto`.
+    pub(super) forces_full_lto: bool,
     /// Whether it loads LLVM's plugin for GNU's linkers.
     pub loads_llvm_gold: bool,
     pub lto_object_path: Option<PathBuf>,
@@ -121,9 +124,9 @@ impl LinkerArguments {
             "push-state" => modes.push(modes[last]),
             "pop-state" => modes.truncate(last.max(1)),
             "shared" | "Bshareable" => self.is_shared = true,
-            "r" | "i" | "Ur" | "relocatable" | "thinlto-index-only" | "lto-emit-asm" | "lto-emit-llvm"
-            | "version" | "help" => {
-                self.is_partial = true;
+            "r" | "i" | "Ur" | "relocatable" => self.is_relocatable = true,
+            "thinlto-index-only" | "lto-emit-asm" | "lto-emit-llvm" | "version" | "help" => {
+                self.makes_no_code = true;
             }
             "gc-sections" | "no-gc-sections" => self.collects_garbage = name == "gc-sections",
             "E" | "export-dynamic" | "no-export-dynamic" => self.exports_all = name != "no-export-dynamic",
@@ -161,6 +164,7 @@ impl LinkerArguments {
                 self.is_foreign =
                     text().ends_with("pe") || text().ends_with("pep") || text().starts_with("wasm")
             }
+            "lto" => self.forces_full_lto = value == "full",
             "sysroot" => self.sysroot = value.into(),
             "z" if value == "defs" => self.forbids_undefined = true,
             "z" if value == "undefs" => self.ignores_undefined = true,
@@ -175,7 +179,7 @@ impl LinkerArguments {
             }
             "plugin-opt" => match text().split_once('=').unwrap_or((&text(), "")) {
                 (name @ ("obj-path" | "cache-dir"), value) => self.set_value(name, value.as_ref(), modes),
-                ("thinlto-index-only" | "emit-llvm" | "emit-asm", _) => self.is_partial = true,
+                ("thinlto-index-only" | "emit-llvm" | "emit-asm", _) => self.makes_no_code = true,
                 _ => {}
             },
             _ => {}

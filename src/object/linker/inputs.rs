@@ -10,7 +10,7 @@ use object::read::archive::ArchiveFile;
 use rustc_hash::FxHashMap;
 
 use super::arguments::{InputMode, InputName, LinkerArguments};
-use crate::llvm::link_inputs::{BitcodeSymbol, bitcode_symbols};
+use crate::llvm::link_inputs::{BitcodeFile, BitcodeSymbol, bitcode_symbols};
 use crate::llvm::objects::{FileKind, file_kind};
 use crate::model::to_text;
 use crate::object::native::{self, Binding, Strength, Symbols};
@@ -31,8 +31,7 @@ pub struct LinkerInput {
     pub archive: Option<usize>,
     /// Those in one `--start-group` or one script share the number.
     pub group: Option<usize>,
-    /// For bitcode, the name of its source file.
-    pub bitcode_source: Option<String>,
+    pub bitcode: Option<BitcodeFile>,
     pub symbols: Rc<Symbols>,
     file: Rc<Mmap>,
     range: Range<usize>,
@@ -40,7 +39,7 @@ pub struct LinkerInput {
 
 impl LinkerInput {
     pub fn is_bitcode(&self) -> bool {
-        self.bitcode_source.is_some()
+        self.bitcode.is_some()
     }
 
     pub fn content(&self) -> &[u8] {
@@ -51,6 +50,7 @@ impl LinkerInput {
 pub struct LinkerInputs<'a> {
     child: &'a Child,
     arguments: &'a LinkerArguments,
+    reads_symbols: bool,
     /// In the order in which the linker meets them.
     pub files: Vec<LinkerInput>,
     /// Those that the command line names, then `--defsym` as a script.
@@ -63,30 +63,20 @@ pub struct LinkerInputs<'a> {
 }
 
 impl<'a> LinkerInputs<'a> {
-    fn new(child: &'a Child, arguments: &'a LinkerArguments) -> Self {
-        let (files, scripts, problems, search_folders, known) = Default::default();
-        Self { child, arguments, files, scripts, problems, search_folders, known }
-    }
-
-    /// Only the first few files that are given by a relative path, as a build gives its own.
-    pub fn sample(child: &'a Child, arguments: &'a LinkerArguments) -> Self {
-        const MOST: usize = 8;
-        let mut this = Self::new(child, arguments);
-        for (name, mode) in &arguments.inputs {
-            if let InputName::Path(path) = name
-                && path.is_relative()
-                && this.files.len() < MOST
-            {
-                this.add(path, *mode, DEEPEST);
-            }
-        }
-        this.files.truncate(MOST);
-        this
+    /// Quicker than [`Self::read`], since machine code gets no symbols.
+    pub fn list(child: &'a Child, arguments: &'a LinkerArguments) -> Self {
+        Self::new(child, arguments, "", false)
     }
 
     /// `built_in` is the linker's own script, whose folders are searched last.
     pub fn read(child: &'a Child, arguments: &'a LinkerArguments, built_in: &str) -> Self {
-        let mut this = Self::new(child, arguments);
+        Self::new(child, arguments, built_in, true)
+    }
+
+    fn new(child: &'a Child, arguments: &'a LinkerArguments, built_in: &str, reads_symbols: bool) -> Self {
+        let (files, scripts, problems, search_folders, known) = Default::default();
+        let mut this =
+            Self { child, arguments, reads_symbols, files, scripts, problems, search_folders, known };
         let last =
             script::parse(built_in).into_iter().flat_map(|script| script.search_folders).map(PathBuf::from);
         let folders = arguments.search_folders.iter().cloned().chain(last);
@@ -240,18 +230,22 @@ impl<'a> LinkerInputs<'a> {
             range = start..start + bitcode.len();
         }
         let content = &file[range.clone()];
-        let (symbols, bitcode_source) = match file_kind(content) {
+        let (symbols, mut bitcode) = match file_kind(content) {
             FileKind::Bitcode => {
-                bitcode_symbols(self.child, content).map(|(table, source)| (of_table(table), Some(source)))?
+                bitcode_symbols(self.child, content).map(|(table, file)| (of_table(table), Some(file)))?
             }
-            _ => (native::symbols(content)?, None),
+            _ if self.reads_symbols => (native::symbols(content)?, None),
+            _ => (Symbols::default(), None),
         };
+        if let Some(file) = bitcode.as_mut().filter(|_| self.arguments.forces_full_lto) {
+            (file.has_full_module, file.has_thin_module) = (true, false);
+        }
         self.files.push(LinkerInput {
             path: path.to_owned(),
             member,
             archive: None,
             group: None,
-            bitcode_source,
+            bitcode,
             symbols: Rc::new(symbols),
             file: file.clone(),
             range,

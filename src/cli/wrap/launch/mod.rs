@@ -65,7 +65,7 @@ impl Invocation {
         let mut own = vec![joined("-fpass-plugin=", &plugin)];
         // A second copy of the pass would say everything twice.
         own.retain(|_| !words.names_plugin());
-        let flags = if tool.kind == ToolKind::Flang {
+        let flags: Vec<_> = if tool.kind == ToolKind::Flang {
             // Flang parses `-mllvm` before it loads a plugin.
             self.settings.variable = Some(options);
             own
@@ -82,7 +82,12 @@ impl Invocation {
                 .chain(["--end-no-unused-arguments".into()])
                 .collect()
         };
-        self.command.splice(tool.place + 1..tool.place + 1, flags);
+        // Clang names CUDA's and HIP's symbols after a hash of its arguments, which ours would change.
+        let jobs = (sources.len() == 1 && words.is_cuda_or_hip())
+            .then(|| tool.jobs(&self.command[tool.place + 1..]));
+        let unit_id =
+            jobs.into_iter().flatten().flatten().find(|word| word.as_encoded_bytes().starts_with(b"-cuid="));
+        self.command.splice(tool.place + 1..tool.place + 1, unit_id.into_iter().chain(flags));
         Ok(())
     }
 
