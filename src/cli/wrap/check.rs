@@ -9,6 +9,7 @@ use rustc_hash::FxHashSet;
 use super::exit_code;
 use super::lto_objects::LtoObjects;
 use crate::cli::answer::Answer;
+use crate::cli::worker::CheckedModule;
 use crate::cli::{lto, run};
 use crate::driver::{Driver, ModuleResult, Options, Scope};
 use crate::facts::{Need, Side, Source, record};
@@ -152,13 +153,21 @@ fn device_code(model: &LinkModel, driver: &Driver, options: &Options) -> Vec<Mod
         return Vec::new();
     }
     let modules = run::lint(&inputs, &options.only(&driver.lints_needing(Need::of::<Side>())), false).modules;
-    let mut results: Vec<_> =
-        modules.into_iter().filter_map(|(_, module)| Some(Rc::into_inner(module)?.result)).collect();
-    results.retain(|result| result.facts[0].platform.as_ref().is_some_and(|platform| platform.is_device));
-    for result in &mut results {
+    let mut results = Vec::new();
+    for (job, module) in modules {
+        let Some(CheckedModule { mut result, .. }) = Rc::into_inner(module) else { continue };
+        let host = model.source(inputs[job.input].argument);
         result.findings.clear();
         result.gaps.retain(|gap| gap.kind == GapKind::Failure);
-        result.facts.iter_mut().for_each(|facts| facts.add_defaults(driver.needs()));
+        for facts in &mut result.facts {
+            facts.add_defaults(driver.needs());
+            // An image is paired with the host side that has its file and its place in the archive.
+            (facts.source.input, facts.source.packing.archive_slot) =
+                (host.input.clone(), host.packing.archive_slot);
+        }
+        results.extend(
+            result.facts[0].platform.as_ref().is_some_and(|platform| platform.is_device).then_some(result),
+        );
     }
     results
 }

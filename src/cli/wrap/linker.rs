@@ -59,7 +59,7 @@ fn link(
             Gap::input("the passes and the backend of LTO", why).cure("link with the lld of irlint's LLVM")
         });
         if !arguments.is_relocatable && (is_lld || arguments.loads_llvm_gold) {
-            places = Some(LtoPlaces::arrange(&mut command, arguments, scratch, preview.has_full_lto));
+            places = Some(LtoPlaces::arrange(&mut command, arguments, scratch, is_lld, preview.has_full_lto));
         }
     }
     let status = match command.status() {

@@ -30,6 +30,7 @@ impl LtoPlaces {
         command: &mut Command,
         arguments: &LinkerArguments,
         scratch: &Path,
+        is_lld: bool,
         has_full_lto: bool,
     ) -> Self {
         let mut object_path = arguments.lto_object_path.clone();
@@ -38,7 +39,8 @@ impl LtoPlaces {
         }
         let own_cache =
             (object_path.is_none() && arguments.thin_lto_cache.is_none()).then(|| scratch.join("cache"));
-        command.args(own_cache.iter().map(|folder| joined("-plugin-opt=cache-dir=", folder)));
+        let flag = if is_lld { "--thinlto-cache-dir=" } else { "-plugin-opt=cache-dir=" };
+        command.args(own_cache.iter().map(|folder| joined(flag, folder)));
         let watch =
             |folder: &PathBuf| std::fs::create_dir_all(folder).and_then(|()| FolderWatch::new(folder)).ok();
         Self { object_path, own_cache, watch: arguments.thin_lto_cache.as_ref().and_then(watch) }

@@ -52,6 +52,9 @@ fn operation_behind(symbol: &str) -> Option<&'static str> {
         Some(HelperKind::Division128) => "a 128-bit division",
         Some(HelperKind::Division64) => "a 64-bit division",
         None if is_memory_function(symbol) => "a copy or a fill of memory",
+        None if symbol.starts_with("__") && (symbol.contains("div") || symbol.contains("mod")) => {
+            "a division"
+        }
         None => return None,
     })
 }

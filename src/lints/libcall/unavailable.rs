@@ -1,5 +1,7 @@
+use rustc_hash::FxHashSet;
+
 use super::{advice, finding_at};
-use crate::analysis::ModuleContext;
+use crate::analysis::{HelperKind, ModuleContext};
 use crate::backend::Rejection;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::facts::{ConfirmedSymbols, Libcalls, Need, Symbols};
@@ -129,9 +131,15 @@ fn check_supply(program: &Program, findings: &mut ProgramFindings) {
 }
 
 fn check_real_link(link: &Link, real: &RealLink, findings: &mut ProgramFindings) {
+    let mut named = FxHashSet::default();
     for &(unit, facts) in &link.units {
         for call in facts.get::<Libcalls>().calls.iter().filter(|call| call.is_present && call.is_standard) {
-            if let Some(finding) = real.missing.get(&call.symbol).and_then(|why| describe_missing(call, why))
+            let Some(why) = real.missing.get(&call.symbol) else { continue };
+            // No change to one line does away with the language's runtime, so its first use is enough.
+            let is_of_language =
+                call.origin == CallOrigin::FrontEnd && HelperKind::of(&call.symbol).is_none();
+            if let Some(finding) =
+                describe_missing(call, why).filter(|_| !is_of_language || named.insert(&call.symbol))
             {
                 findings.add_in(unit, finding);
             }
