@@ -4,7 +4,9 @@
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
-use std::process::{ExitCode, ExitStatus};
+use std::process::{Command, ExitCode, ExitStatus, Stdio};
+
+use bstr::ByteSlice;
 
 use super::check::FinishedLink;
 use super::exit_code;
@@ -24,7 +26,7 @@ const VARIABLE: &str = "IRLINT_WRAPPED_LINKER";
 const STARTED: &str = "started";
 
 pub(super) fn run(mut invocation: Invocation, driver: &Tool, words: &WrappedWords) -> ExitCode {
-    let jobs = driver.jobs(&invocation.command[driver.place + 1..]);
+    let jobs = jobs_of(driver, &invocation.command[driver.place + 1..]);
     // If the driver rejects the command, it will say so itself.
     let Some((linker, job)) = jobs.last().and_then(|job| as_link(job)) else { return invocation.exec() };
     if kind_of(&file_name(&linker)) != Some(ToolKind::Linker) {
@@ -56,6 +58,15 @@ pub(super) fn run(mut invocation: Invocation, driver: &Tool, words: &WrappedWord
     }
     let given = words.operands().map(|path| path.as_os_str().to_owned()).filter(|path| !job.contains(path));
     judge_afterwards(&invocation.settings, &linker, &Vec::from_iter(given.chain(job.iter().cloned())), status)
+}
+
+/// The commands that a driver would run for these arguments. Empty if it rejects them.
+fn jobs_of(driver: &Tool, arguments: &[OsString]) -> Vec<Vec<OsString>> {
+    let answer = Command::new(&driver.path).arg("-###").args(arguments).stdin(Stdio::null()).output();
+    let text =
+        answer.ok().filter(|answer| answer.status.success()).map(|answer| answer.stderr).unwrap_or_default();
+    let jobs = text.lines().filter(|line| line.starts_with(b" \"")).filter_map(shlex::bytes::split);
+    jobs.map(|words| words.into_iter().map(OsString::from_vec).collect()).collect()
 }
 
 /// The linker and its arguments. None for a job that compiles, or that makes an archive.

@@ -82,12 +82,7 @@ impl Invocation {
                 .chain(["--end-no-unused-arguments".into()])
                 .collect()
         };
-        // Clang names CUDA's and HIP's symbols after a hash of its arguments, which ours would change.
-        let jobs = (sources.len() == 1 && words.is_cuda_or_hip())
-            .then(|| tool.jobs(&self.command[tool.place + 1..]));
-        let unit_id =
-            jobs.into_iter().flatten().flatten().find(|word| word.as_encoded_bytes().starts_with(b"-cuid="));
-        self.command.splice(tool.place + 1..tool.place + 1, unit_id.into_iter().chain(flags));
+        self.command.splice(tool.place + 1..tool.place + 1, flags);
         Ok(())
     }
 

@@ -1,11 +1,8 @@
 //! Which compiler or linker a command runs.
 
 use std::ffi::OsString;
-use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-
-use bstr::ByteSlice;
 
 use super::file_name;
 
@@ -39,18 +36,6 @@ impl Tool {
         let (target, path) = found.filter_map(with_target).find(|(target, _)| !is_launcher(target))?;
         let kind = kind_of(&file_name(&path)).or_else(|| kind_of(&file_name(target)))?;
         Some(Self { kind, place, path })
-    }
-
-    /// The commands that a driver would run for these arguments. Empty if it rejects them.
-    pub fn jobs(&self, arguments: &[OsString]) -> Vec<Vec<OsString>> {
-        let answer = Command::new(&self.path).arg("-###").args(arguments).stdin(Stdio::null()).output();
-        let text = answer
-            .ok()
-            .filter(|answer| answer.status.success())
-            .map(|answer| answer.stderr)
-            .unwrap_or_default();
-        let jobs = text.lines().filter(|line| line.starts_with(b" \"")).filter_map(shlex::bytes::split);
-        jobs.map(|words| words.into_iter().map(OsString::from_vec).collect()).collect()
     }
 
     /// Whether it has the LLVM that the plugin was built for. `flag` makes it print its version.

@@ -142,12 +142,6 @@ impl WrappedWords {
         self.operands().filter(is_source).map(Path::to_owned).collect()
     }
 
-    pub fn is_cuda_or_hip(&self) -> bool {
-        let has_extension = |path: &Path| path.extension().is_some_and(|end| end == "cu" || end == "hip");
-        self.operands().any(has_extension)
-            || ["cuda", "hip", "-xcuda", "-xhip"].iter().any(|word| self.has(word))
-    }
-
     /// Whether the build loads irlint's plugin by itself.
     pub fn names_plugin(&self) -> bool {
         let plugins = self.0.iter().filter_map(|word| word.to_str()?.strip_prefix("-fpass-plugin="));
