@@ -37,8 +37,8 @@ struct CheckPass : PassInfoMixin<CheckPass> {
   void printPipeline(raw_ostream &out, function_ref<StringRef(StringRef)>) { out << text; }
 };
 
-// The host's `-irlint=`. It is no global, since the command has this file too. LLVM aborts if an
-// option is registered twice, so a second copy of the plugin shares that of the first.
+// The host's `-irlint=`. LLVM aborts if an option is registered twice, so a second copy of this
+// file, in the command or in another plugin, shares that of the first.
 const cl::list<std::string> &option() {
   static const cl::list<std::string> *values = [] {
     if (cl::Option *known = cl::getRegisteredOptions().lookup("irlint"))
@@ -47,6 +47,11 @@ const cl::list<std::string> &option() {
   }();
   return *values;
 }
+
+#if !LLVM_SINCE(22)
+// An older clang parses its options before it asks for the plugin, but after `-load` has opened the file.
+[[maybe_unused]] const cl::list<std::string> &registeredOnLoad = option();
+#endif
 
 } // namespace
 
