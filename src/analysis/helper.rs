@@ -121,6 +121,10 @@ fn of_math(symbol: &str) -> Option<HelperKind> {
         // It knows the same names for every target.
         static LIBRARY: Library = Library::new(&Triple::new("unknown"));
     }
+    // Before LLVM 22, every name with this prefix passes for a known one.
+    if symbol.starts_with("__aeabi_") {
+        return None;
+    }
     let is_known = |name: String| is_runtime_name(&name) || LIBRARY.with(|library| library.knows_name(&name));
     let is_math = |base: &str| ["", "f", "l"].iter().all(|suffix| is_known(format!("{base}{suffix}")));
     let widths = [
