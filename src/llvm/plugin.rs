@@ -23,6 +23,9 @@ pub enum Place<'a> {
 pub trait PassPlugin: 'static {
     /// Gets the major versions of LLVM. The host's is unknown in a static host without the C API.
     fn loaded(built_for: u32, host: Option<u32>);
+    /// Whether the host has all of LLVM that the plugin calls.
+    #[cfg(not(any(llvm_since = "22", test)))]
+    fn can_bind() -> bool;
     /// Called for each pass builder.
     fn register(builder: PassBuilder) -> Rc<Self>;
     /// Whether this element of a pipeline is our pass. A nested one adds no pass.
@@ -41,6 +44,13 @@ macro_rules! export_plugin {
         extern "C" fn plugin_info() -> $crate::llvm::plugin::PluginInfo {
             $crate::llvm::plugin::describe::<$plugin>()
         }
+
+        // The unit tests have no LLVM to call.
+        #[cfg(not(any(llvm_since = "22", test)))]
+        #[allow(unsafe_code, reason = "the loader calls each entry of this section, which is a C function")]
+        #[unsafe(link_section = ".init_array")]
+        #[used]
+        static OPENED: extern "C" fn() = $crate::llvm::plugin::register_option::<$plugin>;
     };
 }
 pub(crate) use export_plugin;
@@ -52,6 +62,15 @@ pub fn describe<P: PassPlugin>() -> PluginInfo {
     // SAFETY: both strings end in a zero and are static, and the result has the size of LLVM's struct.
     unsafe {
         ffi::irlint_plugin_info(c"irlint".as_ptr(), version, Some(register::<P>), Some(before_codegen::<P>))
+    }
+}
+
+/// Before LLVM 22, clang parses its options before it asks for the plugin, but after `-load` has opened the file.
+#[cfg(not(any(llvm_since = "22", test)))]
+pub extern "C" fn register_option<P: PassPlugin>() {
+    // A host of the wrong kind is told so when it asks, and must not be called before.
+    if host_major().is_none_or(|host| host == query!(irlint_llvm_major())) && P::can_bind() {
+        option_values();
     }
 }
 

@@ -60,6 +60,11 @@ impl PassPlugin for Session {
         tell_of_distributed_thin_lto();
     }
 
+    #[cfg(not(any(llvm_since = "22", test)))]
+    fn can_bind() -> bool {
+        missing_import().is_none()
+    }
+
     fn register(builder: PassBuilder) -> Rc<Self> {
         let base = host_options();
         let session = Rc::new_cyclic(|this: &Weak<Self>| Self {

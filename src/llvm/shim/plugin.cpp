@@ -48,11 +48,6 @@ const cl::list<std::string> &option() {
   return *values;
 }
 
-#if !LLVM_SINCE(22)
-// An older clang parses its options before it asks for the plugin, but after `-load` has opened the file.
-[[maybe_unused]] const cl::list<std::string> &registeredOnLoad = option();
-#endif
-
 } // namespace
 
 extern "C" {
