@@ -21,11 +21,11 @@ pub enum Place<'a> {
 
 /// A panic in any of these aborts the host.
 pub trait PassPlugin: 'static {
-    /// Gets the major versions of LLVM. The host's is unknown in a static host without the C API.
-    fn loaded(built_for: u32, host: Option<u32>);
-    /// Whether the host has all of LLVM that the plugin calls.
-    #[cfg(not(any(llvm_since = "22", test)))]
-    fn can_bind() -> bool;
+    /// Why this host cannot run the plugin, if it cannot. Gets the major versions of LLVM.
+    /// The host's is unknown in a static host without the C API.
+    fn mismatch(built_for: u32, host: Option<u32>) -> Option<String>;
+    /// Called when the host asks for the plugin. Must not return if there is a mismatch.
+    fn loaded(mismatch: Option<String>);
     /// Called for each pass builder.
     fn register(builder: PassBuilder) -> Rc<Self>;
     /// Whether this element of a pipeline is our pass. A nested one adds no pass.
@@ -57,7 +57,7 @@ pub(crate) use export_plugin;
 
 pub fn describe<P: PassPlugin>() -> PluginInfo {
     // Before the result is written: its size differs between versions.
-    P::loaded(query!(irlint_llvm_major()), host_major());
+    P::loaded(mismatch::<P>());
     let version = concat!(env!("CARGO_PKG_VERSION"), "\0").as_ptr().cast();
     // SAFETY: both strings end in a zero and are static, and the result has the size of LLVM's struct.
     unsafe {
@@ -69,7 +69,8 @@ pub fn describe<P: PassPlugin>() -> PluginInfo {
 #[cfg(not(any(llvm_since = "22", test)))]
 pub extern "C" fn register_option<P: PassPlugin>() {
     // A host of the wrong kind is told so when it asks, and must not be called before.
-    if host_major().is_none_or(|host| host == query!(irlint_llvm_major())) && P::can_bind() {
+    if mismatch::<P>().is_none() {
+        // The first reading registers the option.
         option_values();
     }
 }
@@ -79,6 +80,10 @@ pub fn option_values() -> Vec<Vec<u8>> {
     let mut values = Vec::new();
     query!(irlint_option_values(Receiver(&mut |value: &[u8]| values.push(value.to_vec()))));
     values
+}
+
+fn mismatch<P: PassPlugin>() -> Option<String> {
+    P::mismatch(query!(irlint_llvm_major()), host_major())
 }
 
 fn host_major() -> Option<u32> {

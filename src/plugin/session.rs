@@ -50,19 +50,19 @@ pub(super) struct Session {
 }
 
 impl PassPlugin for Session {
-    fn loaded(built_for: u32, host: Option<u32>) {
+    fn mismatch(built_for: u32, host: Option<u32>) -> Option<String> {
         if let Some(host) = host.filter(|&host| host != built_for) {
-            fail_with(format!("this plugin was built for LLVM {built_for}, but its host has LLVM {host}"));
+            return Some(format!("this plugin was built for LLVM {built_for}, but its host has LLVM {host}"));
         }
-        if let Some(symbol) = missing_import() {
-            fail_with(format!("this plugin was built for LLVM {built_for}, and its host lacks `{symbol}`"));
-        }
-        tell_of_distributed_thin_lto();
+        let symbol = missing_import()?;
+        Some(format!("this plugin was built for LLVM {built_for}, and its host lacks `{symbol}`"))
     }
 
-    #[cfg(not(any(llvm_since = "22", test)))]
-    fn can_bind() -> bool {
-        missing_import().is_none()
+    fn loaded(mismatch: Option<String>) {
+        if let Some(mismatch) = mismatch {
+            fail_with(mismatch);
+        }
+        tell_of_distributed_thin_lto();
     }
 
     fn register(builder: PassBuilder) -> Rc<Self> {
