@@ -121,7 +121,7 @@ fn of_math(symbol: &str) -> Option<HelperKind> {
         // It knows the same names for every target.
         static LIBRARY: Library = Library::new(&Triple::new("unknown"));
     }
-    // Before LLVM 22, every name with this prefix passes for a known one.
+    // Before LLVM 22, `is_runtime_name` accepts any name with this prefix, and so all three widths of it.
     if symbol.starts_with("__aeabi_") {
         return None;
     }
