@@ -5,7 +5,7 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from llvm_tools import ROOT, in_parallel, must, tool
+from llvm_tools import ROOT, in_parallel, must, run, tool
 
 CORPUS = ROOT / "target/corpus"
 CRATES = {"lua-src": "551.1.1", "libsqlite3-sys": "0.41.0"}
@@ -25,13 +25,14 @@ def debian_package(name: str) -> Path:
     return folder
 
 
-def unpacked(name: str, archive: Callable[[], Path]) -> Path:
+def unpacked(name: str, archive: Callable[[], Path], has_top_folder: bool = True) -> Path:
     """The top folder of an archive, which is fetched only once."""
     folder = CORPUS / name
     if not folder.exists():
         partial = CORPUS / f"{name}.partial"
         partial.mkdir(parents=True, exist_ok=True)
-        must(["tar", "--extract", "--file", archive(), "--directory", partial, "--strip-components=1"])
+        strip = f"--strip-components={int(has_top_folder)}"
+        must(["tar", "--extract", "--file", archive(), "--directory", partial, strip])
         partial.rename(folder)
     return folder
 
@@ -40,14 +41,23 @@ def linux_tree() -> Path:
     return unpacked("linux", lambda: next(debian_package("linux-source-6.12").glob("usr/src/linux-source-*.tar.xz")))
 
 
+def upstream_archive(package: str) -> Path:
+    """Debian's patches are not used, so it does no harm if only they fail to arrive."""
+    folder = CORPUS / "downloads" / package
+    result = run([ROOT / "scripts/debian-source", package, folder])
+    archives = [path for path in folder.glob("*.orig.tar.*") if path.suffix in {".gz", ".bz2", ".xz"}]
+    if not archives:
+        raise SystemExit(f"could not get the source of {package}:\n{result.stderr[-2000:]}")
+    return archives[0]
+
+
+def upstream_tree(package: str, has_top_folder: bool = True) -> Path:
+    return unpacked(f"sources/{package}", lambda: upstream_archive(package), has_top_folder)
+
+
 def lua_tree() -> Path:
     """With its own Makefile."""
-
-    def download() -> Path:
-        must([ROOT / "scripts/debian-source", "lua5.4", CORPUS / "lua-download"])
-        return next((CORPUS / "lua-download").glob("*.orig.tar.gz"))
-
-    return unpacked("lua-tree", download)
+    return unpacked("lua-tree", lambda: upstream_archive("lua5.4"))
 
 
 def llvm_source() -> Path:
