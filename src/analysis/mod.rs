@@ -1,6 +1,7 @@
 //! What can be learnt from one module's IR, and from the passes that made it. It never runs a
 //! backend, and knows no other module.
 
+pub mod abi;
 mod assembly;
 mod backend_run;
 mod ban;

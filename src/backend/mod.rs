@@ -5,6 +5,7 @@
 
 mod banned;
 mod compile;
+mod convention;
 mod culprits;
 mod erasure;
 mod extract;
@@ -23,6 +24,7 @@ mod verify;
 
 pub use banned::{banned_calls, is_library_function};
 pub use compile::{SUBJECT, Verdict, WholeModule};
+pub use convention::{CallLayout, LayoutQuestion, Piece, layouts};
 pub use culprits::Suspect;
 pub use erasure::Erasures;
 pub use extract::Extract;

@@ -3,6 +3,7 @@
 
 mod allowances;
 mod dropped;
+mod interface;
 pub mod libcalls;
 mod lto;
 pub mod offload;
@@ -14,6 +15,7 @@ mod symbols;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::analysis::abi::Interface;
 use crate::analysis::{ModuleContext, Stage};
 use crate::llvm::Triple;
 use crate::model::{Gap, origin};
@@ -27,9 +29,8 @@ pub use native::{Strength, Symbols};
 pub use offload::Side;
 pub use sections::NamedSections;
 pub use source_file::SourceFile;
-use store::Fact;
 use store::FactStore;
-pub use store::Need;
+pub use store::{Fact, Need};
 pub use symbols::ConfirmedSymbols;
 
 /// Where a module came from.

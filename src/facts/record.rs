@@ -9,14 +9,16 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::libcalls::RecordedCalls;
-use super::{Allowances, Fact, NamedSections, Side, SourceFile, offload};
+use super::{Allowances, Fact, Interface, NamedSections, Side, SourceFile, offload};
 use crate::analysis::ModuleContext;
+use crate::analysis::abi::InterfaceScope;
 use crate::object::sections;
 
 /// Linux's linker scripts, which reject a section that they do not know, drop those with this prefix.
 const SECTION: &str = ".discard.irlint";
 const MAGIC: &[u8; 8] = b"irlint\0\0";
-const VERSION: u32 = 1;
+/// Version 1 has all but the interface.
+const VERSION: u32 = 2;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -26,6 +28,9 @@ pub struct Record {
     pub calls: RecordedCalls,
     pub sections: NamedSections,
     pub side: Side,
+    /// It follows the rest of the body, so that one reader serves both versions.
+    #[serde(skip)]
+    pub interface: Option<Interface>,
 }
 
 /// Does nothing for code that no ELF linker of a host gets.
@@ -40,6 +45,7 @@ pub fn embed(cx: &ModuleContext) {
         calls: RecordedCalls::gather(cx),
         sections: NamedSections::gather(cx),
         side: Side::gather(cx),
+        interface: Some(Interface::of(cx, InterfaceScope::Outer, None)),
     };
     cx.module.embed_excluded(SECTION, &encode(&record));
 }
@@ -56,7 +62,7 @@ pub fn read(object: &[u8]) -> Result<Vec<Record>, String> {
 }
 
 fn encode(record: &Record) -> Vec<u8> {
-    let body = postcard::to_stdvec(record).expect("postcard takes every fact");
+    let body = postcard::to_stdvec(&(record, &record.interface)).expect("postcard takes every fact");
     let size = u32::try_from(body.len()).expect("a module's facts are smaller than 4 GiB");
     [MAGIC, &VERSION.to_le_bytes()[..], &size.to_le_bytes(), &xxh3_64(&body).to_le_bytes(), &body].concat()
 }
@@ -70,11 +76,16 @@ fn decode(bytes: &mut &[u8]) -> Result<Record, String> {
         return Err(DAMAGED.to_owned());
     }
     let version = u32::from_le_bytes(take(bytes)?);
-    if version != VERSION {
-        return Err(format!("its facts have version {version}, and this irlint reads version {VERSION}"));
+    if !(1..=VERSION).contains(&version) {
+        return Err(format!(
+            "its facts have version {version}, and this irlint reads up to version {VERSION}"
+        ));
     }
     let (size, checksum) = (u32::from_le_bytes(take(bytes)?), u64::from_le_bytes(take(bytes)?));
     let body = bytes.split_off(..size as usize).filter(|body| xxh3_64(body) == checksum).ok_or(DAMAGED)?;
-    let whole = postcard::take_from_bytes(body).ok().filter(|(_, rest)| rest.is_empty());
-    Ok(whole.ok_or(DAMAGED)?.0)
+    let (mut record, mut rest): (Record, _) = postcard::take_from_bytes(body).map_err(|_| DAMAGED)?;
+    if version > 1 {
+        (record.interface, rest) = postcard::take_from_bytes(rest).map_err(|_| DAMAGED)?;
+    }
+    rest.is_empty().then_some(record).ok_or_else(|| DAMAGED.to_owned())
 }

@@ -1,5 +1,6 @@
 //! The facts of several modules, seen as a linker would see them. It reads no IR.
 
+pub mod abi;
 mod lto;
 pub mod offload;
 mod real;
@@ -13,6 +14,7 @@ use rustc_hash::FxHashMap;
 
 use crate::analysis::BuildOptions;
 use crate::facts::{Facts, Platform, Symbols};
+use abi::AbiMismatches;
 pub use lto::LateReference;
 use offload::OffloadProgram;
 pub use real::{LinkModel, LinkOutcome, LtoCoverage, MissingSymbol, RealLink, bitcode_taken};
@@ -24,6 +26,7 @@ pub struct Program<'a> {
     pub build: &'a BuildOptions,
     pub links: Vec<Link<'a>>,
     offload: OnceCell<OffloadProgram<'a>>,
+    abi: OnceCell<AbiMismatches<'a>>,
 }
 
 /// The units that end up in one image: the host's, or one kind of device's.
@@ -59,7 +62,12 @@ impl<'a> Program<'a> {
             let count = if facts.platform.is_some() { 1 } else { usize::MAX };
             homes.take(count).for_each(|link| link.units.push((unit, facts)));
         }
-        Self { units, build, links, offload: OnceCell::new() }
+        Self { units, build, links, offload: OnceCell::new(), abi: OnceCell::new() }
+    }
+
+    /// It needs [`abi::NEEDS`].
+    pub fn abi(&self) -> &AbiMismatches<'a> {
+        self.abi.get_or_init(|| AbiMismatches::of(self))
     }
 
     /// It needs [`offload::NEEDS`].

@@ -16,6 +16,7 @@ macro_rules! lint {
     };
 }
 
+mod abi;
 mod backend;
 mod check;
 mod global;
@@ -37,6 +38,7 @@ const FAMILIES: &[&[Lint]] = &[
     offload::LINTS,
     libcall::LINTS,
     link::LINTS,
+    abi::LINTS,
     backend::LINTS,
     pass::LINTS,
     unchecked::LINTS,

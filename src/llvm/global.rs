@@ -55,6 +55,12 @@ impl<'m> Global<'m> {
         is_common.then(|| self.size().unwrap_or_default())
     }
 
+    /// Whether its linkage promises that all copies of it are alike.
+    pub fn has_one_definition(self) -> bool {
+        use LLVMLinkage::*;
+        matches!(read!(LLVMGetLinkage(self.raw())), LLVMWeakODRLinkage | LLVMLinkOnceODRLinkage)
+    }
+
     pub fn is_local(self) -> bool {
         matches!(self.linkage(), Linkage::Internal | Linkage::Private)
     }

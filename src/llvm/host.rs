@@ -42,6 +42,12 @@ pub fn fail_on_crash() {
     signals::on_crash(crashed);
 }
 
+/// Runs the handler when the host shuts LLVM down, as the last thing that it does.
+pub fn on_shutdown(handler: extern "C" fn()) {
+    // SAFETY: the shim only stores the function.
+    unsafe { super::ffi::irlint_on_shutdown(Some(handler)) }
+}
+
 #[derive(Default)]
 struct CrashHandlers {
     pipeline: Option<Box<dyn FnOnce()>>,

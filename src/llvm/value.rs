@@ -135,6 +135,14 @@ impl<'m> Value<'m> {
         unsafe { self.source_position()?.get() }
     }
 
+    /// The directory and the file, the line and the column. It copies nothing.
+    pub fn source_place(self) -> Option<([Cow<'m, str>; 2], u32, u32)> {
+        let found = self.source_position()?;
+        // SAFETY: the context owns the strings of debug information.
+        let names = [found.directory, found.file].map(|name| to_text(unsafe { name.get() }));
+        Some((names, found.line, found.column))
+    }
+
     /// The line and column alone, or zeros.
     pub fn line_and_column(self) -> (u32, u32) {
         self.source_position().map_or((0, 0), |found| (found.line, found.column))

@@ -1,8 +1,11 @@
 //! The symbols of machine code, and the bitcode that it may carry.
 
+use std::cell::Cell;
+
 use object::read::coff::ImportFile;
 use object::{
     Architecture, BinaryFormat, ComdatKind, Object, ObjectComdat, ObjectKind, ObjectSection, ObjectSymbol,
+    SectionIndex, SymbolKind,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -19,6 +22,21 @@ pub struct Symbols {
     pub bindings: FxHashMap<String, Binding>,
     /// Whether they are those of a shared library or an executable.
     pub is_shared: bool,
+    /// For the first of `defined`, as far as an ELF symbol table tells.
+    pub forms: Vec<Option<SymbolForm>>,
+}
+
+/// What kind of thing a definition is.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct SymbolForm {
+    pub is_function: bool,
+    pub is_thread_local: bool,
+    pub is_read_only: bool,
+    /// Whether it is in a section of the programmer's own, which may be mapped in any way.
+    pub has_section: bool,
+    /// Both are zero if they are not known.
+    pub bytes: u64,
+    pub alignment: u64,
 }
 
 /// How a definition fares against others of its name.
@@ -78,6 +96,8 @@ pub(super) fn symbols_and_architecture(content: &[u8]) -> Result<(Symbols, Archi
         let name = comdat.name_bytes().unwrap_or_default();
         comdats.extend(comdat.sections().map(|section| (section, name)));
     }
+    let sections =
+        (file.format() == BinaryFormat::Elf).then(|| SectionForms { file: &file, last: Cell::default() });
     for symbol in file.symbols().chain(file.dynamic_symbols()) {
         let bytes = symbol.name_bytes().unwrap_or_default();
         let name = || c_name(bytes, file.format(), file.architecture());
@@ -89,12 +109,51 @@ pub(super) fn symbols_and_architecture(content: &[u8]) -> Result<(Symbols, Archi
                 () if symbol.is_weak() => Strength::Weak,
                 () => Strength::Strong,
             };
+            symbols.forms.extend(sections.as_ref().map(|sections| form(&symbol, sections)));
             let comdat = symbol.section_index().and_then(|section| comdats.get(&section));
             symbols
                 .define(name(), Binding { strength, comdat: comdat.map(|name| to_text(name).into_owned()) });
         }
     }
     Ok((symbols, file.architecture()))
+}
+
+/// What a section says about its variables. Symbols come in runs, so the last answer is kept.
+struct SectionForms<'f, 'd> {
+    file: &'f object::File<'d>,
+    last: Cell<Option<(SectionIndex, SymbolForm)>>,
+}
+
+impl SectionForms<'_, '_> {
+    fn get(&self, index: SectionIndex) -> Option<SymbolForm> {
+        if self.last.get().is_none_or(|(known, _)| known != index) {
+            let section = self.file.section_by_index(index).ok()?;
+            let is_in = |prefixes: &[&str]| {
+                section.name().is_ok_and(|name| prefixes.iter().any(|prefix| name.starts_with(prefix)))
+            };
+            let is_read_only = is_in(&[".rodata", ".srodata", ".data.rel.ro"]);
+            let has_section =
+                !is_read_only && !is_in(&[".data", ".bss", ".sdata", ".sbss", ".tdata", ".tbss"]);
+            let form =
+                SymbolForm { is_read_only, has_section, alignment: section.align(), ..SymbolForm::default() };
+            self.last.set(Some((index, form)));
+        }
+        self.last.get().map(|(_, form)| form)
+    }
+}
+
+/// None for a symbol with no type, such as a bare label in assembly.
+fn form(symbol: &object::Symbol, sections: &SectionForms) -> Option<SymbolForm> {
+    let is_thread_local = match symbol.kind() {
+        SymbolKind::Text => return Some(SymbolForm { is_function: true, ..SymbolForm::default() }),
+        SymbolKind::Data => false,
+        SymbolKind::Tls => true,
+        _ => return None,
+    };
+    let section =
+        if symbol.is_common() { SymbolForm::default() } else { sections.get(symbol.section_index()?)? };
+    let alignment = section.alignment.min(1 << symbol.address().trailing_zeros().min(32));
+    Some(SymbolForm { is_thread_local, bytes: symbol.size(), alignment, ..section })
 }
 
 /// The section that `-fembed-bitcode`, `-ffat-lto-objects` or rustc left in an object file.
@@ -114,7 +173,7 @@ pub(super) fn embedded_bitcode(content: &[u8]) -> Option<Result<Vec<u8>, String>
 /// How many source files went into an object, as far as its symbols show.
 pub(super) fn source_file_count(content: &[u8]) -> usize {
     let is_file =
-        |symbol: &object::Symbol| symbol.kind() == object::SymbolKind::File && symbol.name_bytes() != Ok(b"");
+        |symbol: &object::Symbol| symbol.kind() == SymbolKind::File && symbol.name_bytes() != Ok(b"");
     object::File::parse(content).map_or(0, |file| file.symbols().filter(is_file).count())
 }
 

@@ -6,6 +6,7 @@ mod blame;
 mod check;
 mod declarers;
 mod host;
+mod joined;
 mod output;
 mod session;
 

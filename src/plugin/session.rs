@@ -10,6 +10,7 @@ use super::check::{
     source, was_checked,
 };
 use super::host::{HostProgram, missing_import};
+use super::joined;
 use super::output::{fail_with, leave_out_known, print, print_gap};
 use crate::analysis::watch::{DanglingHandle, Listener, Watch};
 use crate::analysis::{Compilation, Stage};
@@ -235,9 +236,15 @@ impl Listener for Session {
         report.has_error()
     }
 
+    fn wants_mismatched_calls(&self) -> bool {
+        !self.base.build.is_in_lld && !self.options.borrow().watch_only
+    }
+
     fn started(&self, run: PassRun) {
-        if let Some(SecondRun::Pipeline(pipeline)) = &self.second_run {
-            pipeline.started(&self.options_for(run.module), run);
+        match &self.second_run {
+            Some(SecondRun::Pipeline(pipeline)) => pipeline.started(&self.options_for(run.module), run),
+            None if self.base.build.is_in_lld => joined::add(run.module, &self.options.borrow()),
+            _ => {}
         }
     }
 

@@ -9,6 +9,7 @@ mod globals;
 use std::cell::{Cell, Ref, RefCell};
 use std::rc::{Rc, Weak};
 
+use super::abi::Interface;
 use crate::llvm::{
     DeletionListener, Global, Id, Instruction, Instrumentation, IrUnit, Module, Observer, PassBuilder,
     PassClass, PassRun,
@@ -25,6 +26,11 @@ pub trait Listener {
     /// A global has just been erased under an asserting handle. The answer says whether to take
     /// the handle off it, without which LLVM may abort.
     fn dangling(&self, _watch: &Watch, _run: PassRun, _event: &DanglingHandle) -> bool {
+        true
+    }
+
+    /// Whether to look for the calls that disagree with their callees, before the first pass.
+    fn wants_mismatched_calls(&self) -> bool {
         true
     }
 
@@ -55,6 +61,8 @@ pub struct Watch {
     module: Cell<Option<Id>>,
     globals: RefCell<GlobalHistory>,
     calls: RefCell<CallHistory>,
+    /// The calls that disagreed with their callees before the first pass. Passes delete or mend such calls.
+    mismatched_calls: RefCell<Interface>,
     changes: Cell<usize>,
     /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
     has_dangled: Cell<bool>,
@@ -78,6 +86,7 @@ impl Watch {
                 module: Cell::default(),
                 globals: RefCell::default(),
                 calls: RefCell::default(),
+                mismatched_calls: RefCell::default(),
                 changes: Cell::default(),
                 has_dangled: Cell::default(),
                 gaps: RefCell::default(),
@@ -134,6 +143,10 @@ impl Watch {
         Ref::map(self.calls.borrow(), |calls| calls.added.as_slice())
     }
 
+    pub fn mismatched_calls(&self) -> Interface {
+        self.mismatched_calls.borrow().clone()
+    }
+
     /// Keeps what is known, by names, and lets go of the IR, which the host may pass to another thread.
     pub fn freeze(&self, module: Option<Module>) {
         self.globals.borrow_mut().freeze();
@@ -171,6 +184,7 @@ impl Watch {
             globals.scan_newest_functions(run.module, &self.this)
         } else {
             (*globals, *calls) = Default::default();
+            self.mismatched_calls.take();
             self.module.set(None);
             // A run that only reads the module need not pay for the handles.
             if ["irlint", "VerifierPass", "PrintModulePass", "BitcodeWriterPass"]
@@ -181,6 +195,9 @@ impl Watch {
             }
             self.module.set(Some(run.module.id()));
             *calls = CallHistory::new(run.module);
+            if self.tell(|listener| listener.wants_mismatched_calls()).unwrap_or(true) {
+                self.mismatched_calls.replace(Interface::of_input(run.module));
+            }
             self.tell(|listener| listener.started(run));
             globals.scan(run.module, None, &self.this)
         };

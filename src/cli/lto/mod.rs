@@ -12,7 +12,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::run;
 use super::worker::{CheckedModule, Job, Worker};
 use crate::driver::{ModuleResult, Options};
-use crate::facts::{Facts, LtoMode, LtoRole, LtoUnit, Need, Source, Symbols};
+use crate::facts::{Facts, Interface, LtoMode, LtoRole, LtoUnit, Need, Source, Symbols};
 use crate::link::{LinkerRules, Program};
 use crate::llvm::{Diagnostic, Triple, isolate};
 use crate::model::{Finding, Gap, Report};
@@ -185,6 +185,8 @@ impl LtoPlan {
                 Gap::input("a member of an archive", "the link does not extract it")
                     .cure("lint the archive by itself"),
             );
+        } else {
+            facts.set(unit.facts.get::<Interface>().clone());
         }
         facts.set(lto.clone());
         let result = ModuleResult { facts: vec![facts], findings: Vec::new(), gaps };
@@ -195,6 +197,7 @@ impl LtoPlan {
     pub fn annotate(&self, job: Job, output: Option<&LtoOutput>, facts: &mut Facts) {
         if let Some(output) = output {
             facts.set(LtoUnit::with_role(LtoRole::Output, output.is_certain));
+            facts.set(Interface::default());
             facts.add_definitions(&output.assembly_names);
         } else if let Some((_, lto)) = self.unit(job) {
             facts.set(lto.clone());

@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use crate::analysis::abi::InterfaceScope;
 use crate::analysis::directives::weak_names;
 use crate::analysis::{Compilation, ModuleAssembly, ModuleContext, Stage};
 use crate::cli::worker::{Job, Worker};
-use crate::facts::{Allowances, Facts, LtoMode, LtoUnit, Need, Side, Source, SourceFile, Strength, Symbols};
+use crate::facts::{
+    Allowances, Facts, Interface, LtoMode, LtoUnit, Need, Side, Source, SourceFile, Strength, Symbols,
+};
 use crate::llvm::{Context, Global, Linkage, is_thin_lto, isolate};
 use crate::object::native::Binding;
 use crate::object::{Part, Payload};
@@ -96,6 +99,13 @@ fn survey_part(worker: &Worker, child: &Child, job: Job, part: &Part, is_thin: b
     let module = owned.view();
     let cx = ModuleContext::new(module, &worker.options.build, Compilation::at(Stage::BeforeLink));
     let mut facts = Facts::gather(&cx, source, NEEDS).swap_remove(0);
+    // LTO will hide what the files take for granted about each other.
+    let is_compared = worker.driver().needs().contains(&Need::of::<Interface>());
+    facts.set(if is_compared {
+        Interface::of(&cx, InterfaceScope::Both, None)
+    } else {
+        Interface::default()
+    });
     // Only the machine code around the module may define more, and LTO would then lose that.
     let own: rustc_hash::FxHashSet<_> = facts.get::<Symbols>().defined.iter().collect();
     let has_more =

@@ -98,12 +98,14 @@ impl FinishedLink<'_> {
             }));
         }
         let (real, devices) = (model.real_link(), device_code(&model, driver, options));
+        let results = |units: Vec<_>| -> Vec<_> {
+            let result = |(facts, gaps)| ModuleResult { facts: vec![facts], findings: Vec::new(), gaps };
+            units.into_iter().map(result).collect()
+        };
+        let joined = results(model.bitcode_units(child, driver.needs()));
         let conclude = |to_locate: &FxHashSet<String>| {
-            let units = model.units(child, &real, driver.needs(), to_locate).into_iter();
-            let hosts: Vec<_> = units
-                .map(|(facts, gaps)| ModuleResult { facts: vec![facts], findings: Vec::new(), gaps })
-                .collect();
-            driver.conclude_link(&hosts.iter().chain(&devices).collect::<Vec<_>>(), Some(&real))
+            let hosts = results(model.units(child, &real, driver.needs(), to_locate));
+            driver.conclude_link(&Vec::from_iter(hosts.iter().chain(&joined).chain(&devices)), Some(&real))
         };
         let report = conclude(&FxHashSet::default());
         let named: FxHashSet<_> =

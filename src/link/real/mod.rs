@@ -1,5 +1,6 @@
 //! What is known of a link that has really run.
 
+mod bitcode;
 mod liveness;
 mod model;
 mod units;

@@ -9,7 +9,7 @@ use crate::analysis::library::{is_abi_symbol, is_memory_function};
 use crate::backend::is_needed_from_library;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::facts::record::{self, Record};
-use crate::facts::{Facts, Libcalls, Need, Platform, SourceFile, Symbols};
+use crate::facts::{Facts, Interface, Libcalls, Need, Platform, SourceFile, Symbols};
 use crate::llvm::link_inputs::source_positions;
 use crate::llvm::{Triple, is_runtime_name};
 use crate::model::Gap;
@@ -18,6 +18,7 @@ use crate::object::sections::{self, RelocationGoal};
 use crate::sys::Child;
 
 const SUBJECT: &str = "the calls between files";
+pub(super) const DECLARATIONS: &str = "its declarations against their definitions";
 
 /// A file of the link, with what its compile recorded.
 struct RecordedFile {
@@ -69,10 +70,14 @@ impl<'a> LinkModel<'a> {
             own.set(symbols);
             let mut libcalls = Libcalls { is_final: true, ..Libcalls::default() };
             let mut further = Vec::new();
+            let is_old =
+                needs.contains(&Need::of::<Interface>()) && records.iter().any(|it| it.interface.is_none());
+            let of_age = is_old
+                .then(|| Gap::input(DECLARATIONS, "an older irlint compiled it").cure("compile it again"));
             if records.is_empty() && !input.is_bitcode() && !input.symbols.is_shared {
                 own.set(SourceFile(sections::source_file(input.content()).unwrap_or_default()));
             }
-            for (place, Record { source_file, allowances, calls: recorded, sections, side, .. }) in
+            for (place, Record { source_file, allowances, calls: recorded, sections, side, interface, .. }) in
                 records.into_iter().enumerate()
             {
                 further.extend((place > 0).then(empty));
@@ -81,6 +86,7 @@ impl<'a> LinkModel<'a> {
                 facts.set(allowances);
                 facts.set(sections);
                 facts.set(side);
+                facts.set(interface.unwrap_or_default());
                 libcalls.absorb(recorded.libcalls);
             }
             let is_dead = |call: &LibraryCall| {
@@ -89,7 +95,7 @@ impl<'a> LinkModel<'a> {
             };
             calls.extend(libcalls.calls.drain(..).filter(|call| !is_dead(call)));
             own.set(Libcalls { calls, ..libcalls });
-            units.push((own, gap.into_iter().collect()));
+            units.push((own, gap.into_iter().chain(of_age).collect()));
             units.extend(further.into_iter().map(|facts| (facts, Vec::new())));
         }
         units

@@ -69,6 +69,33 @@ pub struct BackendCallbacks {
     pub finished: ::std::option::Option<unsafe extern "C" fn(isComplete: bool)>,
     pub failed: ::std::option::Option<unsafe extern "C" fn(arg1: RawDiagnostic)>,
 }
+#[repr(u8)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub enum RawRole {
+    Stored = 0,
+    Passed = 1,
+    LiveIn = 2,
+    Preserved = 3,
+    Popped = 4,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawLocation {
+    pub role: RawRole,
+    pub address: u64,
+    pub name: Bytes,
+    pub units: *const ::std::ffi::c_uint,
+    pub unitCount: usize,
+    pub offset: i64,
+    pub size: u64,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct LocationSink {
+    pub state: *mut ::std::ffi::c_void,
+    pub receive:
+        ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: RawLocation)>,
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct ChildHandlers {
@@ -174,11 +201,35 @@ pub struct CheckerCallbacks {
     >,
     pub drop: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void)>,
 }
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawParameter {
+    pub byValue: *const llvm_Type,
+    pub structReturn: *const llvm_Type,
+    pub alignment: u64,
+    pub signExtends: bool,
+    pub zeroExtends: bool,
+    pub isDefined: bool,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawDebugType {
+    pub tag: ::std::ffi::c_uint,
+    pub name: Bytes,
+    pub bits: u64,
+    pub base: *const llvm_Metadata,
+    pub elements: *const llvm_Metadata,
+}
 unsafe extern "C" {
     pub fn irlint_analyses_new() -> *mut AnalysisManagers;
     pub fn irlint_analyses_free(analyses: *mut AnalysisManagers);
     pub fn irlint_has_loop(analyses: *mut AnalysisManagers, function: *mut llvm_Function) -> bool;
     pub fn irlint_observe_backends(callbacks: BackendCallbacks);
+    pub fn irlint_locate_values(
+        machine: *mut llvm_TargetMachine,
+        probe: *mut llvm_Module,
+        sink: LocationSink,
+    ) -> bool;
     pub fn irlint_module_like(source: *const llvm_Module, withAssembly: bool) -> *mut llvm_Module;
     pub fn irlint_copier_new(target: *mut llvm_Module) -> *mut Copier;
     pub fn irlint_copier_free(copier: *mut Copier);
@@ -218,6 +269,7 @@ unsafe extern "C" {
     pub fn irlint_handle_value(handle: *const llvm_ValueHandleBase) -> *mut llvm_Value;
     pub fn irlint_handle_first_use(handle: *const llvm_ValueHandleBase) -> *const ::std::ffi::c_void;
     pub fn irlint_has_asserting_handle(value: *mut llvm_Value) -> bool;
+    pub fn irlint_on_shutdown(handler: ::std::option::Option<unsafe extern "C" fn()>);
     pub fn irlint_take_over_diagnostics(context: *mut llvm_LLVMContext);
     pub fn irlint_take_over_fatal_errors(given: ChildHandlers);
     pub fn irlint_diagnose(
@@ -431,6 +483,27 @@ unsafe extern "C" {
     pub fn irlint_option_values(out: Sink);
     pub fn irlint_register_checker(builder: *mut llvm_PassBuilder, checker: CheckerCallbacks);
     pub fn irlint_embed_excluded(module: *mut llvm_Module, section: Bytes, content: Bytes);
+    pub fn irlint_attribute_list(value: *const llvm_Value) -> *const ::std::ffi::c_void;
+    pub fn irlint_parameter(
+        value: *const llvm_Value,
+        index: ::std::ffi::c_uint,
+        parameter: *mut RawParameter,
+        others: Sink,
+    );
+    pub fn irlint_argument(function: *const llvm_Function, index: ::std::ffi::c_uint) -> *const llvm_Value;
+    pub fn irlint_type_size(module: *const llvm_Module, type_: *mut llvm_Type, withPadding: bool) -> u64;
+    pub fn irlint_array_length(type_: *const llvm_Type, length: *mut u64) -> bool;
+    pub fn irlint_is_packed(type_: *const llvm_Type, andLiteral: bool) -> bool;
+    pub fn irlint_member_offset(
+        module: *const llvm_Module,
+        type_: *mut llvm_Type,
+        index: ::std::ffi::c_uint,
+    ) -> u64;
+    pub fn irlint_aggregate_offset(instruction: *const llvm_Instruction) -> u64;
+    pub fn irlint_access_alignment(instruction: *const llvm_Instruction, operand: ::std::ffi::c_uint) -> u64;
+    pub fn irlint_is_big_endian(module: *const llvm_Module) -> bool;
+    pub fn irlint_debug_type(global: *const llvm_GlobalValue) -> *const llvm_Metadata;
+    pub fn irlint_describe_type(node: *const llvm_Metadata, out: *mut RawDebugType);
     pub fn irlint_global_size(global: *const llvm_GlobalValue, bytes: *mut u64) -> bool;
     pub fn irlint_variable_alignment(global: *const llvm_GlobalValue) -> u64;
     pub fn irlint_constant_element(value: *const llvm_Value, index: ::std::ffi::c_uint) -> *const llvm_Value;

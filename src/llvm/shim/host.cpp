@@ -6,6 +6,7 @@
 #include "llvm/IR/Module.h"
 #include "llvm/Support/CrashRecoveryContext.h"
 #include "llvm/Support/ErrorHandling.h"
+#include "llvm/Support/ManagedStatic.h"
 #include "llvm/Support/PrettyStackTrace.h"
 #include "llvm/Support/Signals.h"
 
@@ -57,9 +58,21 @@ struct TextDiagnostic final : DiagnosticInfo {
   void print(DiagnosticPrinter &printer) const override { printer << text; }
 };
 
+struct ShutdownHook {
+  void (*handler)() = nullptr;
+
+  ~ShutdownHook() { handler(); }
+};
+
 } // namespace
 
 extern "C" {
+
+// Lld ends with `llvm_shutdown` and `_exit`, so it runs no `atexit` handler.
+void irlint_on_shutdown(void (*handler)()) {
+  static ManagedStatic<ShutdownHook> hook;
+  hook->handler = handler;
+}
 
 // For a child process only, after irlint_take_over_fatal_errors.
 void irlint_take_over_diagnostics(LLVMContext *context) {

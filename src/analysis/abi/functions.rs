@@ -1,0 +1,247 @@
+//! The functions that a module defines, and the calls that it makes.
+
+use rustc_hash::FxHashMap;
+
+use super::accesses::{AccessKind, MemoryAccess, visit_accesses};
+use super::tables::{InterfaceBuilder, push};
+use super::{
+    CallUse, CalleeRef, DefinedFunction, Demand, FunctionRef, InterfaceScope, Prototype, Sharing,
+    SourceLanguage, Spot, Supply, TableIndex,
+};
+use crate::analysis::globals_in;
+use crate::llvm::{Function, Global, Instruction, Opcode, TypeKind, Value};
+
+/// How many instructions back to look for what bounds an integer.
+const RANGE_DEPTH: u32 = 2;
+
+#[derive(Default)]
+pub(super) struct CallGroups<'m> {
+    /// For each callee, signature and subtarget, the indices of its calls in `pending`.
+    groups: FxHashMap<(CalleeRef, TableIndex, TableIndex), Vec<usize>>,
+    /// Each with its instruction and its declaration. Only the calls that are kept get a place and a source type.
+    pending: Vec<(CallUse, Instruction<'m>, Option<Global<'m>>)>,
+    defined: FxHashMap<Global<'m>, Option<TableIndex>>,
+}
+
+impl<'m> InterfaceBuilder<'_, 'm> {
+    pub fn add_functions(&mut self) {
+        let module = self.cx.module;
+        let globals = module.functions().map(|function| *function).chain(module.aliases_and_ifuncs());
+        for global in globals.filter(|global| !global.is_reserved()) {
+            if self.scope != InterfaceScope::Inner && !global.is_local() && self.cx.is_live(global) {
+                self.define(global);
+            }
+            if self.scope == InterfaceScope::Inner && !global.is_emitted() {
+                continue;
+            }
+            for user in global.users().filter_map(Value::as_instruction) {
+                match user.opcode() {
+                    Opcode::LLVMStore => self.add_calls_through_slot(global, user),
+                    _ if user.called() == Some(*global) => self.add_call(global, user, true),
+                    _ => {}
+                }
+            }
+        }
+    }
+
+    /// For a local variable that is only ever given this one function.
+    fn add_calls_through_slot(&mut self, function: Global<'m>, store: Instruction<'m>) {
+        let is_slot =
+            |pointer: &Value| pointer.as_instruction().is_some_and(|it| it.opcode() == Opcode::LLVMAlloca);
+        let Some(slot) = store.operand(1).filter(is_slot) else { return };
+        let mut calls = Vec::new();
+        let is_certain = visit_accesses(self.cx.module, slot, &mut |access: MemoryAccess<'m>| {
+            let is_load = access.kind == AccessKind::Load && access.offset == Some(0);
+            calls.extend(access.instruction.filter(|_| is_load).into_iter().flat_map(calls_of));
+            is_load || access.instruction == Some(store)
+        });
+        calls.into_iter().filter(|_| is_certain).for_each(|call| self.add_call(function, call, false));
+    }
+
+    /// `is_direct` is false if the call names something that holds the callee's address.
+    pub fn add_call(&mut self, callee: Global<'m>, call: Instruction<'m>, is_direct: bool) {
+        let (sharing, declaration) = (Sharing::of(callee), is_direct.then_some(callee));
+        let is_replaceable =
+            matches!(sharing, Sharing::Declared | Sharing::Weak) || body_of(callee).is_none();
+        let reference = match body_of(callee).filter(|_| !is_replaceable) {
+            None if self.scope == InterfaceScope::Inner => return,
+            None => FunctionRef::Named(self.name(callee)),
+            Some(_) if self.scope == InterfaceScope::Outer => return,
+            Some(body) => {
+                let Some((signature, _)) = self.signature_of_call(call) else { return };
+                let (defined, _) = self.signature_of_function(body);
+                if self.calls_as_defined(signature, defined)
+                    || !self.cx.is_reachable(call)
+                    || self.is_known(callee)
+                {
+                    return;
+                }
+                let Some(index) = self.define(callee) else { return };
+                return self.add_to_group(CalleeRef::Function(FunctionRef::Own(index)), call, None);
+            }
+        };
+        self.add_to_group(CalleeRef::Function(reference), call, declaration);
+    }
+
+    /// Whether a call of it was already wrong before the pipeline, which has only copied or moved that call.
+    fn is_known(&self, callee: Global) -> bool {
+        let interface = &self.interface;
+        interface.calls.iter().any(|call| {
+            matches!(call.callee, CalleeRef::Function(FunctionRef::Own(index))
+                if callee.is_named(interface.text(interface.functions[index as usize].name)))
+        })
+    }
+
+    pub fn add_to_group(
+        &mut self,
+        callee: CalleeRef,
+        call: Instruction<'m>,
+        declaration: Option<Global<'m>>,
+    ) {
+        let Some(caller) = call.function().filter(|caller| self.cx.is_live(**caller)) else { return };
+        let Some((signature, defined)) = self.signature_of_call(call) else { return };
+        let (module, subtarget) = (self.cx.module, self.subtarget(caller));
+        let supply = |(index, value)| Supply {
+            is_coerced: self.is_coerced(defined, index),
+            ..Supply::of(value, RANGE_DEPTH)
+        };
+        let is_object = |value: Value| {
+            value.ty().kind() == TypeKind::Pointer { address_space: 0 } && {
+                let base = value.strip_casts();
+                base.as_global().is_some()
+                    || base.as_instruction().is_some_and(|it| it.opcode() == Opcode::LLVMAlloca)
+            }
+        };
+        let new = CallUse {
+            callee,
+            prototype: Prototype { signature, subtarget, source_type: None, spot: Spot::default() },
+            supplies: [Supply::UNKNOWN].into_iter().chain((1..).zip(call.inputs()).map(supply)).collect(),
+            result: Demand::of(module, *call, self.is_coerced(defined, 0)),
+            passes_object: call.inputs().any(is_object),
+            spot: Spot::default(),
+            is_in_input: false,
+        };
+        let CallGroups { groups, pending, .. } = &mut self.calls;
+        let group = groups.entry((callee, signature, subtarget)).or_default();
+        // Users come newest first, so of two calls that are alike, the later one here is the earlier in the source.
+        match group.iter().find(|&&known| new.covers(&pending[known].0)) {
+            Some(&known) => pending[known] = (new, call, declaration),
+            None if group.iter().any(|&known| pending[known].0.covers(&new)) => {}
+            None => {
+                group.push(pending.len());
+                pending.push((new, call, declaration));
+            }
+        }
+    }
+
+    pub fn add_call_groups(&mut self) {
+        for (mut call, instruction, declaration) in std::mem::take(&mut self.calls.pending) {
+            call.spot = self.spot(*instruction);
+            if let Some(declaration) = declaration {
+                call.prototype.source_type = self.source_type(declaration);
+                call.prototype.spot = self.spot(*declaration);
+            }
+            self.interface.calls.push(call);
+        }
+    }
+
+    /// Front ends mark a scalar of the source `noundef`, and not a piece of a structure.
+    fn is_coerced(&self, defined: u64, index: u32) -> bool {
+        let is_marked = defined >> index.min(63) & 1 == 1;
+        match self.language {
+            // Clang marks no result in C.
+            SourceLanguage::C => !is_marked && index > 0,
+            // Unoptimised Rust marks nothing, but on x86 its pieces are no wider than their structure.
+            SourceLanguage::Rust => !is_marked && self.cx.triple().intrinsic_prefix != "x86",
+            SourceLanguage::Fortran | SourceLanguage::Unknown => false,
+        }
+    }
+
+    /// How a variable that holds this function's address refers to it.
+    pub fn refer_to(&mut self, function: Global<'m>) -> Option<FunctionRef> {
+        match function.is_local() {
+            true => self.define(function).map(FunctionRef::Own),
+            false => Some(FunctionRef::Named(self.name(function))),
+        }
+    }
+
+    /// Gives its index in the interface. None if it is no function, or nothing shows its parameters.
+    fn define(&mut self, global: Global<'m>) -> Option<TableIndex> {
+        if let Some(&known) = self.calls.defined.get(&global) {
+            return known;
+        }
+        let index = body_of(global).map(|body| {
+            let function = self.describe(global, body);
+            push(&mut self.interface.functions, function)
+        });
+        self.calls.defined.insert(global, index);
+        index
+    }
+
+    fn describe(&mut self, global: Global<'m>, body: Function<'m>) -> DefinedFunction {
+        let (module, (signature, defined)) = (self.cx.module, self.signature_of_function(body));
+        let (subtarget, source_type, spot) =
+            (self.subtarget(body), self.source_type(*body), self.spot(**body));
+        let prototype = Prototype { signature, subtarget, source_type, spot };
+        let values = &self.interface.signature(&prototype).values;
+        let demand = |(index, argument): (u32, _)| match values[index as usize].is_by_value() {
+            true => Demand::of_memory(module, argument),
+            false => Demand::of(module, argument, self.is_coerced(defined, index)),
+        };
+        let demands =
+            [Demand::default()].into_iter().chain((1..).zip(body.arguments()).map(demand)).collect();
+        let returns = body
+            .blocks()
+            .filter_map(|block| block.terminator())
+            .filter(|last| last.opcode() == Opcode::LLVMRet);
+        let result = returns
+            .map(|last| last.operand(0).map_or(Supply::UNKNOWN, |value| Supply::of(value, RANGE_DEPTH)))
+            .reduce(Supply::or)
+            .map(|supply| Supply { is_coerced: self.is_coerced(defined, 0), ..supply });
+        let starts_list =
+            |call: Instruction| call.callee().is_some_and(|it| it.name().starts_with("llvm.va_start"));
+        DefinedFunction {
+            name: self.name(global),
+            visibility: Sharing::of(global),
+            prototype,
+            demands,
+            result,
+            reads_variable_arguments: body.value_type().is_variadic() && body.instructions().any(starts_list),
+        }
+    }
+}
+
+impl CallUse {
+    /// Whether whatever is wrong with the other call is wrong with this one too.
+    fn covers(&self, other: &Self) -> bool {
+        self.result.covers(other.result)
+            && self.passes_object >= other.passes_object
+            && self.supplies.iter().zip(&other.supplies).all(|(&own, &theirs)| own.or(theirs) == own)
+    }
+}
+
+/// The calls of the address that this instruction gives.
+pub(super) fn calls_of(load: Instruction<'_>) -> impl Iterator<Item = Instruction<'_>> {
+    load.users().filter_map(Value::as_instruction).filter(move |call| call.called() == Some(*load))
+}
+
+/// The code that a call of this global runs. For an ifunc, it is one of the functions that the resolver picks from.
+fn body_of(global: Global<'_>) -> Option<Function<'_>> {
+    let function = match global.as_function() {
+        Some(function) => function,
+        None if global.is_variable() => return None,
+        None if global.is_ifunc() => {
+            let resolver = global.operand(0)?.as_function()?;
+            let results = resolver.instructions().filter(|instruction| instruction.called().is_none());
+            globals_in(results.flat_map(|instruction| instruction.operands()))
+                .filter_map(|choice| choice.as_function())
+                .find(|choice| choice.value_type() == global.value_type() && !choice.is_declaration())?
+        }
+        None => global.operand(0)?.as_global()?.object().filter(|_| is_at_start(global))?.as_function()?,
+    };
+    (!function.is_declaration()).then_some(function)
+}
+
+fn is_at_start(alias: Global) -> bool {
+    alias.module().base_and_offset(*alias).1 == 0
+}

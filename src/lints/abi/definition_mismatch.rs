@@ -1,0 +1,58 @@
+use super::wording::{self, bytes};
+use crate::link::Program;
+use crate::link::abi::{NEEDS, VariableFault};
+use crate::lints::ProgramFindings;
+use crate::llvm::quoted;
+
+lint! {
+    /// Copies of an inline function, a vtable or a template's static member that differ in signature or size.
+    ///
+    /// Each file that uses such a definition has its own copy, and the linker keeps the first. Code
+    /// that was compiled against another copy then reads past its end, calls the wrong slot of a
+    /// vtable, or passes arguments in the wrong places. This breaks C++'s one-definition rule. The
+    /// usual causes are a macro that only some files define, and two classes of one name.
+    ///
+    /// Copies that differ only in their code are not reported, since optimisation alone does that.
+    ///
+    /// ## Example
+    ///
+    /// `log.cpp`:
+    /// ```cpp
+    /// template <class T> struct Log { static inline T lines[DEPTH]; };
+    /// int *NAME() { return Log<int>::lines; }
+    /// ```
+    /// ```sh
+    /// clang++ --target=x86_64-linux-gnu -std=c++17 -g -c -emit-llvm -DDEPTH=4 -DNAME=few log.cpp -o few.bc
+    /// clang++ --target=x86_64-linux-gnu -std=c++17 -g -c -emit-llvm -DDEPTH=64 -DNAME=many log.cpp -o many.bc
+    /// irlint few.bc many.bc
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Compile all files with the same macros. Put a class that belongs to one file in an unnamed namespace.
+    "abi-definition-mismatch", Warning, [Program(NEEDS, check)]
+}
+
+const OUTCOME: &str =
+    "the linker keeps only the other copy, and this file's code uses that as if it were its own";
+const HELP: &str =
+    "compile both files with the same macros and options, or put one of the two in an unnamed namespace";
+
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    for pair in
+        program.abi().calls.iter().filter(|pair| pair.is_copy && pair.fault.is_some() && pair.clash.is_none())
+    {
+        let message =
+            format!("two definitions of {} differ in how they pass their values", quoted(pair.symbol()));
+        findings.add_in(pair.unit, wording::at_call(program, pair, message).note(OUTCOME).help(HELP));
+    }
+    for copy in program.abi().variables.iter().filter(|it| matches!(it.fault, Some(VariableFault::Copy))) {
+        let (name, other) = (quoted(copy.symbol()), program.units[copy.owner.unit].source.origin());
+        let message = format!(
+            "{name} has {} here, and {} in {other}",
+            bytes(copy.user.item.bytes),
+            copy.owner.form().bytes
+        );
+        findings.add_in(copy.user.unit, wording::at_access(program, copy, message).note(OUTCOME).help(HELP));
+    }
+}

@@ -1,0 +1,63 @@
+use super::wording::{self, ONE_HEADER, bytes};
+use crate::link::Program;
+use crate::link::abi::NEEDS;
+use crate::lints::ProgramFindings;
+use crate::llvm::quoted;
+
+lint! {
+    /// A use that differs from its definition in a way that this target forgives.
+    ///
+    /// Examples on x86-64 are an extra argument, a missing one that is never read, an ignored result,
+    /// and a pointer passed as a `long`. C calls each of them undefined, and another target may punish
+    /// them. Turn this lint on before a port, above all to WebAssembly, or before using CFI.
+    ///
+    /// It compares IR types, so it also lists correct calls between languages, whose compilers
+    /// describe one structure in different ways.
+    ///
+    /// ## Example
+    ///
+    /// `push.c`:
+    /// ```c
+    /// int depth;
+    /// int push(int count) { return depth += count; }
+    /// ```
+    /// `main.c`:
+    /// ```c
+    /// void push(int count);
+    /// int main(void) { push(4); }
+    /// ```
+    /// ```sh
+    /// clang --target=x86_64-linux-gnu -g -O2 -c -emit-llvm main.c push.c
+    /// irlint -W abi-harmless-mismatch main.bc push.bc
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Declare it once, in a header that the defining file includes too.
+    "abi-harmless-mismatch", Allow, [Program(NEEDS, check)]
+}
+
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    let help = format!("declare it as it is defined, {ONE_HEADER}");
+    for pair in program.abi().calls.iter().filter(|pair| !pair.is_harmful()) {
+        let message =
+            format!("{} is used with another signature than it is defined with", quoted(pair.symbol()));
+        let finding =
+            wording::at_call(program, pair, message).note("on this target, every value that is read arrives");
+        findings.add_in(pair.unit, finding.help(&help));
+    }
+    for mismatch in program.abi().variables.iter().filter(|mismatch| mismatch.fault.is_none()) {
+        let (name, defined) = (quoted(mismatch.symbol()), mismatch.owner.form());
+        let message = match defined.is_function {
+            true => format!("{name} is declared as a variable, but it is defined as a function"),
+            false => format!(
+                "{name} is declared with {}, but it is defined with {}",
+                bytes(mismatch.user.item.bytes),
+                defined.bytes
+            ),
+        };
+        let finding =
+            wording::at_access(program, mismatch, message).note("no access that irlint can see goes wrong");
+        findings.add_in(mismatch.user.unit, finding.help(&help));
+    }
+}

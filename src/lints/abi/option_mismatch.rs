@@ -1,0 +1,85 @@
+use super::{call_mismatch, wording};
+use crate::link::Program;
+use crate::link::abi::{NEEDS, OptionClash, VariableFault};
+use crate::lints::ProgramFindings;
+use crate::llvm::quoted;
+
+lint! {
+    /// Files built with options that change the ABI, which share something that the option affects.
+    ///
+    /// The options are the float ABI, `-mregparm`, `-fshort-enums` and `-fshort-wchar`. Files that
+    /// differ in one of them can be linked safely as long as nothing that it affects crosses between
+    /// them, so the difference alone is not reported.
+    ///
+    /// An enumeration or a `wchar_t` crosses if it lies in a shared variable, or in what an argument
+    /// holds or points to. Only debug information shows that, so compile with `-g`.
+    ///
+    /// ## Example
+    ///
+    /// `cell.c`:
+    /// ```c
+    /// int cell(int row, int column) { return row * 80 + column; }
+    /// ```
+    /// `main.c`:
+    /// ```c
+    /// int cell(int row, int column);
+    /// int main(void) { return cell(2, 5) != 165; }
+    /// ```
+    /// ```sh
+    /// clang --target=i386-linux-gnu -g -O2 -c -emit-llvm -mregparm=3 cell.c
+    /// clang --target=i386-linux-gnu -g -O2 -c -emit-llvm main.c
+    /// irlint main.bc cell.bc
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Compile both files with the same option. Where that cannot be done, fix the ABI in the shared
+    /// header, with `__attribute__((regparm(N)))`, `__attribute__((pcs("aapcs")))` or types of a fixed size.
+    "abi-option-mismatch", Warning, [Program(NEEDS, check)]
+}
+
+const SHIFTED: &str = "the two files lay out the same memory differently, so each reads wrong values";
+
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    for pair in &program.abi().calls {
+        let Some(clash) = &pair.clash else { continue };
+        let (message, help) = describe(pair.symbol(), clash);
+        let outcome =
+            pair.fault.as_ref().map_or(SHIFTED.to_owned(), |fault| call_mismatch::describe(pair, fault).1);
+        findings.add_in(pair.unit, wording::at_call(program, pair, message).note(outcome).help(help));
+    }
+    for mismatch in &program.abi().variables {
+        let Some(VariableFault::Option(clash)) = &mismatch.fault else { continue };
+        let (message, help) = describe(mismatch.symbol(), clash);
+        findings.add_in(
+            mismatch.user.unit,
+            wording::at_access(program, mismatch, message).note(SHIFTED).help(help),
+        );
+    }
+}
+
+/// The message and the help.
+fn describe(symbol: &str, clash: &OptionClash) -> (String, String) {
+    let name = quoted(symbol);
+    let sized = |ty: &str, [here, there]: [u64; 2]| {
+        format!(
+            "{name} uses `{ty}`, which has {} where it is defined, and {here} here",
+            wording::bytes(there)
+        )
+    };
+    let (message, option) = match clash {
+        OptionClash::FloatAbi([here, there]) => (
+            format!("{name} is built for the float ABI `{there}`, but this call for `{here}`"),
+            "`-mfloat-abi` or `-mabi`",
+        ),
+        OptionClash::RegisterParameters([here, there]) => (
+            format!("{name} is built with `-mregparm={there}`, but this call with `-mregparm={here}`"),
+            "`-mregparm`",
+        ),
+        OptionClash::EnumSize { name, bytes } => {
+            (sized(name, *bytes), "`-fshort-enums`, or the same underlying type")
+        }
+        OptionClash::WcharSize(bytes) => (sized("wchar_t", *bytes), "`-fshort-wchar`"),
+    };
+    (message, format!("compile both files with the same setting of {option}"))
+}

@@ -1,0 +1,100 @@
+use super::wording::{self, ONE_HEADER, bytes};
+use crate::link::Program;
+use crate::link::abi::{NEEDS, VariableFault, VariableMismatch};
+use crate::lints::ProgramFindings;
+use crate::llvm::quoted;
+
+lint! {
+    /// A variable that one file uses as something other than its definition.
+    ///
+    /// The variable is declared larger or more aligned than it is defined, or with a type that reads
+    /// its bytes wrongly. Or it is written though it is defined `const`, read though it is a function,
+    /// declared a pointer though it is an array or the reverse, or thread-local on one side only.
+    /// The last of these fails the link, and the others link without a word.
+    ///
+    /// Only what the code does counts. A symbol that is declared as `char` for the sake of its address
+    /// is not reported. A definition in an ELF object or shared library is compared by its symbol's
+    /// type, size and section.
+    ///
+    /// ## Example
+    ///
+    /// `name.c`:
+    /// ```c
+    /// char name[] = "a long name";
+    /// ```
+    /// `main.c`:
+    /// ```c
+    /// extern char *name;
+    /// int main(void) { return name[0] != 'a'; }
+    /// ```
+    /// ```sh
+    /// clang --target=x86_64-linux-gnu -g -O2 -c -emit-llvm main.c name.c
+    /// irlint main.bc name.bc
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Declare the variable once, as `extern char name[];`, in a header that the defining file includes too.
+    "abi-variable-mismatch", Warning, [Program(NEEDS, check)]
+}
+
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    for mismatch in &program.abi().variables {
+        if let Some((message, outcome)) = describe(mismatch) {
+            let help = format!("declare it as it is defined, {ONE_HEADER}");
+            findings.add_in(
+                mismatch.user.unit,
+                wording::at_access(program, mismatch, message).note(outcome).help(help),
+            );
+        }
+    }
+}
+
+/// The message, and what will happen.
+fn describe(mismatch: &VariableMismatch) -> Option<(String, &'static str)> {
+    let (name, used, defined) = (quoted(mismatch.symbol()), mismatch.user.item, mismatch.owner.form());
+    Some(match mismatch.fault.as_ref()? {
+        VariableFault::Copy | VariableFault::Option(_) => return None,
+        VariableFault::Function => (
+            format!("{name} is used as a variable, but it is defined as a function"),
+            "a read gives bytes of machine code, and a write faults",
+        ),
+        VariableFault::ThreadLocal => {
+            let [here, there] = if used.is_thread_local { ["", "not "] } else { ["not ", ""] };
+            (
+                format!("{name} is {here}declared thread-local, but its definition is {there}thread-local"),
+                "the linker refuses the two files",
+            )
+        }
+        VariableFault::Constant => (
+            format!("{name} is written, but it is defined as a constant"),
+            "it is in read-only memory, so the write faults or is lost",
+        ),
+        VariableFault::Array => (
+            format!("{name} is declared as a pointer, but it is defined as an array"),
+            "the array's first bytes are taken for an address",
+        ),
+        VariableFault::Pointer => (
+            format!("{name} is declared as an array, but it is defined as a pointer"),
+            "the pointer's own bytes are taken for the elements",
+        ),
+        VariableFault::Larger(size) => (
+            format!("{name} is used as {}, but it is defined with {}", bytes(*size), defined.bytes),
+            "an access past its end reads or overwrites whatever follows it",
+        ),
+        VariableFault::Type => (
+            format!(
+                "{name} is declared with another type than {}",
+                wording::defined_type(&mismatch.owner).unwrap_or("its definition".to_owned())
+            ),
+            "its bytes are taken for that type, without a conversion",
+        ),
+        VariableFault::Aligned(alignment) => (
+            format!(
+                "{name} is declared with an alignment of {alignment}, but it is defined with {}",
+                defined.alignment
+            ),
+            "an instruction that needs the alignment faults, depending on where the linker puts the variable",
+        ),
+    })
+}
