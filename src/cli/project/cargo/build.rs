@@ -9,12 +9,15 @@ use std::{env, fs};
 
 use cargo_metadata::{Artifact, BuildScript, Message, Metadata, MetadataCommand};
 
+use super::compilers;
 use super::record::{FAILURES_VARIABLE, VERSION, WRAPPER_VARIABLE};
 use crate::cli::project::llvm_major;
+use crate::sys::log;
 
 /// What one run of Cargo left.
 #[derive(Default)]
 pub(super) struct CargoBuild {
+    pub folder: PathBuf,
     /// Those of this run, whether they were compiled anew or were still fresh.
     pub artifacts: Vec<Artifact>,
     pub scripts: Vec<BuildScript>,
@@ -80,11 +83,17 @@ pub(super) fn run(mut words: Vec<OsString>, workspace: &Metadata) -> Result<Carg
         .args(&words);
     command.args((!words.iter().any(|word| word == "--keep-going")).then_some("--keep-going"));
     command.env("CARGO_BUILD_BUILD_DIR", &folder).env("CARGO_INCREMENTAL", "0");
+    match compilers::path_with_links(&folder, wrapper.as_ref()) {
+        // On a hit, ccache would run no compiler, and so leave no note.
+        Ok(path) => _ = command.env("PATH", path).env("CCACHE_DISABLE", "1"),
+        // Each library that a script then compiles is a gap.
+        Err(error) => log!("cannot watch the C compilers: {error}"),
+    }
     command.env("RUSTC_WRAPPER", wrapper).env(FAILURES_VARIABLE, failures.path());
 
     let failed = |error| format!("cannot run cargo: {error}");
     let mut cargo = command.stdout(Stdio::piped()).spawn().map_err(failed)?;
-    let mut build = CargoBuild::default();
+    let mut build = CargoBuild { folder, ..CargoBuild::default() };
     for message in Message::parse_stream(BufReader::new(cargo.stdout.take().expect("it is piped"))) {
         match message {
             Ok(Message::CompilerArtifact(artifact)) => build.artifacts.push(artifact),

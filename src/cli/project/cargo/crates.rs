@@ -14,7 +14,7 @@ use crate::cli::project::paths;
 use crate::object::{native, read_file};
 
 pub(super) struct BuiltCrate {
-    record: RustcRecord,
+    pub record: RustcRecord,
     /// Its root source file, as the user would name it.
     pub name: String,
     pub bitcode: PathBuf,
@@ -188,14 +188,14 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_stored_bytes_of_version_1_are_read() {
+    fn the_stored_bytes_of_version_2_are_read() {
         let bytes =
-            b"irlint-v1\0rustc\0--crate-name\0a\0-C\0extra-filename=-1f\0-Clto\0--out-dir=/t\0--externs\0";
+            b"irlint-v2\0rustc\0--crate-name\0a\0-C\0extra-filename=-1f\0-Clto\0--out-dir=/t\0--externs\0";
         let record = RustcRecord::from_bytes(bytes).unwrap();
         assert_eq!(record.path(), Some("/t/a-1f.irlint".into()));
         assert_eq!((record.codegen_option("lto"), record.value("--extern")), (Some(""), None));
         assert_eq!(record.to_bytes(), bytes);
         assert_eq!(RustcRecord::from_bytes(&bytes[..bytes.len() - 1]), None);
-        assert_eq!(RustcRecord::from_bytes(b"irlint-v10\0rustc\0"), None);
+        assert_eq!(RustcRecord::from_bytes(b"irlint-v20\0rustc\0"), None);
     }
 }

@@ -1,7 +1,12 @@
 //! `cargo irlint`: builds a workspace, and lints the bitcode of what it was asked to build.
 
 mod build;
+mod compilers;
 mod crates;
+mod libraries;
+mod native;
+mod note;
+mod programs;
 mod record;
 mod user_line;
 
@@ -9,14 +14,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::{ProjectReport, cast_doubt, near_sources, paths, with_provides};
+use super::{ProjectReport, near_sources, paths, with_provides};
+use crate::cli;
 use crate::cli::answer::Answer;
-use crate::cli::{self, run};
 use crate::driver::Options;
-use crate::model::{Finding, Gap};
-use crate::object::Input;
+use crate::model::Gap;
 use build::CargoBuild;
 use crates::{CrateGraph, compiler_builtins};
+use programs::CargoPrograms;
 
 pub(super) fn lint(words: &[OsString]) -> Result<Answer, String> {
     let (for_cargo, own) = split(words);
@@ -47,7 +52,8 @@ pub(super) fn lint(words: &[OsString]) -> Result<Answer, String> {
         supplies.extend(native_libraries(&build).into_iter().filter(|_| options.build.freestanding));
         let mut options = with_provides(&options, &supplies)?;
         options.build.freestanding &= !is_proven;
-        lint_programs(&graph, &roots, &options, &mut found);
+        let workspace = workspace.workspace_root.as_ref();
+        CargoPrograms { build: &build, graph: &graph, workspace, roots: &roots }.lint(&options, &mut found);
     }
 
     let name = paths::shown(manifest.as_ref());
@@ -115,38 +121,4 @@ fn native_libraries(build: &CargoBuild) -> BTreeSet<PathBuf> {
     }
     files.retain(|file| file.is_file());
     files
-}
-
-fn lint_programs(graph: &CrateGraph, roots: &[&Path], options: &Options, found: &mut ProjectReport) {
-    let (mut inputs, mut crates, mut first) = (Vec::new(), Vec::new(), BTreeMap::new());
-    for (program, &root) in roots.iter().enumerate() {
-        for path in if graph.crates[root].is_whole_program() { vec![root] } else { graph.closure(root) } {
-            let built = &graph.crates[path];
-            let mut input = Input::from_compiler(built.name.clone(), built.bitcode.clone());
-            (input.program, input.repeats) = (program, first.get(path).copied());
-            first.entry(path).or_insert(inputs.len());
-            inputs.push(input);
-            crates.push(built);
-        }
-    }
-    let run = run::lint_with_jobs(&inputs, options, None);
-    let input_of_module: Vec<_> = run.modules.iter().map(|(job, _)| job.input).collect();
-    let earlier = found.report.findings.len();
-    found.add_run(run, options);
-
-    let mut by_input: BTreeMap<usize, Vec<&mut Finding>> = BTreeMap::new();
-    for finding in found.report.findings[earlier..].iter_mut().filter(|finding| finding.gap.is_none()) {
-        // What a pipeline of LTO has made is no crate.
-        let Some(input) = input_of_module.get(finding.module).copied().filter(|&input| input < crates.len())
-        else {
-            continue;
-        };
-        if crates[input].is_for_lto() && finding.depends_on_backend {
-            cast_doubt(finding, "LTO may yet remove this code");
-        }
-        by_input.entry(inputs[input].repeats.unwrap_or(input)).or_default().push(finding);
-    }
-    for (input, findings) in by_input {
-        user_line::move_out_of_library(findings, &crates[input].bitcode);
-    }
 }

@@ -9,8 +9,8 @@ pub const WRAPPER_VARIABLE: &str = "IRLINT_RUSTC_WRAPPER";
 pub const FAILURES_VARIABLE: &str = "IRLINT_RUSTC_FAILURES";
 
 /// Cargo does not rebuild when a wrapper changes. So this also names the target folder, and it must
-/// change with the record's format, or with the flags that the wrapper adds.
-pub const VERSION: &str = "irlint-v1";
+/// change with the record's format, with the flags that the wrapper adds, or with what is noted of a script.
+pub const VERSION: &str = "irlint-v2";
 
 /// rustc's path, then its arguments.
 #[derive(Debug, PartialEq)]

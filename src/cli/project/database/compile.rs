@@ -45,6 +45,8 @@ pub(super) struct Recompiler<'a> {
     pub jobs: usize,
     /// Whether the user has named the pipeline of an LTO link. Clang then runs the one before the link.
     pub has_link_pipeline: bool,
+    /// Whether only declarations and their types are wanted, from files that the build has compiled.
+    pub is_for_types: bool,
     pub toolchains: Mutex<FxHashMap<PathBuf, Toolchain>>,
     pub files: AtomicUsize,
 }
@@ -82,7 +84,7 @@ impl Recompiler<'_> {
             Ok(command) => {
                 let file = self.scratch.join(format!("{}.out", self.files.fetch_add(1, Relaxed)));
                 let output = command.output.clone();
-                let run = Recompilation { entry, command, file };
+                let run = Recompilation { entry, command, file, is_for_types: self.is_for_types };
                 CompiledEntry { entry, output, product: self.produce(&run).unwrap_or_else(Product::Failed) }
             }
             Err(problem) => CompiledEntry { entry, output: None, product: Product::Failed(problem) },
@@ -162,6 +164,7 @@ struct Recompilation<'e> {
     entry: &'e DatabaseEntry,
     command: EntryCommand,
     file: PathBuf,
+    is_for_types: bool,
 }
 
 impl Recompilation<'_> {
@@ -186,15 +189,23 @@ impl Recompilation<'_> {
         is_stand_in: bool,
     ) -> Result<Product, String> {
         let mut last = vec!["-emit-llvm", "-Qunused-arguments", "-fno-crash-diagnostics"];
-        if pipeline.is_some() {
+        if pipeline.is_some() || self.is_for_types {
             last.extend(["-Xclang", "-disable-llvm-passes"]);
         }
-        last.extend((!self.command.has_line_tables()).then_some("-gline-tables-only"));
+        if self.is_for_types {
+            // Some of clang's warnings are errors, such as for old C that gcc accepts.
+            last.extend(["-g", "-Wno-everything"]);
+        } else if !self.command.has_line_tables() {
+            last.push("-gline-tables-only");
+        }
         self.execute(clang, first, &self.command.flags, &last)?;
         Ok(Product::Ir { file: self.file.clone(), pipeline, is_stand_in })
     }
 
     fn machine_code(&self, gap: Gap) -> Result<Product, String> {
+        if self.is_for_types {
+            return Ok(Product::PassedOver(gap));
+        }
         self.execute(&self.compiler(), &[], &self.command.flags, &["-fno-lto"])?;
         Ok(Product::Symbols(self.file.clone(), gap))
     }

@@ -10,7 +10,7 @@ use crate::cli::wrap::WrappedWords;
 use crate::object::{display_name, read_file};
 
 #[derive(Deserialize, PartialEq, Eq, Hash, Clone)]
-pub(super) struct DatabaseEntry {
+pub struct DatabaseEntry {
     pub directory: PathBuf,
     /// Absolute, once the entry has been read.
     pub file: PathBuf,
@@ -40,6 +40,10 @@ pub(super) fn read(path: &Path) -> Result<Vec<DatabaseEntry>, String> {
 }
 
 impl DatabaseEntry {
+    pub fn new(directory: PathBuf, file: PathBuf, arguments: Vec<String>) -> Self {
+        Self { directory, file, arguments: Some(arguments), command: None }
+    }
+
     /// The words of its command, with those of its response files in their place.
     pub fn words(&self) -> Result<Vec<String>, String> {
         let words = match (&self.arguments, &self.command) {

@@ -19,7 +19,7 @@ use crate::driver::Options;
 use crate::model::{Finding, Gap, GapKind};
 use crate::object::{Input, display_name};
 use compile::{CompiledEntry, Product, Recompiler};
-use entries::DatabaseEntry;
+pub(super) use entries::DatabaseEntry;
 use programs::EntrySymbols;
 
 pub(super) fn lint(
@@ -40,6 +40,7 @@ pub(super) fn lint(
         scratch: &paths::resolved(scratch.path()),
         jobs: jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
         has_link_pipeline: options.pipeline.as_ref().is_some_and(|pipeline| pipeline.contains("lto<")),
+        is_for_types: false,
         toolchains: Default::default(),
         files: Default::default(),
     };
@@ -69,6 +70,27 @@ pub(super) fn lint(
     }
     found.problems.extend(problems);
     found.into_answer(&options)
+}
+
+/// For entries that are built already: the bitcode of each, with its types and without passes, or why there is none.
+pub(super) fn compile_for_types(entries: &[DatabaseEntry], scratch: &Path) -> Vec<Result<PathBuf, Box<Gap>>> {
+    let compiler = Recompiler {
+        scratch,
+        jobs: std::thread::available_parallelism().map_or(1, NonZero::get),
+        has_link_pipeline: false,
+        is_for_types: true,
+        toolchains: Default::default(),
+        files: Default::default(),
+    };
+    let failed =
+        |problem: &str| Gap::input("a file", format!("{problem}, so its object only supplies symbols"));
+    let bitcode = |compiled: CompiledEntry| match compiled.product {
+        Product::Ir { file, .. } => Ok(file),
+        Product::Symbols(_, gap) | Product::PassedOver(gap) => Err(gap.into()),
+        Product::Failed(problem) => Err(failed(&problem).into()),
+        Product::NoCode => Err(failed("its command makes no code").into()),
+    };
+    compiler.compile_all(&Vec::from_iter(entries)).into_iter().map(bitcode).collect()
 }
 
 /// The entries that the arguments select, the others, and a complaint for each argument that selects none.

@@ -29,8 +29,9 @@ impl Toolchain {
         if !banner.contains("Free Software Foundation") || banner.starts_with("GNU assembler") {
             return Ok(Self::Other);
         }
-        let details = ask(&["-v", "-E", "-xc", "/dev/null"])?.stderr;
-        let details = String::from_utf8_lossy(&details);
+        let answer = ask(&["-v", "-E", "-dM", "-xc", "/dev/null"])?;
+        let (macros, details) =
+            (String::from_utf8_lossy(&answer.stdout), String::from_utf8_lossy(&answer.stderr));
         let Some(target) = details.lines().find_map(|line| line.strip_prefix("Target: ")) else {
             return Ok(Self::Other);
         };
@@ -38,7 +39,9 @@ impl Toolchain {
         let list = details.lines().skip_while(|line| !line.starts_with("#include <...>"));
         let folders =
             list.skip(1).map_while(|line| line.strip_prefix(' ')).map(|folder| format!("-idirafter{folder}"));
-        Ok(Self::Gcc([format!("--target={target}")].into_iter().chain(folders).collect()))
+        // On bare-metal Arm, gcc packs enums by default, and clang does not.
+        let enums = macros.contains("__ARM_SIZEOF_MINIMAL_ENUM 1\n").then(|| "-fshort-enums".to_owned());
+        Ok(Self::Gcc([format!("--target={target}")].into_iter().chain(folders).chain(enums).collect()))
     }
 }
 

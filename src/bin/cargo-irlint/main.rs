@@ -1,12 +1,18 @@
 //! `cargo irlint`. It hands over to the full program, whose `cargo build` then runs this same command in
-//! front of each rustc. So it is small, and does not load LLVM.
+//! front of each rustc and each C compiler. So it is small, and does not load LLVM.
 
+mod compiler;
 #[allow(dead_code, reason = "it has no use for the plugin")]
-#[path = "../cli/installation.rs"]
+#[path = "../../cli/installation.rs"]
 mod installation;
+#[path = "../../cli/project/cargo/note.rs"]
+mod note;
 #[allow(dead_code, reason = "the full program reads what this one writes")]
-#[path = "../cli/project/cargo/record.rs"]
+#[path = "../../cli/project/cargo/record.rs"]
 mod record;
+#[allow(dead_code, reason = "it wraps no linker")]
+#[path = "../../cli/wrap/launch/words.rs"]
+mod words;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -27,9 +33,13 @@ OPTIONS are those of `cargo build`, such as --release, --target, -p and --featur
 
 fn main() -> ExitCode {
     let words: Vec<_> = env::args_os().skip(1).collect();
+    let name = file_name(env::args_os().next().unwrap_or_default());
     // Cargo gives a subcommand its own name first.
     let is_subcommand = words.first().is_some_and(|word| word == "irlint");
     let outcome = match (env::var_os(FAILURES_VARIABLE), words.split_first()) {
+        _ if note::is_compiler_name(&name) => {
+            compiler::run(&name, &words).map_err(|error| format!("{name}: {error}"))
+        }
         (Some(failures), Some((rustc, arguments))) if !is_subcommand => {
             wrap(rustc, arguments, failures.as_ref()).map_err(|error| format!("{}: {error}", rustc.display()))
         }
@@ -39,6 +49,10 @@ fn main() -> ExitCode {
         eprintln!("irlint: error: {problem}");
         ExitCode::from(2)
     })
+}
+
+fn file_name(path: impl AsRef<Path>) -> String {
+    path.as_ref().file_name().unwrap_or_default().to_string_lossy().into_owned()
 }
 
 fn hand_over(words: &[OsString]) -> Result<ExitCode, String> {
