@@ -10,6 +10,9 @@ from dataclasses import dataclass, replace
 
 from signature_pairs import BOOL, DOUBLE, FLOAT, Pair, Scalar, Signature, Struct, Type, Vector, promoted
 
+# The twin reads all of a variable `int` that the ABI defines, which `va_arg(tail, int)` would not.
+EXTENDED = Scalar("extended_int", "signed", 64)
+
 
 @dataclass(frozen=True)
 class Slot:
@@ -135,6 +138,8 @@ class Program:
         twin = caller
         if not caller.prototyped:
             twin = replace(caller, prototyped=True, parameters=tuple(map(promoted, caller.parameters)))
+        if twin.tail:
+            twin = replace(twin, tail=tuple(EXTENDED if is_small(kind) else kind for kind in twin.tail))
         ending = [f"return GIVEN({self.twins.spell(twin.result)}, 0);"] if twin.result else []
         self.twins.define(f"twin_callee{number}", twin, twin_seen, ending)
 

@@ -9,7 +9,7 @@ use crate::llvm::{
     Context, LocatedValues, Location, Machine, MachineRegister, OwnedModule, Processor, Triple, isolate,
 };
 use crate::model::Gap;
-use crate::sys::{Child, Task};
+use crate::sys::{Child, ChildFailure, Task};
 
 /// A signature, and all else that bears on its lowering.
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -48,15 +48,17 @@ pub struct Piece {
 }
 
 /// In the order of the questions. Each gap's subject is left to the caller.
-pub fn layouts(questions: &[LayoutQuestion]) -> Vec<Result<CallLayout, Gap>> {
+pub fn layouts(questions: &[LayoutQuestion]) -> Vec<Result<CallLayout, Box<Gap>>> {
     let answers = isolate::map(Task::new("ask where arguments are passed", 30), questions, layout, |_| ());
     let refused =
         |why: String| Gap::input("", format!("the backend does not tell where it puts the values{why}"));
-    let answer = |answer: Result<Option<_>, crate::sys::ChildFailure>| match answer {
-        Ok(layout) => layout.ok_or_else(|| refused(String::new())),
-        Err(failure) => {
-            Err(failure.diagnostic().map_or_else(|| failure.gap(""), |why| refused(format!(": {why}"))))
-        }
+    let explain = |failure: ChildFailure| {
+        failure.diagnostic().map_or_else(|| failure.gap(""), |why| refused(format!(": {why}")))
+    };
+    let answer = |answer| match answer {
+        Ok(Some(layout)) => Ok(layout),
+        Ok(None) => Err(Box::new(refused(String::new()))),
+        Err(failure) => Err(Box::new(explain(failure))),
     };
     answers.into_iter().map(answer).collect()
 }

@@ -13,12 +13,18 @@ pub enum DebugTag {
     Class,
     Const,
     Enumeration,
+    Float,
+    Integer,
+    /// Or a base class.
+    Member,
     Pointer,
     Reference,
     Structure,
     Subroutine,
     Typedef,
     Union,
+    /// An `Integer` that is unsigned, and no character.
+    Unsigned,
     Other,
 }
 
@@ -27,9 +33,12 @@ pub struct DebugType<'m> {
     pub tag: DebugTag,
     pub name: Cow<'m, str>,
     pub bytes: u64,
+    /// For a member.
+    pub offset: u64,
+    pub is_bit_field: bool,
     /// What it points to, qualifies, renames or holds. None stands for `void`.
     pub base: Option<Metadata<'m>>,
-    elements: Option<Metadata<'m>>,
+    pub(super) elements: Option<Metadata<'m>>,
 }
 
 impl<'m> DebugType<'m> {
@@ -49,13 +58,26 @@ impl<'m> Global<'m> {
 
 impl<'m> Metadata<'m> {
     pub fn as_debug_type(self) -> DebugType<'m> {
-        let mut raw = RawDebugType { tag: 0, name: Bytes::EMPTY, bits: 0, base: null(), elements: null() };
+        let mut raw = RawDebugType {
+            tag: 0,
+            name: Bytes::EMPTY,
+            bits: 0,
+            base: null(),
+            elements: null(),
+            offsetInBits: 0,
+            encoding: 0,
+            isBitField: false,
+        };
         query!(irlint_describe_type(self, &mut raw));
         // The numbers are DWARF's.
         let tag = match raw.tag {
             0x01 => DebugTag::Array,
             0x02 => DebugTag::Class,
             0x04 => DebugTag::Enumeration,
+            0x0d | 0x1c => DebugTag::Member,
+            0x24 if raw.encoding == 0x04 => DebugTag::Float,
+            0x24 if raw.encoding == 0x07 => DebugTag::Unsigned,
+            0x24 if matches!(raw.encoding, 0x02 | 0x05..=0x08 | 0x10) => DebugTag::Integer,
             0x0f => DebugTag::Pointer,
             0x10 | 0x42 => DebugTag::Reference,
             0x13 => DebugTag::Structure,
@@ -68,6 +90,14 @@ impl<'m> Metadata<'m> {
         // SAFETY: the context owns the nodes and their strings.
         let (name, base, elements) =
             unsafe { (raw.name.get(), Self::from_raw(raw.base), Self::from_raw(raw.elements)) };
-        DebugType { tag, name: to_text(name), bytes: raw.bits / 8, base, elements }
+        DebugType {
+            tag,
+            name: to_text(name),
+            bytes: raw.bits / 8,
+            offset: raw.offsetInBits / 8,
+            is_bit_field: raw.isBitField,
+            base,
+            elements,
+        }
     }
 }

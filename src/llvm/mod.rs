@@ -43,7 +43,7 @@ pub use analyses::LlvmAnalyses;
 pub use attributes::{Attribute, AttributeKinds};
 pub use convention::{LocatedValues, Location, MachineRegister};
 pub use copy::Copier;
-pub use debug_type::DebugTag;
+pub use debug_type::{DebugTag, DebugType};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Topic};
 pub use global::{Function, Global, Linkage};
 pub use handles::{DeletionHandle, DeletionListener, ModuleHandle, WeakHandle};

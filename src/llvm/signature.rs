@@ -65,6 +65,15 @@ impl<'m> Function<'m> {
 }
 
 impl Instruction<'_> {
+    pub fn is_in_entry_block(self) -> bool {
+        query!(irlint_is_in_entry_block(self))
+    }
+
+    /// Whether it is an `icmp eq` or an `icmp ne`.
+    pub fn is_equality(self) -> bool {
+        query!(irlint_is_equality(self))
+    }
+
     /// The byte at which an `extractvalue` or an `insertvalue` works.
     pub fn aggregate_offset(self) -> u64 {
         query!(irlint_aggregate_offset(self))

@@ -1,7 +1,7 @@
 //! Compares the modules of lld's LTO with each other. ThinLTO shows them one at a time, on several
 //! threads, so each leaves its facts here, and they are judged when the linker ends.
 
-use std::sync::{Mutex, Once};
+use std::sync::{Mutex, Once, OnceLock};
 
 use super::check::{host_options, source};
 use super::output::{leave_out_known, print, print_gap};
@@ -16,6 +16,11 @@ use crate::sys::{Child, panics};
 /// Each module's name and facts. They are encoded, since facts belong to one thread.
 static MODULES: Mutex<Vec<(String, Vec<u8>)>> = Mutex::new(Vec::new());
 
+fn arguments() -> &'static LinkerArguments {
+    static ARGUMENTS: OnceLock<LinkerArguments> = OnceLock::new();
+    ARGUMENTS.get_or_init(|| LinkerArguments::parse(&Vec::from_iter(std::env::args_os().skip(1))))
+}
+
 /// With only the lints that compare modules. None if all of those are off.
 fn for_comparing(options: &Options) -> Option<Options> {
     let lints = Driver::new(options, Scope::All).lints_needing(Need::of::<Interface>());
@@ -25,7 +30,8 @@ fn for_comparing(options: &Options) -> Option<Options> {
 /// For a module on which none of LTO's passes has run yet.
 pub(super) fn add(module: Module, options: &Options) {
     // Under `--wrap` the check of the link reads the files themselves, which tell more.
-    let Some(options) = for_comparing(options).filter(|_| !options.build.is_wrapped) else { return };
+    let is_judged_later = options.build.is_wrapped && !arguments().is_relocatable;
+    let Some(options) = for_comparing(options).filter(|_| !is_judged_later) else { return };
     let cx = ModuleContext::new(module, &options.build, Compilation::at(Stage::BeforeLink));
     let mut facts = Facts::gather(&cx, source(module), Driver::new(&options, Scope::All).needs());
     facts[0].set(Interface::of(&cx, InterfaceScope::Joined, None));
@@ -56,7 +62,7 @@ fn judge(options: &Options) {
     print(None, options, &report, true);
     if report.has_error() {
         // Or the next `make` would take the link for done. The status tells of the error either way.
-        let output = LinkerArguments::parse(&Vec::from_iter(std::env::args_os().skip(1))).output;
+        let output = &arguments().output;
         if output.is_file() && std::env::args_os().any(|word| word == "-o") {
             std::fs::remove_file(output).ok();
         }

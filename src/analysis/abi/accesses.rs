@@ -99,3 +99,18 @@ pub(super) fn visit_accesses<'m>(
     }
     true
 }
+
+pub(super) fn is_slot(pointer: Value) -> bool {
+    pointer.as_instruction().is_some_and(|slot| slot.opcode() == Opcode::LLVMAlloca)
+}
+
+/// Where the last write through this pointer ends. None if that is not known.
+pub(super) fn written_extent<'m>(module: Module<'m>, pointer: Value<'m>) -> Option<u64> {
+    let mut extent = 0;
+    let is_known = visit_accesses(module, pointer, &mut |access: MemoryAccess<'m>| {
+        let end = access.offset.zip(access.bytes).map(|(offset, bytes)| bytes.saturating_add_signed(offset));
+        extent = extent.max(end.unwrap_or_default());
+        end.is_some()
+    });
+    is_known.then_some(extent)
+}

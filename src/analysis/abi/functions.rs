@@ -2,10 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::accesses::{AccessKind, MemoryAccess, visit_accesses};
+use super::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses, written_extent};
 use super::tables::{InterfaceBuilder, push};
 use super::{
-    CallUse, CalleeRef, DefinedFunction, Demand, FunctionRef, InterfaceScope, Prototype, Sharing,
+    ByteSet, CallUse, CalleeRef, DefinedFunction, Demand, FunctionRef, InterfaceScope, Prototype, Sharing,
     SourceLanguage, Spot, Supply, TableIndex,
 };
 use crate::analysis::globals_in;
@@ -46,9 +46,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
 
     /// For a local variable that is only ever given this one function.
     fn add_calls_through_slot(&mut self, function: Global<'m>, store: Instruction<'m>) {
-        let is_slot =
-            |pointer: &Value| pointer.as_instruction().is_some_and(|it| it.opcode() == Opcode::LLVMAlloca);
-        let Some(slot) = store.operand(1).filter(is_slot) else { return };
+        let Some(slot) = store.operand(1).filter(|&pointer| is_slot(pointer)) else { return };
         let mut calls = Vec::new();
         let is_certain = visit_accesses(self.cx.module, slot, &mut |access: MemoryAccess<'m>| {
             let is_load = access.kind == AccessKind::Load && access.offset == Some(0);
@@ -60,7 +58,8 @@ impl<'m> InterfaceBuilder<'_, 'm> {
 
     /// `is_direct` is false if the call names something that holds the callee's address.
     pub fn add_call(&mut self, callee: Global<'m>, call: Instruction<'m>, is_direct: bool) {
-        let (sharing, declaration) = (Sharing::of(callee), is_direct.then_some(callee));
+        let (sharing, declaration) =
+            (Sharing::of(callee), (is_direct && callee.is_declaration()).then_some(callee));
         let is_replaceable =
             matches!(sharing, Sharing::Declared | Sharing::Weak) || body_of(callee).is_none();
         let reference = match body_of(callee).filter(|_| !is_replaceable) {
@@ -101,22 +100,34 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let Some(caller) = call.function().filter(|caller| self.cx.is_live(**caller)) else { return };
         let Some((signature, defined)) = self.signature_of_call(call) else { return };
         let (module, subtarget) = (self.cx.module, self.subtarget(caller));
-        let supply = |(index, value)| Supply {
-            is_coerced: self.is_coerced(defined, index),
-            ..Supply::of(value, RANGE_DEPTH)
+        let supply = |(index, value)| {
+            let own =
+                Supply { is_coerced: self.is_coerced(defined, index), ..Supply::of(value, RANGE_DEPTH) };
+            // Fortran passes a constant by its address.
+            let is_constant =
+                own.is_constant || (self.language == SourceLanguage::Fortran && holds_constant(value));
+            Supply { is_constant, ..own }
         };
         let is_object = |value: Value| {
             value.ty().kind() == TypeKind::Pointer { address_space: 0 } && {
                 let base = value.strip_casts();
-                base.as_global().is_some()
-                    || base.as_instruction().is_some_and(|it| it.opcode() == Opcode::LLVMAlloca)
+                base.as_global().is_some() || is_slot(base)
             }
         };
+        let prototype = Prototype { signature, subtarget, source_type: None, spot: Spot::default() };
+        let room = self
+            .interface
+            .signature(&prototype)
+            .struct_return()
+            .and_then(|(index, _)| call.inputs().nth(index - 1));
+        let pointee = room.map(|room| {
+            if is_slot(room) { ByteSet::read_through(module, room, Some(call)) } else { ByteSet::ALL }
+        });
         let new = CallUse {
             callee,
-            prototype: Prototype { signature, subtarget, source_type: None, spot: Spot::default() },
+            prototype,
             supplies: [Supply::UNKNOWN].into_iter().chain((1..).zip(call.inputs()).map(supply)).collect(),
-            result: Demand::of(module, *call, self.is_coerced(defined, 0)),
+            result: Demand { pointee, ..Demand::of(module, *call, self.is_coerced(defined, 0)) },
             passes_object: call.inputs().any(is_object),
             spot: Spot::default(),
             is_in_input: false,
@@ -137,7 +148,8 @@ impl<'m> InterfaceBuilder<'_, 'm> {
     pub fn add_call_groups(&mut self) {
         for (mut call, instruction, declaration) in std::mem::take(&mut self.calls.pending) {
             call.spot = self.spot(*instruction);
-            if let Some(declaration) = declaration {
+            // Flang makes a declaration up from the first call.
+            if let Some(declaration) = declaration.filter(|_| self.language != SourceLanguage::Fortran) {
                 call.prototype.source_type = self.source_type(declaration);
                 call.prototype.spot = self.spot(*declaration);
             }
@@ -183,11 +195,20 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let (subtarget, source_type, spot) =
             (self.subtarget(body), self.source_type(*body), self.spot(**body));
         let prototype = Prototype { signature, subtarget, source_type, spot };
-        let values = &self.interface.signature(&prototype).values;
-        let demand = |(index, argument): (u32, _)| match values[index as usize].is_by_value() {
-            true => Demand::of_memory(module, argument),
-            false => Demand::of(module, argument, self.is_coerced(defined, index)),
+        let signature = self.interface.signature(&prototype);
+        let demand = |(index, argument): (u32, _)| {
+            let value = &signature.values[index as usize];
+            let is_indirect =
+                self.interface.members(&prototype, index as usize).is_some_and(|it| it.are_behind(value));
+            let pointee =
+                (is_indirect || value.is_by_value()).then(|| ByteSet::read_through(module, argument, None));
+            let own = Demand::of_argument(module, argument, self.is_coerced(defined, index));
+            Demand { bytes: pointee.filter(|_| value.is_by_value()).unwrap_or(own.bytes), pointee, ..own }
         };
+        let written = |(index, bytes): (usize, u64)| {
+            Some(written_extent(module, body.arguments().nth(index - 1)?).unwrap_or(bytes))
+        };
+        let result_bytes_written = signature.struct_return().and_then(written).unwrap_or_default();
         let demands =
             [Demand::default()].into_iter().chain((1..).zip(body.arguments()).map(demand)).collect();
         let returns = body
@@ -206,6 +227,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             prototype,
             demands,
             result,
+            result_bytes_written,
             reads_variable_arguments: body.value_type().is_variadic() && body.instructions().any(starts_list),
         }
     }
@@ -218,6 +240,14 @@ impl CallUse {
             && self.passes_object >= other.passes_object
             && self.supplies.iter().zip(&other.supplies).all(|(&own, &theirs)| own.or(theirs) == own)
     }
+}
+
+fn holds_constant(pointer: Value) -> bool {
+    let stores =
+        pointer.users().filter_map(Value::as_instruction).filter(|user| user.opcode() == Opcode::LLVMStore);
+    let mut stored = stores.filter_map(|store| store.operand(0)).peekable();
+    pointer.as_global().is_some_and(Global::is_read_only)
+        || (is_slot(pointer) && stored.peek().is_some() && stored.all(Value::is_constant_data))
 }
 
 /// The calls of the address that this instruction gives.

@@ -2,11 +2,13 @@
 //! its own are really like. This is plain data, so that the two can be compared across files.
 
 mod accesses;
+mod demand;
 mod functions;
+mod members;
 mod signature;
 mod source;
+mod supply;
 mod tables;
-mod values;
 mod variables;
 
 use serde::{Deserialize, Serialize};
@@ -14,9 +16,11 @@ use serde::{Deserialize, Serialize};
 use super::{BuildOptions, Compilation, ModuleContext, Stage};
 use crate::llvm::{Metadata, Module};
 use crate::model::{Position, Site};
+pub use demand::{ByteSet, Demand};
+pub use members::Members;
 pub use signature::{AbiSignature, AbiType, AbiValue, Leaf, LeafClass, Passing};
+pub use supply::Supply;
 use tables::InterfaceBuilder;
-pub use values::{ByteSet, Demand, Supply};
 
 /// An index in one of an [`Interface`]'s tables.
 pub type TableIndex = u32;
@@ -103,6 +107,8 @@ pub struct DefinedFunction {
     pub demands: Vec<Demand>,
     /// None if it never returns.
     pub result: Option<Supply>,
+    /// How far it may write into the memory for its result.
+    pub result_bytes_written: u64,
     pub reads_variable_arguments: bool,
 }
 
@@ -207,6 +213,10 @@ pub struct SourceType {
     pub parts: Vec<TableIndex>,
     /// Those that lie in the memory that it holds or points to.
     pub in_memory: Vec<SizedType>,
+    /// For each of a function's parts that is a structure, by its index.
+    pub members: Vec<(usize, Members)>,
+    /// The indices of the parts that are `unsigned int`.
+    pub unsigned: Vec<usize>,
 }
 
 /// A type whose size is up to an option: an enumeration, or `wchar_t`.

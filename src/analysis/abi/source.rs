@@ -5,8 +5,8 @@ use std::rc::Rc;
 use rustc_hash::FxHashMap;
 
 use super::tables::{InterfaceBuilder, push};
-use super::{SizedType, SourceType, TableIndex};
-use crate::llvm::{DebugTag, Global, Metadata};
+use super::{Members, SizedType, SourceLanguage, SourceType, TableIndex};
+use crate::llvm::{DebugTag, DebugType, Global, Metadata};
 
 /// Damaged debug information may have cycles.
 const DEEPEST: u32 = 12;
@@ -41,7 +41,15 @@ impl<'m> InterfaceBuilder<'_, 'm> {
                 add_new(&mut in_memory, &self.contents(memory, DEEPEST));
             }
         }
-        let index = push(&mut self.interface.source_types, SourceType { parts, in_memory });
+        // Other languages describe their types too differently to compare them.
+        let has_members = !is_variable && self.language == SourceLanguage::C;
+        let described = nodes.iter().enumerate().filter(|_| has_members);
+        let members = described.filter_map(|(index, &part)| Some((index, Members::of(part?)?))).collect();
+        let is_unsigned =
+            |part| matches!(plain(part).as_debug_type(), DebugType { tag: DebugTag::Unsigned, bytes: 4, .. });
+        let unsigned = (0..nodes.len()).filter(|&index| nodes[index].is_some_and(is_unsigned)).collect();
+        let index =
+            push(&mut self.interface.source_types, SourceType { parts, in_memory, members, unsigned });
         self.source_types.types.insert(node, index);
         Some(index)
     }
@@ -112,7 +120,7 @@ fn aliases(node: Metadata<'_>) -> impl Iterator<Item = Metadata<'_>> {
     std::iter::successors(Some(node), next).take(DEEPEST as usize)
 }
 
-fn plain(node: Metadata<'_>) -> Metadata<'_> {
+pub(super) fn plain(node: Metadata<'_>) -> Metadata<'_> {
     aliases(node).last().unwrap_or(node)
 }
 

@@ -197,9 +197,7 @@ impl<'m> AccessSummary<'m> {
                 let end = bytes.saturating_add_signed(offset);
                 keep_greatest(&mut self.farthest, end);
                 // An unrolled loop has constant accesses that its tests may never let run.
-                if offset == 0
-                    || instruction.block() == instruction.function().and_then(|own| own.blocks().next())
-                {
+                if offset == 0 || instruction.is_in_entry_block() {
                     keep_greatest(&mut self.farthest_certain, end);
                 }
             }

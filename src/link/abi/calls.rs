@@ -70,7 +70,7 @@ fn call_of(copy: &DefinedFunction) -> CallUse {
         callee: CalleeRef::Function(FunctionRef::Named(copy.name)),
         prototype: copy.prototype,
         supplies: copy.demands.iter().map(supply).collect(),
-        result: Demand { bytes: ByteSet::ALL, ..Demand::default() },
+        result: Demand { bytes: ByteSet::ALL, pointee: Some(ByteSet::ALL), ..Demand::default() },
         passes_object: true,
         spot: copy.prototype.spot,
         is_in_input: false,
@@ -89,6 +89,11 @@ fn may_differ(pair: &CallMismatch) -> bool {
                 && (leaf.bytes > 16 || pair.caller.options.triple.starts_with('i'))
         }) && subtargets[0] != subtargets[1])
         || options::float_abi(pair).is_some()
+        || (0..sent.named_values().len()).any(|value| {
+            let own = pair.caller.members(&pair.call.prototype, value);
+            own.is_some()
+                && callee.interface.members(&callee.item.prototype, value).is_some_and(|it| Some(it) != own)
+        })
 }
 
 fn question<'a>(
@@ -124,11 +129,17 @@ fn judge<'a>(suspects: Vec<Vec<CallMismatch<'a>>>, found: &mut AbiMismatches<'a>
         });
     }
     let answers = if asked.is_empty() { Vec::new() } else { layouts(&asked) };
-    let fault = |pair: &CallMismatch<'a>| -> Result<Option<CallFault>, Gap> {
+    let fault = |pair: &CallMismatch<'a>| -> Result<Option<CallFault>, Box<Gap>> {
         if needs_backend(&pair) {
             let [sent, restyled, taken] =
-                questions(pair).map(|question| answers[indices[&question]].as_ref().map_err(Gap::clone));
-            return Ok(passing::fault(pair, sent?, restyled?, taken?));
+                questions(pair).map(|question| answers[indices[&question]].as_ref().map_err(Box::clone));
+            return match passing::fault(pair, sent?, restyled?, taken?) {
+                Some(fault) if passing::is_optional(pair, &fault) => Err(Box::new(Gap::input(
+                    "",
+                    "a constant that it passes may decide whether the arguments that it omits are read",
+                ))),
+                fault => Ok(fault),
+            };
         }
         Ok(passing::is_undefined(pair)
             .then_some(CallFault::Undefined)
@@ -142,7 +153,7 @@ fn judge<'a>(suspects: Vec<Vec<CallMismatch<'a>>>, found: &mut AbiMismatches<'a>
                 Err(gap) => {
                     let what =
                         format!("a call that differs from the definition of {}", quoted(pair.symbol()));
-                    found.gaps.push((pair.unit, Gap { what, ..gap }.at(pair.caller.site(pair.call.spot))));
+                    found.gaps.push((pair.unit, Gap { what, ..*gap }.at(pair.caller.site(pair.call.spot))));
                     continue 'calls;
                 }
             }

@@ -3,6 +3,7 @@
 mod calls;
 mod definitions;
 mod options;
+mod party;
 mod passing;
 mod transfer;
 mod variables;

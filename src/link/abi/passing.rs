@@ -1,8 +1,9 @@
 //! Judges one call by where the caller puts its values and where the callee looks for them.
 
 use super::CallMismatch;
-use super::transfer::{Party, ValueFault, ValueTransfer};
-use crate::analysis::abi::{AbiType, CalleeRef, FunctionRef, LeafClass, SourceLanguage};
+use super::party::Party;
+use super::transfer::{ValueFault, ValueTransfer};
+use crate::analysis::abi::{AbiType, ByteSet, CalleeRef, Demand, FunctionRef, LeafClass, Supply};
 use crate::backend::CallLayout;
 use crate::llvm::{Location, MachineRegister};
 
@@ -56,21 +57,19 @@ pub(super) fn fault(
     taken: &CallLayout,
 ) -> Option<CallFault> {
     let (call, callee) = (&pair.call, pair.callee.item);
-    let party =
-        |signature, layout, language| Party { signature, layout, is_rust: language == SourceLanguage::Rust };
-    let caller = party(pair.sent(), restyled, pair.caller.options.language);
-    let defined = party(pair.taken(), taken, pair.callee.interface.options.language);
-    let is_big_endian = pair.caller.options.is_big_endian;
-    let of_argument = |value: usize| {
-        let transfer =
-            ValueTransfer { reader: &defined, writer: &caller, supplies: &call.supplies, is_big_endian };
-        transfer.fault(value, callee.demands[value])
-    };
-    let of_result = || {
-        let transfer =
-            ValueTransfer { reader: &caller, writer: &defined, supplies: &[callee.result?], is_big_endian };
-        transfer.fault(0, call.result)
-    };
+    let [caller, defined] = &Party::both(pair, sent, restyled, taken);
+    let (is_big_endian, results) = (pair.caller.options.is_big_endian, Vec::from_iter(callee.result));
+    let inward = ValueTransfer { reader: defined, writer: caller, supplies: &call.supplies, is_big_endian };
+    let outward = ValueTransfer { reader: caller, writer: defined, supplies: &results, is_big_endian };
+    let of_argument = |value: usize| inward.fault(value, callee.demands[value]);
+    let of_result =
+        || match (pair.sent().struct_return(), pair.taken().struct_return()) {
+            _ if results.is_empty() => None,
+            (Some(_), Some(_)) => outward.fault_of_contents(0, 0, call.result.pointee?).map(|kind| {
+                ValueFault { kind, read: 0, written: Some(0), location: None, counterpart: None }
+            }),
+            _ => outward.fault(0, call.result),
+        };
     let after_return = || {
         let has_x87_result = |layout: &CallLayout| {
             let is_x87 = |location: &Location| matches!(location, Location::Register(register) if register.name == "fp0");
@@ -88,10 +87,22 @@ pub(super) fn fault(
                 .then_some(CallFault::Clobbered),
         }
     };
-    struct_return(pair, restyled, taken)
+    struct_return(pair, sent, taken)
         .or_else(|| restyling(pair, sent, restyled))
         .or_else(|| (1..callee.demands.len()).find_map(of_argument).or_else(of_result).map(CallFault::Value))
         .or_else(after_return)
+}
+
+/// Old code passes last arguments only where a constant before them asks for that, as callers of `open` do.
+pub(super) fn is_optional(pair: &CallMismatch, fault: &CallFault) -> bool {
+    let demands = &pair.callee.item.demands;
+    let is_left_out = matches!(fault, CallFault::Value(fault) if fault.read >= pair.call.supplies.len());
+    let decides = |(demand, supply): (&Demand, &Supply)| {
+        supply.is_constant && (demand.selects || (demand.tests_zero && supply.unsigned_bits == 0))
+    };
+    is_left_out
+        && demands[pair.call.supplies.len()..].iter().all(|demand| !demand.is_read_on_entry)
+        && demands.iter().zip(&pair.call.supplies).any(decides)
 }
 
 fn struct_return(pair: &CallMismatch, sent: &CallLayout, taken: &CallLayout) -> Option<CallFault> {
@@ -113,8 +124,10 @@ fn struct_return(pair: &CallMismatch, sent: &CallLayout, taken: &CallLayout) -> 
     };
     let agrees = match (own, theirs) {
         (None, None) => true,
-        (Some((_, own)), Some((_, theirs))) => own == theirs,
-        (Some((index, _)), None) => is_by_hand(index, 0),
+        (Some((_, room)), Some(_)) => pair.callee.item.result_bytes_written <= room,
+        (Some((index, _)), None) => {
+            is_by_hand(index, 0) || pair.call.result.pointee.is_some_and(ByteSet::is_empty)
+        }
         (None, Some((index, _))) => is_by_hand(index, 1),
     };
     let bytes = |found: Option<(usize, u64)>| found.map(|(_, bytes)| bytes);
@@ -138,7 +151,9 @@ fn restyling(pair: &CallMismatch, sent: &CallLayout, restyled: &CallLayout) -> O
         let has_moved = lacks.is_some() || (needed.is_empty() && !given.is_empty());
         has_moved.then(|| [given.first(), lacks].map(|register| register.map(|it| it.name.clone())))
     };
-    let moved = (1..values.len()).filter(is_read).find_map(|value| {
+    // An argument that both sides have as fixed is followed to its place.
+    let named = pair.sent().named_values().len().min(callee.demands.len());
+    let moved = (named..values.len()).filter(is_read).find_map(|value| {
         let [sent, taken] = lacking(Some(value))?;
         Some(CallFault::Restyled { value, sent, taken })
     });

@@ -86,7 +86,8 @@ impl<'a> LinkModel<'a> {
                 facts.set(allowances);
                 facts.set(sections);
                 facts.set(side);
-                facts.set(interface.unwrap_or_default());
+                // The bitcode that went into LTO tells more than what came out.
+                facts.set(interface.filter(|_| !self.is_from_lto(index)).unwrap_or_default());
                 libcalls.absorb(recorded.libcalls);
             }
             let is_dead = |call: &LibraryCall| {

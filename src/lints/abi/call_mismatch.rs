@@ -106,12 +106,7 @@ pub(super) fn describe(pair: &CallMismatch, fault: &CallFault) -> (String, Strin
                 bytes(*taken),
                 bytes(*sent)
             ),
-            if taken > sent {
-                "the callee writes past the caller's buffer"
-            } else {
-                "a part of the result is never set"
-            }
-            .into(),
+            "the callee writes past the caller's buffer".into(),
         ),
         CallFault::StructReturn { sent: Some(_), .. } => (
             format!("{name} returns {}, but this call expects a result in memory", callee.returns()),
@@ -177,11 +172,12 @@ fn of_value(pair: &CallMismatch, fault: &ValueFault) -> (String, String) {
             format!("{name} reads the hidden length of a character argument, which this call does not pass")
         }
         None if callee.follows_source() || callee.in_source().is_none() => {
-            format!(
-                "{name} reads {} as {argument}, but this call passes only {}",
-                callee.ty(fault.read),
-                call.argument_count()
-            )
+            let passed = if call.argument_count() == 0 {
+                "none".to_owned()
+            } else {
+                format!("only {}", call.argument_count())
+            };
+            format!("{name} reads {} as {argument}, but this call passes {passed}", callee.ty(fault.read))
         }
         None => format!("{name} reads more arguments than this call passes"),
         Some(sent) if callee.ty(fault.read) == call.ty(sent) => {

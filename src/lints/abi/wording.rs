@@ -33,19 +33,16 @@ impl<'a> Spelling<'a> {
         parts.into_iter().flatten().map(|&part| self.interface.text(part)).collect()
     }
 
-    /// A value's place among the source's parameters, from 1. The pointer to a result has none.
     pub fn number(self, value: usize) -> usize {
-        value - usize::from(self.signature.struct_return().is_some_and(|(index, _)| index <= value))
+        self.signature.source_number(value)
     }
 
     pub fn argument_count(self) -> usize {
-        self.number(self.signature.values.len() - 1)
+        self.signature.count_arguments(&self.signature.values)
     }
 
-    /// Whether each value is one parameter of the source. A structure may have become several.
     pub fn follows_source(self) -> bool {
-        let named = self.source().iter().skip(1).filter(|&&part| part != "...").count();
-        named == self.number(self.signature.named_values().len() - 1)
+        self.interface.follows_source(&self.prototype)
     }
 
     /// Between backticks: in the source's words where they are known, and else in IR's.
@@ -90,6 +87,9 @@ impl<'a> Spelling<'a> {
         let source = self.source();
         let (result, parameters) =
             source.split_first().filter(|(_, parameters)| parameters.first() != Some(&"..."))?;
+        if parameters.is_empty() && !self.follows_source() {
+            return None;
+        }
         Some(match self.interface.options.language {
             SourceLanguage::Rust => {
                 format!("`fn({}) -> {}`", parameters.join(", "), result.replace("void", "()"))

@@ -219,6 +219,9 @@ pub struct RawDebugType {
     pub bits: u64,
     pub base: *const llvm_Metadata,
     pub elements: *const llvm_Metadata,
+    pub offsetInBits: u64,
+    pub encoding: ::std::ffi::c_uint,
+    pub isBitField: bool,
 }
 unsafe extern "C" {
     pub fn irlint_analyses_new() -> *mut AnalysisManagers;
@@ -501,6 +504,8 @@ unsafe extern "C" {
     ) -> u64;
     pub fn irlint_aggregate_offset(instruction: *const llvm_Instruction) -> u64;
     pub fn irlint_access_alignment(instruction: *const llvm_Instruction, operand: ::std::ffi::c_uint) -> u64;
+    pub fn irlint_is_in_entry_block(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_is_equality(instruction: *const llvm_Instruction) -> bool;
     pub fn irlint_is_big_endian(module: *const llvm_Module) -> bool;
     pub fn irlint_debug_type(global: *const llvm_GlobalValue) -> *const llvm_Metadata;
     pub fn irlint_describe_type(node: *const llvm_Metadata, out: *mut RawDebugType);

@@ -91,10 +91,15 @@ struct LocationReader {
     for (const MachineInstr *step : found) {
       if (step->isCopy() && carriesValue(step->getOperand(1)))
         tell(RawRole::Stored, probedAddress(*store), step->getOperand(1).getReg().asMCReg(), step->getOperand(0).getReg());
+      // A load may reach from the slot of one half of a value into that of the other.
+      int64_t start = 0, loaded = 0;
+      for (const MachineMemOperand *access : step->memoperands())
+        if (access->isLoad() && access->getSize().hasValue())
+          start = access->getOffset(), loaded = access->getSize().getValue().getKnownMinValue();
       for (const MachineOperand &operand : step->operands())
         if (operand.isFI() && frame.isFixedObjectIndex(operand.getIndex()))
-          tell(RawRole::Stored, probedAddress(*store), frame.getObjectOffset(operand.getIndex()),
-               frame.getObjectSize(operand.getIndex()));
+          tell(RawRole::Stored, probedAddress(*store), frame.getObjectOffset(operand.getIndex()) + start,
+               std::max(loaded, frame.getObjectSize(operand.getIndex()) - start));
     }
   }
 

@@ -18,6 +18,9 @@ struct RawDebugType {
   Bytes name;
   uint64_t bits;
   const Metadata *base, *elements;
+  uint64_t offsetInBits;
+  unsigned encoding;
+  bool isBitField;
 };
 
 static AttributeList attributesAt(const Value *value) {
@@ -130,6 +133,15 @@ uint64_t irlint_access_alignment(const Instruction *instruction, unsigned operan
   return call ? call->getParamAlign(operand).valueOrOne().value() : 1;
 }
 
+bool irlint_is_in_entry_block(const Instruction *instruction) {
+  return instruction->getParent() && instruction->getParent()->isEntryBlock();
+}
+
+bool irlint_is_equality(const Instruction *instruction) {
+  auto *comparison = dyn_cast<ICmpInst>(instruction);
+  return comparison && comparison->isEquality();
+}
+
 bool irlint_is_big_endian(const Module *module) { return module->getDataLayout().isBigEndian(); }
 
 const Metadata *irlint_debug_type(const GlobalValue *global) {
@@ -143,11 +155,14 @@ const Metadata *irlint_debug_type(const GlobalValue *global) {
 
 // For a compile unit, the elements are its enumerations.
 void irlint_describe_type(const Metadata *node, RawDebugType *out) {
-  *out = {0, StringRef(), 0, nullptr, nullptr};
+  *out = {0, StringRef(), 0, nullptr, nullptr, 0, 0, false};
   if (auto *type = dyn_cast<DIType>(node))
-    *out = {unsigned(type->getTag()), type->getName(), type->getSizeInBits(), nullptr, nullptr};
-  if (auto *derived = dyn_cast<DIDerivedType>(node)) {
-    out->base = derived->isStaticMember() ? nullptr : derived->getRawBaseType();
+    *out = {unsigned(type->getTag()), type->getName(), type->getSizeInBits(), nullptr, nullptr,
+            type->getOffsetInBits(), 0, type->isBitField()};
+  if (auto *basic = dyn_cast<DIBasicType>(node)) {
+    out->encoding = basic->getEncoding();
+  } else if (auto *derived = dyn_cast<DIDerivedType>(node)) {
+    out->base = derived->isStaticMember() || derived->isVirtual() ? nullptr : derived->getRawBaseType();
   } else if (auto *composite = dyn_cast<DICompositeType>(node)) {
     out->base = composite->getRawBaseType();
     out->elements = composite->getRawElements();

@@ -10,6 +10,12 @@ extern _Alignas(32) unsigned char given[CAPACITY], seen[CAPACITY];
 // The compiler stores the register as it is wherever the ABI promises an extension to 32 or to 64 bits.
 #define SEE_SMALL(value, offset) (SEE((long long)(int)value, offset), SEE((int)value, offset + 8))
 
+#ifdef __riscv
+typedef long extended_int;
+#else
+typedef int extended_int;
+#endif
+
 struct pair {
   void *caller, *callee, *twin_caller, *twin_callee;
   int given_size, seen_size, twin_seen_size;

@@ -1,8 +1,8 @@
-//! How much of a value its reader looks at, and how much of it its writer needs.
+//! How much of a value its reader looks at.
 
 use serde::{Deserialize, Serialize};
 
-use super::accesses::{AccessKind, MemoryAccess, visit_accesses};
+use super::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses};
 use crate::llvm::{Instruction, Module, Opcode, TypeKind, Value};
 
 /// A set of a value's bytes, the lowest first. The last bit stands for all further ones.
@@ -14,6 +14,15 @@ impl ByteSet {
 
     fn first(count: u64) -> Self {
         Self(if count >= 64 { u64::MAX } else { (1 << count) - 1 })
+    }
+
+    /// What is read of the memory behind a pointer, other than by this call.
+    pub(super) fn read_through<'m>(
+        module: Module<'m>,
+        pointer: Value<'m>,
+        filler: Option<Instruction<'m>>,
+    ) -> Self {
+        DemandSearch { filler, ..DemandSearch::new(module) }.of_memory(pointer)
     }
 
     pub fn has(self, byte: u64) -> bool {
@@ -43,19 +52,16 @@ impl ByteSet {
 #[derive(Clone, Copy, PartialEq, Default, Debug, Serialize, Deserialize)]
 pub struct Demand {
     pub bytes: ByteSet,
+    /// The same for a structure that is passed or returned in memory.
+    pub pointee: Option<ByteSet>,
+    /// Whether it is read before any branch.
+    pub is_read_on_entry: bool,
+    /// Whether the code picks a path by which constant it is, or by whether it is zero.
+    pub selects: bool,
+    pub tests_zero: bool,
     /// Whether it is used in a way that may take the rest of its register for its extension.
     pub is_widened: bool,
     /// Whether it may be a piece of a structure, which its IR type says nothing about.
-    pub is_coerced: bool,
-}
-
-/// What a caller knows of an argument, or a callee of its result.
-#[derive(Clone, Copy, PartialEq, Debug, Serialize, Deserialize)]
-pub struct Supply {
-    /// The bits that hold it as a signed number, and as an unsigned one.
-    pub signed_bits: u8,
-    pub unsigned_bits: u8,
-    pub is_constant: bool,
     pub is_coerced: bool,
 }
 
@@ -69,68 +75,42 @@ impl Demand {
                 .is_some_and(|user| !matches!(user.opcode(), LLVMStore | LLVMTrunc | LLVMAnd))
         };
         let is_narrow = matches!(value.ty().kind(), TypeKind::Integer { bits: ..64 });
-        Self { bytes, is_widened: is_narrow && value.users().any(widens), is_coerced }
+        Self { bytes, is_widened: is_narrow && value.users().any(widens), is_coerced, ..Self::default() }
     }
 
-    /// For a `byval` argument.
-    pub(super) fn of_memory<'m>(module: Module<'m>, pointer: Value<'m>) -> Self {
-        Self { bytes: DemandSearch::new(module).of_memory(pointer), ..Self::default() }
+    /// The same, with what tells whether its function's other arguments may be optional.
+    pub(super) fn of_argument<'m>(module: Module<'m>, argument: Value<'m>, is_coerced: bool) -> Self {
+        let mut demand = Self::of(module, argument, is_coerced);
+        demand.add_tests(argument, 3);
+        demand
+    }
+
+    /// Looks at the first few uses, also through the argument's stack slot and through a load from it.
+    fn add_tests(&mut self, value: Value, depth: u32) {
+        use Opcode::*;
+        const MOST_USES: usize = 8;
+        for user in value.users().take(MOST_USES).filter_map(Value::as_instruction) {
+            let (opcode, second) = (user.opcode(), user.operand(1));
+            let slot = second.filter(|&pointer| opcode == LLVMStore && is_slot(pointer));
+            let is_spill = slot.is_some() || (opcode == LLVMLoad && is_slot(value));
+            self.is_read_on_entry |= !is_spill && opcode != LLVMSelect && user.is_in_entry_block();
+            match (opcode, second.and_then(Value::as_integer), slot) {
+                (LLVMSwitch, ..) | (LLVMAnd, Some(_), _) => self.selects = true,
+                (LLVMICmp, Some(1..), _) => self.selects |= user.is_equality(),
+                (LLVMICmp, ..) => self.tests_zero |= second.is_some_and(Value::is_zero),
+                (LLVMBr, ..) => self.tests_zero = true,
+                (LLVMLoad, ..) if depth > 0 => self.add_tests(*user, depth - 1),
+                (_, _, Some(slot)) if depth > 0 && slot != value => self.add_tests(slot, depth - 1),
+                _ => {}
+            }
+        }
     }
 
     pub fn covers(self, other: Self) -> bool {
-        other.bytes.0 & !self.bytes.0 == 0 && self.is_widened >= other.is_widened
-    }
-}
-
-impl Supply {
-    pub const UNKNOWN: Self =
-        Self { signed_bits: u8::MAX, unsigned_bits: u8::MAX, is_constant: false, is_coerced: false };
-
-    /// LLVM's own analysis of known bits costs too much to run on every argument.
-    pub(super) fn of(value: Value, depth: u32) -> Self {
-        let bits = |value: Value| match value.ty().kind() {
-            TypeKind::Integer { bits: bits @ ..=64 } => Some(bits),
-            _ => None,
-        };
-        let range = |signed: u32, unsigned: u32| Self {
-            signed_bits: signed as u8,
-            unsigned_bits: unsigned as u8,
-            ..Self::UNKNOWN
-        };
-        let Some(width) = bits(value) else {
-            return if value.is_zero() { Self { is_constant: true, ..range(1, 0) } } else { Self::UNKNOWN };
-        };
-        if let Some(number) = value.as_integer() {
-            let (top, unsigned) = (number << (64 - width), 64 - number.leading_zeros());
-            return Self {
-                is_constant: true,
-                ..range(width + 1 - top.leading_zeros().max(top.leading_ones()).min(width), unsigned)
-            };
-        }
-        let whole = range(width, width);
-        let Some(instruction) = value.as_instruction().filter(|_| depth > 0) else { return whole };
-        let operands = || instruction.operands().map(|operand| Self::of(operand, depth - 1));
-        let unsigned = |bits: u8| range((u32::from(bits) + 1).min(width), bits.into());
-        let found = match instruction.opcode() {
-            Opcode::LLVMZExt | Opcode::LLVMAnd => {
-                operands().map(|it| it.unsigned_bits).min().filter(|&it| it <= 64).map(unsigned)
-            }
-            Opcode::LLVMSExt => operands().next().map(|it| range(it.signed_bits.into(), width)),
-            Opcode::LLVMSelect => operands().skip(1).reduce(Self::or),
-            Opcode::LLVMPHI if instruction.operand(8).is_none() => operands().reduce(Self::or),
-            _ => None,
-        };
-        found.unwrap_or(whole)
-    }
-
-    /// What holds for both.
-    pub(super) fn or(self, other: Self) -> Self {
-        Self {
-            signed_bits: self.signed_bits.max(other.signed_bits),
-            unsigned_bits: self.unsigned_bits.max(other.unsigned_bits),
-            is_constant: self.is_constant && other.is_constant,
-            is_coerced: self.is_coerced && other.is_coerced,
-        }
+        let pointees = [self, other].map(|demand| demand.pointee.unwrap_or_default().0);
+        other.bytes.0 & !self.bytes.0 == 0
+            && pointees[1] & !pointees[0] == 0
+            && self.is_widened >= other.is_widened
     }
 }
 
@@ -139,11 +119,13 @@ struct DemandSearch<'m> {
     module: Module<'m>,
     /// Once they are spent, all bytes count as read. That also ends a cycle.
     steps_left: u32,
+    /// A call that gets the address only to write there.
+    filler: Option<Instruction<'m>>,
 }
 
 impl<'m> DemandSearch<'m> {
     fn new(module: Module<'m>) -> Self {
-        Self { module, steps_left: 64 }
+        Self { module, steps_left: 64, filler: None }
     }
 
     fn of_value(&mut self, value: Value<'m>) -> ByteSet {
@@ -207,6 +189,7 @@ impl<'m> DemandSearch<'m> {
             let offset = access.offset.and_then(|offset| u64::try_from(offset).ok());
             let read = match (access.kind, access.instruction, access.bytes) {
                 (AccessKind::Store(_), ..) => return true,
+                (_, Some(call), _) if Some(call) == self.filler => return true,
                 (AccessKind::Overwrite, Some(call), _) if call.called().is_some() => return true,
                 (AccessKind::Load, Some(load), _) if !module.is_big_endian() => self.of_value(*load),
                 (AccessKind::Load | AccessKind::Copy, _, Some(bytes)) => ByteSet::first(bytes),
