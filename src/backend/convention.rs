@@ -160,14 +160,6 @@ fn attributes(value: &AbiValue) -> String {
 impl CallLayout {
     /// None if an argument has no location, as on a target whose registers are all virtual.
     fn new(signature: &AbiSignature, addresses: &Addresses, found: LocatedValues) -> Option<Self> {
-        let is_claimed = |register: &MachineRegister| {
-            let claims = |(address, location, _): &(u64, Location, u64)| {
-                *address >= addresses.0[1]
-                    && matches!(location, Location::Register(own) if own.overlaps(register))
-            };
-            addresses.0.len() > 1 && found.stored.iter().any(claims)
-        };
-        let mut spare = found.live_ins.iter().filter(|(register, _)| !is_claimed(register));
         let mut pieces = Vec::new();
         for (index, value) in signature.named_values().iter().enumerate() {
             let mut own: Vec<Piece> = Vec::new();
@@ -197,7 +189,7 @@ impl CallLayout {
                 None if index == 0 || value.ty.bytes() == 0 => {}
                 None => return None,
                 Some(first) if value.is_by_value() => {
-                    pieces.extend(copied(first, value.ty.bytes(), &mut spare))
+                    pieces.extend(copied(first, value.ty.bytes(), &found.spilled))
                 }
                 Some(_) => pieces.extend(divided(own, &value.ty)),
             }
@@ -209,18 +201,17 @@ impl CallLayout {
 }
 
 /// The pieces of a `byval` argument, from where its address points.
-fn copied<'a>(
-    first: Piece,
-    bytes: u64,
-    spare: &mut impl Iterator<Item = &'a (MachineRegister, u64)>,
-) -> Vec<Piece> {
+fn copied(first: Piece, bytes: u64, spilled: &[(MachineRegister, i64, u64)]) -> Vec<Piece> {
     let Location::Stack(mut start) = first.location else {
         return vec![Piece { bytes, is_indirect: true, ..first }];
     };
     let (mut pieces, mut offset) = (Vec::new(), 0);
-    // On Arm its start comes in registers, which the callee stores just below the rest.
-    while start < 0 && offset < bytes {
-        let Some((register, width)) = spare.next() else { break };
+    // On some targets its start comes in registers, which the callee stores just below the rest.
+    while offset < bytes {
+        let Some((register, _, width)) = spilled.iter().find(|(_, at, width)| *at == start && *width > 0)
+        else {
+            break;
+        };
         let location = Location::Register(register.clone());
         pieces.push(Piece { offset, bytes: *width, width: *width, location, ..first });
         (start, offset) = (start + *width as i64, offset + width);

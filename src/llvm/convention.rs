@@ -35,8 +35,8 @@ pub struct LocatedValues {
     pub stored: Vec<(u64, Location, u64)>,
     /// Each register that the call uses, with the address that its value was loaded from, or zero.
     pub passed: Vec<(u64, MachineRegister)>,
-    /// The registers that the function reads on entry, in the order of its arguments, each with its bytes.
-    pub live_ins: Vec<(MachineRegister, u64)>,
+    /// The registers that the function stores among its arguments on the stack, each with the offset and its bytes.
+    pub spilled: Vec<(MachineRegister, i64, u64)>,
     /// A bit for each register that the call leaves as it was.
     pub preserved: Vec<u32>,
     /// The bytes that the callee takes off the stack.
@@ -59,7 +59,7 @@ impl Machine {
                 }
                 RawRole::Stored => found.stored.push((raw.address, Location::Register(register), raw.size)),
                 RawRole::Passed => found.passed.push((raw.address, register)),
-                RawRole::LiveIn => found.live_ins.push((register, raw.size)),
+                RawRole::Spilled => found.spilled.push((register, raw.offset, raw.size)),
                 RawRole::Preserved => found.preserved = register.units,
                 RawRole::Popped => found.popped = raw.offset,
             }

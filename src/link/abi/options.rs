@@ -48,7 +48,9 @@ pub(super) fn float_abi(pair: &CallMismatch) -> Option<OptionClash> {
     }
     let names =
         [name(pair.caller, &pair.call.prototype), name(pair.callee.interface, &pair.callee.item.prototype)];
-    (names[0] != names[1]).then(|| OptionClash::FloatAbi(names.map(str::to_owned)))
+    // These two differ only in whether the code may use the FPU.
+    let are_alike = names[0] == names[1] || names.iter().all(|name| name.starts_with("soft"));
+    (!are_alike).then(|| OptionClash::FloatAbi(names.map(str::to_owned)))
 }
 
 pub(super) fn in_memory_of_call(pair: &CallMismatch) -> Option<OptionClash> {

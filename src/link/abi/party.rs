@@ -21,6 +21,8 @@ pub(super) struct PartyValue<'a> {
     /// A piece of a structure whose members are not known has the class `Bytes`.
     pub leaves: Vec<Leaf>,
     pub is_structure: bool,
+    /// Whether the leaves are those of the source.
+    pub has_members: bool,
     /// Rustc describes a structure by any types that fill the same registers.
     pub may_be_padded: bool,
     /// Whether its type in the source is not known.
@@ -83,6 +85,7 @@ impl<'a> Party<'a> {
                         bytes: members.bytes,
                         leaves: members.leaves.clone(),
                         is_structure: true,
+                        has_members: true,
                         may_be_padded: false,
                         is_unspelled: false,
                         is_unsigned: false,
@@ -146,6 +149,7 @@ impl<'a> PartyValue<'a> {
             bytes: result.unwrap_or(ir.ty.bytes()),
             leaves: result.map_or_else(|| ir.ty.leaves().into_iter().map(blurred).collect(), whole),
             is_structure: ir.ty.is_aggregate(),
+            has_members: false,
             may_be_padded: is_gathered && is_rust,
             is_unspelled,
             is_unsigned: false,

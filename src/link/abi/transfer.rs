@@ -1,7 +1,7 @@
 //! Follows each byte that one side reads back to what the other side has put in that place.
 
 use super::party::Party;
-use crate::analysis::abi::{ByteSet, Demand, Leaf, LeafClass, Passing, Supply};
+use crate::analysis::abi::{AbiType, ByteSet, Demand, Leaf, LeafClass, Passing, Supply};
 use crate::backend::Piece;
 use crate::llvm::Location;
 
@@ -84,7 +84,9 @@ impl ValueTransfer<'_> {
     fn start(&self, party: &Party, piece: &Piece) -> i64 {
         match piece.location {
             Location::Register(_) => 0,
-            Location::Stack(offset) if self.is_big_endian && !party.values[piece.value].ir.is_by_value() => {
+            Location::Stack(offset)
+                if self.is_big_endian && !party.values[piece.value].ir.ty.is_aggregate() =>
+            {
                 -offset - piece.width as i64
             }
             Location::Stack(offset) => offset,
@@ -198,6 +200,10 @@ impl ValueTransfer<'_> {
         use LeafClass::*;
         let (own, value, supply) =
             (&self.reader.values[read], &self.writer.values[written], self.supplies[written]);
+        // A side whose source is not known may well have the same structure.
+        if (own.has_members && value.is_unspelled) || (value.has_members && own.is_unspelled) {
+            return None;
+        }
         let theirs = value.leaves.iter().find(|own| own.offset <= byte && byte - own.offset < own.bytes);
         let Some(theirs) = theirs else {
             return (leaf.class != Bytes && !(leaf.class == Float && index >= 10))
@@ -209,13 +215,6 @@ impl ValueTransfer<'_> {
             |leaf: &Leaf, is_unspelled: bool| leaf.class == Float && leaf.bytes == 8 && is_unspelled;
         match (leaf.class, theirs.class) {
             (Bytes, _) | (_, Bytes) => None,
-            // The side that lacks debug information may well have the same structure.
-            _ if own.ir.ty == value.ir.ty
-                && own.is_structure != value.is_structure
-                && (own.is_unspelled || value.is_unspelled) =>
-            {
-                None
-            }
             (Vector, Vector) => (!is_aligned).then_some(TransferFault::Misplaced),
             (Vector, _) if value.is_structure || may_be_pair(theirs, value.is_unspelled) => None,
             (_, Vector)
@@ -248,7 +247,9 @@ impl ValueTransfer<'_> {
         let supply = self.supplies[written.value];
         // A load from the stack takes only the value's own bytes.
         let is_register = matches!(read.location, Location::Register(_));
-        if !demand.is_widened || !is_register || self.reader.filled(read) <= read.bytes {
+        // A backend makes a `bool` in a whole register, whatever the attributes say.
+        let is_bool = theirs.ty == AbiType::Integer { bits: 1 };
+        if is_bool || !demand.is_widened || !is_register || self.reader.filled(read) <= read.bytes {
             return false;
         }
         let width = (8 * written.bytes).min(64) as u8;

@@ -5,7 +5,7 @@ use crate::link::Program;
 use crate::link::abi::{CallFault, CallMismatch, NEEDS, TransferFault, ValueFault};
 use crate::lints::ProgramFindings;
 use crate::llvm::quoted;
-use crate::model::{Finding, family};
+use crate::model::Finding;
 
 lint! {
     /// A call that passes or expects a value where its callee's definition does not have it.
@@ -73,9 +73,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
 
 /// The programmer did not write a call that the compiler added, and the lints for such calls say more.
 fn yield_to_libcall(_: &BuildOptions, findings: &mut Vec<Finding>) {
-    let key = |finding: &Finding| (finding.module, finding.symbol.clone());
-    let added: Vec<_> = findings.iter().filter(|it| it.lint == "libcall-abi-mismatch").map(key).collect();
-    findings.retain(|finding| family(&finding.lint) != "abi" || !added.contains(&key(finding)));
+    super::yield_to("libcall-abi-mismatch", findings);
 }
 
 /// The message, and what will happen.

@@ -1,8 +1,10 @@
 use super::wording::{self, ONE_HEADER, bytes};
+use crate::analysis::BuildOptions;
 use crate::link::Program;
 use crate::link::abi::{NEEDS, VariableFault, VariableMismatch};
 use crate::lints::ProgramFindings;
 use crate::llvm::quoted;
+use crate::model::Finding;
 
 lint! {
     /// A variable that one file uses as something other than its definition.
@@ -35,7 +37,7 @@ lint! {
     /// ## Fix
     ///
     /// Declare the variable once, as `extern char name[];`, in a header that the defining file includes too.
-    "abi-variable-mismatch", Warning, [Program(NEEDS, check)]
+    "abi-variable-mismatch", Warning, [Program(NEEDS, check), Review(yield_to_offload)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
@@ -48,6 +50,11 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             );
         }
     }
+}
+
+/// The lint for offloading tells of the same two sizes, and knows what the runtime does with them.
+fn yield_to_offload(_: &BuildOptions, findings: &mut Vec<Finding>) {
+    super::yield_to("offload-size-mismatch", findings);
 }
 
 /// The message, and what will happen.

@@ -74,7 +74,7 @@ pub struct BackendCallbacks {
 pub enum RawRole {
     Stored = 0,
     Passed = 1,
-    LiveIn = 2,
+    Spilled = 2,
     Preserved = 3,
     Popped = 4,
 }

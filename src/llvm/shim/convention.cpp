@@ -6,6 +6,7 @@
 #include "llvm/CodeGen/MachineFunctionPass.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/Passes.h"
+#include "llvm/CodeGen/PseudoSourceValue.h"
 #include "llvm/CodeGen/TargetInstrInfo.h"
 #include "llvm/CodeGen/TargetSubtargetInfo.h"
 #include "llvm/IR/Constants.h"
@@ -15,9 +16,9 @@
 
 using namespace llvm;
 
-enum class RawRole : uint8_t { Stored, Passed, LiveIn, Preserved, Popped };
+enum class RawRole : uint8_t { Stored, Passed, Spilled, Preserved, Popped };
 
-// A register has a name and units. A stack slot has an offset.
+// A register has a name and units. A stack slot has an offset, and so has a register that is spilled to one.
 struct RawLocation {
   RawRole role;
   uint64_t address;
@@ -53,12 +54,12 @@ struct LocationReader {
   std::vector<const MachineInstr *> all = {};
 
   // `copy` is the virtual register at the other end of the copy, whose class gives the size.
-  void tell(RawRole role, uint64_t address, MCRegister physical, Register copy) {
+  void tell(RawRole role, uint64_t address, MCRegister physical, Register copy, int64_t offset = 0) {
     SmallVector<unsigned> units;
     for (auto unit : target.regunits(physical))
       units.push_back(static_cast<unsigned>(unit));
     uint64_t bits = copy.isVirtual() ? target.getRegSizeInBits(*registers.getRegClass(copy)).getKnownMinValue() : 0;
-    sink.receive(sink.state, {role, address, StringRef(target.getName(physical)), units.data(), units.size(), 0, bits / 8});
+    sink.receive(sink.state, {role, address, StringRef(target.getName(physical)), units.data(), units.size(), offset, bits / 8});
   }
 
   void tell(RawRole role, uint64_t address, int64_t offset, uint64_t size, const unsigned *words = nullptr, size_t count = 0) {
@@ -88,19 +89,35 @@ struct LocationReader {
   void readStore(const MachineInstr *store) {
     std::vector<const MachineInstr *> found;
     collect(store, found);
+    uint64_t address = probedAddress(*store);
+    std::optional<int> slot;
+    bool isLoaded = false;
     for (const MachineInstr *step : found) {
-      if (step->isCopy() && carriesValue(step->getOperand(1)))
-        tell(RawRole::Stored, probedAddress(*store), step->getOperand(1).getReg().asMCReg(), step->getOperand(0).getReg());
-      // A load may reach from the slot of one half of a value into that of the other.
-      int64_t start = 0, loaded = 0;
-      for (const MachineMemOperand *access : step->memoperands())
-        if (access->isLoad() && access->getSize().hasValue())
-          start = access->getOffset(), loaded = access->getSize().getValue().getKnownMinValue();
       for (const MachineOperand &operand : step->operands())
         if (operand.isFI() && frame.isFixedObjectIndex(operand.getIndex()))
-          tell(RawRole::Stored, probedAddress(*store), frame.getObjectOffset(operand.getIndex()) + start,
-               std::max(loaded, frame.getObjectSize(operand.getIndex()) - start));
+          slot = operand.getIndex();
+      // A load may reach from the slot of one half of a value into that of the other.
+      for (const MachineMemOperand *access : step->memoperands())
+        if (auto *own = dyn_cast_or_null<FixedStackPseudoSourceValue>(access->getPseudoValue());
+            own && address && access->getSize().hasValue() && frame.isFixedObjectIndex(own->getFrameIndex())) {
+          int64_t start = access->getOffset(), size = access->getSize().getValue().getKnownMinValue();
+          tell(RawRole::Stored, address, frame.getObjectOffset(own->getFrameIndex()) + start,
+               std::max(size, frame.getObjectSize(own->getFrameIndex()) - start));
+          isLoaded = true;
+        }
     }
+    for (const MachineInstr *step : found) {
+      if (!step->isCopy() || !carriesValue(step->getOperand(1)))
+        continue;
+      MCRegister physical = step->getOperand(1).getReg().asMCReg();
+      if (address)
+        tell(RawRole::Stored, address, physical, step->getOperand(0).getReg());
+      else if (slot && store->hasOneMemOperand())
+        tell(RawRole::Spilled, 0, physical, step->getOperand(0).getReg(),
+             frame.getObjectOffset(*slot) + store->memoperands().front()->getOffset());
+    }
+    if (address && slot && !isLoaded)
+      tell(RawRole::Stored, address, frame.getObjectOffset(*slot), frame.getObjectSize(*slot));
   }
 
   void readCall(size_t call) {
@@ -122,14 +139,12 @@ struct LocationReader {
     for (const MachineBasicBlock &block : code)
       for (const MachineInstr &instruction : block)
         all.push_back(&instruction);
-    for (auto [physical, copy] : registers.liveins())
-      tell(RawRole::LiveIn, 0, physical, copy);
     // Earlier calls are those of `memcpy`, for a `byval`.
     std::optional<size_t> lastCall;
     for (auto [index, instruction] : enumerate(all)) {
       if (instruction->isCall())
         lastCall = index;
-      else if (instruction->mayStore() && probedAddress(*instruction))
+      else if (instruction->mayStore())
         readStore(instruction);
       else if (instruction->getOpcode() == code.getSubtarget().getInstrInfo()->getCallFrameDestroyOpcode() &&
                instruction->getNumOperands() > 1 && instruction->getOperand(1).isImm())
