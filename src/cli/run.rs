@@ -1,5 +1,6 @@
 //! Lints a set of inputs: hands their modules to workers, then draws the conclusions.
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::NonZero;
 use std::ops::Range;
@@ -14,7 +15,7 @@ use super::lto::LtoPlan;
 use super::worker::{CheckedModule, Job, JobResult, Worker};
 use crate::analysis::Proof;
 use crate::driver::Options;
-use crate::facts::{Facts, Source};
+use crate::facts::{Facts, Interface, Need, Source, Symbols};
 use crate::link::symbols_to_track;
 use crate::llvm::isolate;
 use crate::model::{Finding, Gap, Report};
@@ -314,11 +315,19 @@ impl LintRun<'_> {
         // The objects of an offload program are machine code, and the plain ones among them count too.
         // So does machine code in an LTO link, which decides what LTO keeps.
         let offloads = self.facts_of(0..self.modules.len()).into_iter().any(Facts::offloads);
+        // So does machine code that defines what the IR uses, since the uses are compared with its symbols.
+        let is_compared = self.worker.driver().needs().contains(&Need::of::<Interface>());
+        let of_ir = self.modules.iter().filter(|(_, checked)| is_compared && checked.unknown_words.is_some());
+        let used = LazyCell::new(|| -> FxHashSet<_> {
+            of_ir.flat_map(|(_, checked)| &checked.result.facts[0].get::<Symbols>().undefined).collect()
+        });
+        let is_used = |facts: &Facts| facts.get::<Symbols>().defined.iter().any(|name| used.contains(name));
         let counts = |checked: &CheckedModule| {
             offloads
                 || self.worker.plan.is_link()
                 || checked.unknown_words.is_some()
                 || checked.result.facts[0].is_incomplete
+                || is_used(&checked.result.facts[0])
         };
         let linted = self.modules.iter().filter(|(_, checked)| counts(checked)).map(|(job, _)| job);
         linted

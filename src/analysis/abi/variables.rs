@@ -9,7 +9,7 @@ use super::{
 };
 use crate::llvm::{Global, Instruction, Linkage, Module, Opcode, Type, TypeKind, Value};
 
-/// Larger variables are tables, whose entries are seldom called at a constant index.
+/// The functions in a larger variable are not listed, so that big tables cost nothing.
 const LARGEST_HOLDER: u64 = 512;
 
 /// As [`VariableAccesses`], with the instructions themselves. An initializer's use has none.
@@ -27,6 +27,10 @@ struct AccessSummary<'m> {
     holds: Vec<(i64, Global<'m>)>,
     /// The calls of an address that is loaded from this offset.
     calls: Vec<(i64, Instruction<'m>)>,
+    /// The same for an offset that is not constant.
+    indexed_calls: Vec<Instruction<'m>>,
+    /// Whether anything is read from it for another purpose than to be tested and called.
+    has_other_reads: bool,
 }
 
 impl<'m> InterfaceBuilder<'_, 'm> {
@@ -82,6 +86,11 @@ impl<'m> InterfaceBuilder<'_, 'm> {
                 let variable = self.name(global);
                 self.add_to_group(CalleeRef::Stored { variable, offset }, call, None);
             }
+        }
+        if let Some(call) =
+            summary.only_dispatch().filter(|_| sharing == Sharing::Local && !summary.may_change)
+        {
+            summary.holds.iter().for_each(|&(_, function)| self.add_call(function, call, false));
         }
         if !is_wanted {
             return;
@@ -147,6 +156,12 @@ impl<'m> InterfaceBuilder<'_, 'm> {
 }
 
 impl<'m> AccessSummary<'m> {
+    /// If all that reads a table is calls of one type, each entry is called in that way or is of no use.
+    fn only_dispatch(&self) -> Option<Instruction<'m>> {
+        let last = *self.indexed_calls.last().filter(|_| !self.has_other_reads && self.calls.is_empty())?;
+        self.indexed_calls.iter().all(|call| call.call_signature() == last.call_signature()).then_some(last)
+    }
+
     fn add_held(&mut self, module: Module<'m>, value: Value<'m>, offset: u64) {
         if let Some(global) = value.as_global() {
             self.holds.extend(is_code(global).then_some((offset as i64, global)));
@@ -173,11 +188,19 @@ impl<'m> AccessSummary<'m> {
             return;
         };
         self.direct = Some(instruction);
+        let is_dispatch = |user: Value| {
+            user.as_instruction()
+                .is_some_and(|it| it.opcode() == Opcode::LLVMICmp || it.called() == Some(*instruction))
+        };
+        self.has_other_reads = self.has_other_reads
+            || kind == AccessKind::Copy
+            || (kind == AccessKind::Load && !instruction.users().all(is_dispatch));
         match (kind, offset) {
             (AccessKind::Load, Some(offset)) => {
                 self.calls.extend(calls_of(instruction).map(|call| (offset, call)))
             }
-            (AccessKind::Load | AccessKind::Copy, _) => {}
+            (AccessKind::Load, None) => self.indexed_calls.extend(calls_of(instruction)),
+            (AccessKind::Copy, _) => {}
             _ => {
                 self.written = Some(instruction);
                 let stored = if let AccessKind::Store(value) = kind { Some(value) } else { None };

@@ -20,7 +20,8 @@ lint! {
     /// a vector under other target features, and a Fortran routine's hidden lengths. On WebAssembly
     /// every difference traps. It also finds a call of what is defined as a variable.
     ///
-    /// A call through a pointer is checked if only one function can be stored there.
+    /// A call through a pointer is checked if only one function can be stored there, or if it comes from
+    /// a `static` table whose entries are all called in one way.
     ///
     /// ## Example
     ///
