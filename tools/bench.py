@@ -2,7 +2,7 @@
 """Measures what irlint costs, beside the tools that people use instead.
 
 Instructions are counted by cachegrind, over a process and all its children. Times are the best of several runs,
-except in `overhead`, `builds` and `links`, which take processor time.
+except in `overhead`, `abi_cost`, `builds` and `links`, which take processor time.
 """
 
 import argparse
@@ -21,7 +21,7 @@ import growth
 from builds import builds
 from links import links
 from llvm_tools import IRLINT, PLUGIN, Command, in_parallel, must, run, tool
-from overhead import TARGETS, folders, overhead, variants_of
+from overhead import TARGETS, added, folders, interleaved, overhead, variants_of
 
 REPEATS = 3
 
@@ -178,6 +178,12 @@ def many_modules() -> None:
     print(f"peak memory of all processes: {peak_megabytes([IRLINT, *modules]):.0f} MB")
 
 
+def abi_cost() -> None:
+    modules = corpus.postgresql_modules()
+    without, full = interleaved([([IRLINT, "-A", "abi", *modules], ""), ([IRLINT, *modules], "")], rounds=7)
+    print(f"\nPostgreSQL takes {min(without):.1f} s without the abi lints. They add {added(full, without)}")
+
+
 def scaling() -> None:
     print(f"\nAt ten times the size\n{'':34}{'size':>8}{'seconds':>16}{'times':>7}{'MB':>14}{'times':>7}")
     for name, (size, write) in growth.INPUTS.items():
@@ -196,7 +202,19 @@ def scaling() -> None:
 def main() -> None:
     parts: dict[str, Callable[[], None]] = {
         part.__name__: part
-        for part in [overhead, overhead_counted, opt, rivals, clang, one_module, many_modules, scaling, builds, links]
+        for part in [
+            overhead,
+            overhead_counted,
+            opt,
+            rivals,
+            clang,
+            one_module,
+            many_modules,
+            abi_cost,
+            scaling,
+            builds,
+            links,
+        ]
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

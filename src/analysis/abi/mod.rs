@@ -14,7 +14,7 @@ mod variables;
 use serde::{Deserialize, Serialize};
 
 use super::{BuildOptions, Compilation, ModuleContext, Stage};
-use crate::llvm::{Metadata, Module};
+use crate::llvm::{Metadata, Module, Triple};
 use crate::model::{Position, Site};
 pub use demand::{ByteSet, Demand};
 pub use members::Members;
@@ -277,6 +277,10 @@ impl Interface {
 }
 
 impl AbiOptions {
+    pub fn target(&self) -> Triple {
+        Triple::new(&self.triple)
+    }
+
     fn of(cx: &ModuleContext) -> Self {
         let module = cx.module;
         let is_abi = |flag: &Metadata| flag.operand(1).is_some_and(|key| key.string() == "target-abi");

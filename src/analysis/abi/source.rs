@@ -149,7 +149,9 @@ fn spell(node: Option<Metadata>, depth: u32) -> String {
         DebugTag::Pointer => with_suffix("*"),
         DebugTag::Reference => with_suffix("&"),
         DebugTag::Array => base() + "[]",
-        DebugTag::Const if ty.base.and_then(pointee).is_some() => with_suffix("const"),
+        DebugTag::Const if ty.base.is_some_and(|base| base.as_debug_type().tag == DebugTag::Pointer) => {
+            with_suffix("const")
+        }
         DebugTag::Const => format!("const {}", base()),
         DebugTag::Subroutine => spell(ty.elements().next().flatten(), depth - 1) + "(...)",
         _ => base(),

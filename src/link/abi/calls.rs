@@ -83,10 +83,11 @@ fn may_differ(pair: &CallMismatch) -> bool {
         pair.caller.text(pair.call.prototype.subtarget),
         callee.interface.text(callee.item.prototype.subtarget),
     ];
+    // Features decide whether a wide vector gets a register, and on i386 whether any does.
     !sent.calls_as_defined(pair.taken())
         || (sent.has_leaf(|leaf| {
             leaf.class == LeafClass::Vector
-                && (leaf.bytes > 16 || pair.caller.options.triple.starts_with('i'))
+                && (leaf.bytes > 16 || pair.caller.options.target().architecture == "i386")
         }) && subtargets[0] != subtargets[1])
         || options::float_abi(pair).is_some()
         || (0..sent.named_values().len()).any(|value| {

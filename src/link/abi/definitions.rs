@@ -4,8 +4,10 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::InUnit;
 use crate::analysis::abi::{CalleeRef, DefinedFunction, FunctionRef, Interface, Sharing, VariableUse};
-use crate::facts::{Strength, Symbols};
+use crate::facts::{Facts, Strength, Symbols};
 use crate::link::{Link, prevailing};
+use crate::llvm::quoted;
+use crate::model::Gap;
 use crate::object::native::SymbolForm;
 use crate::sys::is_in_c_library;
 
@@ -80,14 +82,10 @@ impl<'l, 'a> LinkDefinitions<'l, 'a> {
                 all.entry(interface.text(name)).or_default().extend(is_defined.then_some(owner));
             }
             for call in &interface.calls {
-                match call.callee {
-                    CalleeRef::Function(FunctionRef::Named(name)) => {
-                        all.entry(interface.text(name)).or_default().reserve(0)
-                    }
-                    CalleeRef::Stored { variable, .. } => {
-                        holders.entry(interface.text(variable)).or_default().reserve(0)
-                    }
-                    CalleeRef::Function(FunctionRef::Own(_)) => {}
+                if let CalleeRef::Function(FunctionRef::Named(name)) = call.callee {
+                    all.entry(interface.text(name)).or_default();
+                } else if let CalleeRef::Stored { variable, .. } = call.callee {
+                    holders.entry(interface.text(variable)).or_default();
                 }
             }
         }
@@ -111,7 +109,7 @@ impl<'l, 'a> LinkDefinitions<'l, 'a> {
         }
         let mut this = Self { link, chosen: FxHashMap::default(), holders };
         // Their code has gone into another unit, by LTO or a partial link.
-        let is_joined = |facts: &crate::facts::Facts| facts.get::<Symbols>().defined.is_empty();
+        let is_joined = |facts: &Facts| facts.get::<Symbols>().defined.is_empty();
         let joined = link.units.iter().filter(|(_, facts)| is_joined(facts)).map(|&(unit, _)| unit).collect();
         for (name, owners) in &mut all {
             this.choose(name, owners, natives.remove(name).unwrap_or_default(), &joined);
@@ -156,6 +154,23 @@ impl<'l, 'a> LinkDefinitions<'l, 'a> {
         self.link.real.is_none() && !self.link.resolution().duplicates().is_empty()
     }
 
+    /// For copies of one definition that may belong to different programs.
+    pub fn uncompared_copies(&self) -> Option<(usize, Gap)> {
+        let has_copies = |(_, interface): &(usize, &Interface)| {
+            let mut sharings = interface
+                .functions
+                .iter()
+                .map(|it| it.visibility)
+                .chain(interface.variables.iter().map(|it| it.visibility));
+            sharings.any(|sharing| sharing == Sharing::OneDefinition)
+        };
+        let (name, _) =
+            self.link.resolution().duplicates().first().filter(|_| self.has_several_programs())?;
+        let cause = format!("{} is defined twice, so the inputs hold several programs", quoted(name));
+        let gap = Gap::input("the copies of inline functions and variables against each other", cause);
+        Some((self.interfaces().filter(has_copies).nth(1)?.0, gap.cure("give irlint one program at a time")))
+    }
+
     /// The definitions that this unit's use of the name may get.
     pub fn owners(&self, name: &'a str, unit: usize) -> &[Owner<'a>] {
         self.chosen.get(self.link.referent(name, unit)).map_or(&[], Vec::as_slice)
@@ -198,12 +213,6 @@ impl<'l, 'a> LinkDefinitions<'l, 'a> {
             return None;
         };
         let uses = self.holders.get(name)?;
-        // Code that is not among the inputs could store another function.
-        let is_closed =
-            || (self.link.real.is_some() || self.link.defines("main")) && !self.is_used_by_machine_code(name);
-        if !defined.is_constant && (uses.iter().any(|used| used.item.accesses.may_change) || !is_closed()) {
-            return None;
-        }
         let counts = |used: &&InUnit<VariableUse>| !defined.is_constant || used.unit == owner.unit;
         let mut held = uses.iter().filter(counts).flat_map(|&used| {
             used.item.holds.iter().filter(|(at, _)| *at == offset).map(move |&(_, function)| (used, function))
@@ -212,7 +221,13 @@ impl<'l, 'a> LinkDefinitions<'l, 'a> {
             FunctionRef::Named(name) => Ok(used.interface.text(name)),
             FunctionRef::Own(index) => Err((used.unit, index)),
         };
-        held.next().filter(|&first| held.all(|other| identity(other) == identity(first)))
+        let only = held.next().filter(|&first| held.all(|other| identity(other) == identity(first)))?;
+        // Code that is not among the inputs could store another function.
+        let is_closed =
+            || (self.link.real.is_some() || self.link.defines("main")) && !self.is_used_by_machine_code(name);
+        let is_settled =
+            defined.is_constant || (uses.iter().all(|used| !used.item.accesses.may_change) && is_closed());
+        is_settled.then_some(only)
     }
 
     fn is_used_by_machine_code(&self, name: &str) -> bool {

@@ -82,7 +82,9 @@ impl<'a> AbiMismatches<'a> {
                 let definitions = LinkDefinitions::new(link);
                 calls::check(&definitions, &mut found);
                 variables::check(&definitions, &mut found);
-                found.gaps.extend(options::blind_spot(&definitions));
+                found.gaps.extend(
+                    options::blind_spot(&definitions).into_iter().chain(definitions.uncompared_copies()),
+                );
             }
         }
         found

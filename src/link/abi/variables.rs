@@ -44,7 +44,9 @@ pub(super) fn check<'a>(definitions: &LinkDefinitions<'_, 'a>, found: &mut AbiMi
                     _ => fault(user, owner),
                 }
                 .unzip();
-                let is_news = fault.is_some() || differs(item, owner);
+                // Clang declares every `type_info` as a pointer.
+                let is_news = fault.is_some()
+                    || (differs(item, owner) && !interface.text(item.name).starts_with("_ZTI"));
                 is_news.then_some(VariableMismatch { user, owner, fault, spot: spot.or(item.accesses.any)? })
             };
             let judged = owners.iter().map(judge).collect::<Option<Vec<_>>>();
@@ -171,7 +173,7 @@ fn aligned(user: InUnit<VariableUse>, owner: Owner) -> Option<(VariableFault, Sp
     {
         return None;
     }
-    let is_x86 = user.interface.options.triple.starts_with(['x', 'i']);
+    let is_x86 = user.interface.options.target().intrinsic_prefix == "x86";
     let relied_on =
         used.accesses.most_aligned.filter(|&(bytes, _)| bytes > real && (bytes >= VECTOR || !is_x86));
     let asked_for = used.accesses.escaped.filter(|_| used.alignment > VECTOR);

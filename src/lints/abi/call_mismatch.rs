@@ -155,7 +155,9 @@ fn of_value(pair: &CallMismatch, fault: &ValueFault) -> (String, String) {
     let (name, [call, callee]) = (quoted(pair.symbol()), Spelling::of(pair));
     let (reader, writer) =
         if fault.read == 0 { ("the caller", "the callee") } else { ("the callee", "the call") };
-    let sent = fault.written.or(fault.counterpart.as_ref().map(|_| fault.read));
+    let counterpart = fault.counterpart.as_ref().map(|_| fault.read);
+    // If the source has one type on both sides, it would mislead to name whatever else is in that place.
+    let sent = counterpart.filter(|&own| call.ty(own) == callee.ty(own)).or(fault.written).or(counterpart);
     let argument = match callee.follows_source() || callee.in_source().is_none() {
         true => format!("argument {}", callee.number(fault.read)),
         false => "an argument".to_owned(),
