@@ -176,6 +176,7 @@ fn aligned(user: InUnit<VariableUse>, owner: Owner) -> Option<(VariableFault, Sp
     let is_x86 = user.interface.options.target().intrinsic_prefix == "x86";
     let relied_on =
         used.accesses.most_aligned.filter(|&(bytes, _)| bytes > real && (bytes >= VECTOR || !is_x86));
-    let asked_for = used.accesses.escaped.filter(|_| used.alignment > VECTOR);
+    // Whoever gets the address may use a wide vector. More alignment than that needs is mostly for the cache.
+    let asked_for = used.accesses.escaped.filter(|_| used.alignment > VECTOR && real < 2 * VECTOR);
     Some((VariableFault::Aligned(used.alignment), relied_on.map(|(_, at)| at).or(asked_for)?))
 }

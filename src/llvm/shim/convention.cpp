@@ -4,6 +4,7 @@
 
 #include "llvm/CodeGen/MachineFrameInfo.h"
 #include "llvm/CodeGen/MachineFunctionPass.h"
+#include "llvm/CodeGen/MachineModuleInfo.h"
 #include "llvm/CodeGen/MachineRegisterInfo.h"
 #include "llvm/CodeGen/Passes.h"
 #include "llvm/CodeGen/PseudoSourceValue.h"
@@ -12,6 +13,7 @@
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/IR/Module.h"
+#include "llvm/Target/TargetLoweringObjectFile.h"
 #include "llvm/Target/TargetMachine.h"
 
 using namespace llvm;
@@ -160,6 +162,12 @@ struct LocationPass final : MachineFunctionPass {
   LocationSink sink;
 
   explicit LocationPass(LocationSink sink) : MachineFunctionPass(ID), sink(sink) {}
+  // The printer, which does not run, would do this. Some targets name a symbol while they select a call.
+  bool doInitialization(Module &module) override {
+    MachineModuleInfo &info = getAnalysisIfAvailable<MachineModuleInfoWrapperPass>()->getMMI();
+    info.getTarget().getObjFileLowering()->Initialize(info.getContext(), info.getTarget());
+    return MachineFunctionPass::doInitialization(module);
+  }
   bool runOnMachineFunction(MachineFunction &code) override { return LocationReader{code, sink}.read(), false; }
 };
 
