@@ -89,6 +89,9 @@ class Pair:
         sides = [self.caller, self.callee]
         if any(side.convention for side in sides) and not all(side.is_fixed for side in sides):
             return False
+        # On i386, such a vector does not survive `va_arg` even when both sides agree.
+        if any(Vector(FLOAT, 8) in (side.tail or ()) for side in sides):
+            return False
         return all(side.tail is None or (side.parameters and side.prototyped) for side in sides)
 
 
