@@ -111,11 +111,13 @@ fn question<'a>(
     }
 }
 
-/// For the call as it is, the call as variadic or fixed as its callee, and the callee.
+/// For the call as it is, the call with as many fixed arguments as its callee has, and the callee.
 fn questions<'a>(pair: &CallMismatch<'a>) -> [LayoutQuestion<'a>; 3] {
+    // A variadic call stays one, since that alone moves floats on some targets.
+    let fixed = pair.taken().fixed.or(pair.sent().fixed.map(|_| usize::MAX));
     let of_call = |signature| question(pair.caller, &pair.call.prototype, signature);
     let of_callee = question(pair.callee.interface, &pair.callee.item.prototype, pair.taken().clone());
-    [of_call(pair.sent().clone()), of_call(pair.sent().with_fixed(pair.taken().fixed)), of_callee]
+    [of_call(pair.sent().clone()), of_call(pair.sent().with_fixed(fixed)), of_callee]
 }
 
 fn judge<'a>(suspects: Vec<Vec<CallMismatch<'a>>>, found: &mut AbiMismatches<'a>) {

@@ -5,7 +5,7 @@ use crate::analysis::abi::{
     AbiSignature, AbiValue, Interface, Leaf, LeafClass, Members, Passing, Prototype, SourceLanguage,
 };
 use crate::backend::{CallLayout, Piece};
-use crate::llvm::Location;
+use crate::llvm::{Location, MachineRegister};
 
 /// A small integer's slot on the stack is filled to at least this size.
 const SMALLEST_SLOT: u64 = 4;
@@ -39,7 +39,11 @@ impl<'a> Party<'a> {
         taken: &CallLayout,
     ) -> [Self; 2] {
         let named = pair.sent().named_values().len();
-        let given = sent.pieces.iter().chain(restyled.pieces.iter().filter(|piece| piece.value >= named));
+        let as_fixed =
+            |value| Vec::from_iter(restyled.pieces.iter().filter(|piece| piece.value == value).cloned());
+        let variable = (named..pair.sent().values.len())
+            .flat_map(|value| in_own_registers(value, sent, restyled).unwrap_or_else(|| as_fixed(value)));
+        let given = sent.pieces.iter().cloned().chain(variable);
         let (call, callee) = (&pair.call, pair.callee.item);
         let of_call =
             |value: usize| if value == 0 { call.result.is_coerced } else { call.supplies[value].is_coerced };
@@ -48,7 +52,7 @@ impl<'a> Party<'a> {
             _ => callee.demands[value].is_coerced,
         };
         [
-            Self::new(pair.caller, &call.prototype, given.cloned().collect(), &of_call),
+            Self::new(pair.caller, &call.prototype, given.collect(), &of_call),
             Self::new(pair.callee.interface, &callee.prototype, taken.pieces.clone(), &of_callee),
         ]
     }
@@ -115,6 +119,17 @@ impl<'a> Party<'a> {
             _ => piece.bytes,
         }
     }
+}
+
+/// The pieces of a variable argument, if the call has one register for each piece that it would have as a fixed one.
+pub(super) fn in_own_registers(value: usize, sent: &CallLayout, restyled: &CallLayout) -> Option<Vec<Piece>> {
+    let registers = Vec::from_iter(sent.passed.iter().filter(|(own, _)| *own == Some(value)));
+    let pieces = Vec::from_iter(restyled.pieces.iter().filter(|piece| piece.value == value));
+    let moved = |(piece, (_, register)): (&&Piece, &&(_, MachineRegister))| Piece {
+        location: Location::Register(register.clone()),
+        ..Piece::clone(piece)
+    };
+    (registers.len() == pieces.len()).then(|| pieces.iter().zip(&registers).map(moved).collect())
 }
 
 /// Whether the value's bytes are the structure's. Where floats get registers of their own, its IR type tells more.

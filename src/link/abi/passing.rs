@@ -1,7 +1,7 @@
 //! Judges one call by where the caller puts its values and where the callee looks for them.
 
 use super::CallMismatch;
-use super::party::Party;
+use super::party::{Party, in_own_registers};
 use super::transfer::{ValueFault, ValueTransfer};
 use crate::analysis::abi::{AbiType, ByteSet, CalleeRef, Demand, FunctionRef, LeafClass, Supply};
 use crate::backend::CallLayout;
@@ -49,7 +49,7 @@ pub(super) fn is_undefined(pair: &CallMismatch) -> bool {
     plain(pair.sent().convention) != plain(pair.taken().convention) && (is_own || is_joined) && !pair.is_copy
 }
 
-/// `restyled` is the layout that the call would have if it were as variadic or as fixed as its callee.
+/// `restyled` is the layout that the call would have with as many fixed arguments as its callee has.
 pub(super) fn fault(
     pair: &CallMismatch,
     sent: &CallLayout,
@@ -153,7 +153,9 @@ fn restyling(pair: &CallMismatch, sent: &CallLayout, restyled: &CallLayout) -> O
     };
     // An argument that both sides have as fixed is followed to its place.
     let named = pair.sent().named_values().len().min(callee.demands.len());
-    let moved = (named..values.len()).filter(is_read).find_map(|value| {
+    let is_unfollowed =
+        |&value: &usize| value >= callee.demands.len() || in_own_registers(value, sent, restyled).is_none();
+    let moved = (named..values.len()).filter(is_read).filter(is_unfollowed).find_map(|value| {
         let [sent, taken] = lacking(Some(value))?;
         Some(CallFault::Restyled { value, sent, taken })
     });
