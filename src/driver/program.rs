@@ -34,11 +34,7 @@ impl Driver<'_> {
         let place =
             |unit: usize, finding| Finding { module: modules[unit], ..settle(program.units[unit], finding) };
         let mut findings: Vec<_> = findings.into_iter().map(|(unit, finding)| place(unit, finding)).collect();
-        for (_, check) in &self.checks {
-            if let Check::Review(review) = check {
-                review(&self.options.build, &mut findings);
-            }
-        }
+        self.review(&mut findings);
         let gaps = gaps.into_iter().map(|(unit, gap)| place(unit, self.describe_gap(&gap)));
         let mut report = Report::default();
         let files: Vec<_> = results.iter().map(|result| self.file_names(&result.facts[0])).collect();
@@ -51,6 +47,15 @@ impl Driver<'_> {
         report.merge_lines();
         report.sort();
         report
+    }
+
+    /// Lets each lint drop or change findings in the light of all the others.
+    pub fn review(&self, findings: &mut Vec<Finding>) {
+        for (_, check) in &self.checks {
+            if let Check::Review(review) = check {
+                review(&self.options.build, findings);
+            }
+        }
     }
 
     fn check_program(&self, program: &Program) -> ProgramFindings {

@@ -67,9 +67,18 @@ impl<'m> Module<'m> {
         })
     }
 
+    pub fn flag_value(self, name: &str) -> Option<Metadata<'m>> {
+        let is_named = |flag: &Metadata| flag.operand(1).is_some_and(|key| key.string() == name);
+        self.named_metadata("llvm.module.flags").find(is_named)?.operand(2)
+    }
+
     /// The value of a module flag that is a number.
     pub fn flag(self, name: &str) -> Option<u64> {
-        let is_named = |flag: &Metadata| flag.operand(1).is_some_and(|key| key.string() == name);
-        self.named_metadata("llvm.module.flags").find(is_named)?.operand(2)?.value()?.as_integer()
+        self.flag_value(name)?.value()?.as_integer()
+    }
+
+    /// The names and versions of the front ends that made it, from `llvm.ident`.
+    pub fn producers(self) -> impl Iterator<Item = Cow<'m, str>> {
+        self.named_metadata("llvm.ident").filter_map(|node| Some(node.operand(0)?.string()))
     }
 }

@@ -14,7 +14,7 @@ mod variables;
 use serde::{Deserialize, Serialize};
 
 use super::{BuildOptions, Compilation, ModuleContext, Stage};
-use crate::llvm::{Metadata, Module, Triple};
+use crate::llvm::{Module, Triple};
 use crate::model::{Position, Site};
 pub use demand::{ByteSet, Demand};
 pub use members::Members;
@@ -283,11 +283,9 @@ impl AbiOptions {
 
     fn of(cx: &ModuleContext) -> Self {
         let module = cx.module;
-        let is_abi = |flag: &Metadata| flag.operand(1).is_some_and(|key| key.string() == "target-abi");
-        let abi = module.named_metadata("llvm.module.flags").find(is_abi).and_then(|flag| flag.operand(2));
         Self {
             triple: cx.triple().text.clone(),
-            abi: abi.map(|name| name.string().into_owned()).unwrap_or_default(),
+            abi: module.flag_value("target-abi").map(|name| name.string().into_owned()).unwrap_or_default(),
             wchar_bytes: module.flag("wchar_size"),
             smallest_enum_bytes: module.flag("min_enum_size"),
             register_parameters: module.flag("NumRegisterParameters").unwrap_or_default(),
@@ -303,10 +301,9 @@ impl AbiOptions {
 impl SourceLanguage {
     /// A module that was joined from several languages counts as the one whose IR says the least.
     fn of(cx: &ModuleContext) -> Self {
-        let producers = || cx.module.named_metadata("llvm.ident").filter_map(|node| node.operand(0));
         [("rustc", Self::Rust), ("flang", Self::Fortran), ("clang", Self::C)]
             .into_iter()
-            .find(|(name, _)| producers().any(|producer| producer.string().contains(name)))
+            .find(|(name, _)| cx.module.producers().any(|producer| producer.contains(name)))
             .map_or(Self::Unknown, |(_, language)| language)
     }
 }

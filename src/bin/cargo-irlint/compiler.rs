@@ -1,12 +1,13 @@
 //! Stands in front of a C or C++ compiler, and notes what a build script compiles with it.
 
 use std::ffi::OsString;
-use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{self, Command, ExitCode};
 use std::{env, fs, io};
 
 use crate::note::{CompileNote, NOTE_VERSION, digest, note_name, notes_folder};
+use crate::status::exit_code;
 use crate::words::{CommandKind, WrappedWords};
 
 /// The variables that tell a compiler where headers are.
@@ -35,7 +36,7 @@ pub fn run(name: &str, arguments: &[OsString]) -> io::Result<ExitCode> {
         // The build must go on. The full program reports an object that has no note.
         write_note(&notes_folder(out_dir.as_ref()), &compiler, &words, &directory, &source).ok();
     }
-    Ok(ExitCode::from(status.code().unwrap_or(128 + status.signal().unwrap_or(0)) as u8))
+    Ok(exit_code(status))
 }
 
 fn sources(words: &WrappedWords) -> Vec<PathBuf> {

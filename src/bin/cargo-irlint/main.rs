@@ -10,6 +10,8 @@ mod note;
 #[allow(dead_code, reason = "the full program reads what this one writes")]
 #[path = "../../cli/project/cargo/record.rs"]
 mod record;
+#[path = "../../cli/wrap/status.rs"]
+mod status;
 #[allow(dead_code, reason = "it wraps no linker")]
 #[path = "../../cli/wrap/launch/words.rs"]
 mod words;

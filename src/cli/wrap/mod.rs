@@ -6,14 +6,15 @@ mod launch;
 mod linker;
 mod lto_objects;
 mod preview;
+mod status;
 
-use std::os::unix::process::ExitStatusExt;
-use std::process::{ExitCode, ExitStatus};
+use std::process::ExitCode;
 
 use super::installation::plugin_path;
 use launch::tool::ToolKind;
 pub(super) use launch::words::WrappedWords;
 use launch::{Invocation, PendingLink};
+use status::exit_code;
 
 /// None unless this process was started to wrap a command.
 pub(super) fn run() -> Option<ExitCode> {
@@ -25,9 +26,4 @@ pub(super) fn run() -> Option<ExitCode> {
         }
         Ok(PendingLink { tool, words }) => driver_link::run(invocation, &tool, &words),
     })
-}
-
-/// As a shell reports it.
-fn exit_code(status: ExitStatus) -> ExitCode {
-    ExitCode::from(status.code().or(status.signal().map(|signal| 128 + signal)).unwrap_or(1) as u8)
 }

@@ -11,7 +11,7 @@ use crate::cli::project::{ProjectReport, cast_doubt};
 use crate::cli::run;
 use crate::driver::{Driver, Options, Scope};
 use crate::facts::{Interface, Need};
-use crate::lints::{self, Check};
+use crate::lints;
 use crate::model::{Finding, Gap, GapKind};
 use crate::object::Input;
 use crate::sys::log;
@@ -53,7 +53,7 @@ impl CargoPrograms<'_> {
         found.problems.extend(joint.problems);
         found.report.findings.extend(joint.report.findings);
         found.report.gaps.extend(joint.report.gaps);
-        review(&across, &options, &mut found.report.findings);
+        review(&options, &mut found.report.findings);
     }
 
     fn libraries(&self, root: &Path) -> Vec<PathBuf> {
@@ -103,19 +103,15 @@ impl CargoPrograms<'_> {
     }
 }
 
-/// Lets these lints give way to the findings of the other run, as they would within one run.
-fn review(names: &[&str], options: &Options, findings: &mut Vec<Finding>) {
+/// Lets the lints that are on give way to the findings of the other run, as they would within one run.
+fn review(options: &Options, findings: &mut Vec<Finding>) {
     // Each run has numbered the modules in its own way.
     let mut modules = BTreeMap::new();
     for finding in findings.iter_mut() {
         let count = modules.len();
         finding.module = *modules.entry(finding.origin()).or_insert(count);
     }
-    for check in lints::all().filter(|lint| names.contains(&lint.info.name)).flat_map(|lint| lint.checks) {
-        if let Check::Review(review) = check.inner() {
-            review(&options.build, findings);
-        }
-    }
+    Driver::new(options, Scope::All).review(findings);
 }
 
 /// Says which native code gave no types. The linker has accepted it, so none of it fails the run.

@@ -1,5 +1,6 @@
 //! Runs the entries' commands again, for their IR.
 
+use std::num::NonZero;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::atomic::AtomicUsize;
@@ -51,7 +52,18 @@ pub(super) struct Recompiler<'a> {
     pub files: AtomicUsize,
 }
 
-impl Recompiler<'_> {
+impl<'a> Recompiler<'a> {
+    pub fn new(scratch: &'a Path, jobs: Option<NonZero<usize>>) -> Self {
+        Self {
+            scratch,
+            jobs: jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
+            has_link_pipeline: false,
+            is_for_types: false,
+            toolchains: Mutex::default(),
+            files: AtomicUsize::default(),
+        }
+    }
+
     /// The results are in the order of the entries.
     pub fn compile_all<'e>(&self, entries: &[&'e DatabaseEntry]) -> Vec<CompiledEntry<'e>> {
         let style = ProgressStyle::with_template("{wide_bar} {pos}/{len} files compiled, {eta} left");

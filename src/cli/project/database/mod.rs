@@ -36,13 +36,10 @@ pub(super) fn lint(
     let options = near_sources(options, &Vec::from_iter(selected.iter().map(|entry| entry.file.as_path())))?;
     let scratch = tempfile::Builder::new().prefix("irlint-").tempdir();
     let scratch = scratch.map_err(|error| format!("cannot make a scratch folder: {error}"))?;
+    let folder = paths::resolved(scratch.path());
     let compiler = Recompiler {
-        scratch: &paths::resolved(scratch.path()),
-        jobs: jobs.or(std::thread::available_parallelism().ok()).map_or(1, NonZero::get),
         has_link_pipeline: options.pipeline.as_ref().is_some_and(|pipeline| pipeline.contains("lto<")),
-        is_for_types: false,
-        toolchains: Default::default(),
-        files: Default::default(),
+        ..Recompiler::new(&folder, jobs)
     };
     let mut compiled = compiler.compile_all(&selected);
     for CompiledEntry { entry, product, .. } in &compiled {
@@ -74,14 +71,7 @@ pub(super) fn lint(
 
 /// For entries that are built already: the bitcode of each, with its types and without passes, or why there is none.
 pub(super) fn compile_for_types(entries: &[DatabaseEntry], scratch: &Path) -> Vec<Result<PathBuf, Box<Gap>>> {
-    let compiler = Recompiler {
-        scratch,
-        jobs: std::thread::available_parallelism().map_or(1, NonZero::get),
-        has_link_pipeline: false,
-        is_for_types: true,
-        toolchains: Default::default(),
-        files: Default::default(),
-    };
+    let compiler = Recompiler { is_for_types: true, ..Recompiler::new(scratch, None) };
     let failed =
         |problem: &str| Gap::input("a file", format!("{problem}, so its object only supplies symbols"));
     let bitcode = |compiled: CompiledEntry| match compiled.product {

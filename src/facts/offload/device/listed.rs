@@ -66,8 +66,7 @@ pub fn read(module: Module, history: Option<&Watch>) -> Vec<Listed> {
 }
 
 fn lists_declarations(module: Module) -> bool {
-    module.named_metadata("llvm.ident").filter_map(|node| node.operand(0)).any(|producer| {
-        let producer = producer.string();
+    module.producers().any(|producer| {
         let major = producer
             .split_once("clang version ")
             .and_then(|(_, version)| version.split('.').next()?.parse::<u32>().ok());
