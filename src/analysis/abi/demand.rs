@@ -165,17 +165,11 @@ impl<'m> DemandSearch<'m> {
             LLVMInsertValue if is_first => self.of_value(*user),
             LLVMInsertValue => self.of_value(*user).down(user.aggregate_offset()),
             LLVMStore if is_first => {
-                let Some((slot, offset)) =
-                    user.operand(1).map(|pointer| self.module.base_and_offset(pointer))
-                else {
-                    return ByteSet::ALL;
-                };
-                match (slot.as_instruction().map(Instruction::opcode), u64::try_from(offset)) {
-                    (Some(LLVMAlloca), Ok(_)) if self.module.is_big_endian() => {
-                        all_if_any(self.of_memory(slot))
-                    }
-                    (Some(LLVMAlloca), Ok(offset)) => self.of_memory(slot).down(offset),
-                    _ => ByteSet::ALL,
+                let place = user.operand(1).map(|pointer| self.module.base_and_offset(pointer));
+                match place.filter(|&(base, offset)| is_slot(base) && offset >= 0) {
+                    Some((slot, _)) if self.module.is_big_endian() => all_if_any(self.of_memory(slot)),
+                    Some((slot, offset)) => self.of_memory(slot).down(offset.unsigned_abs()),
+                    None => ByteSet::ALL,
                 }
             }
             _ if user.is_unused() => ByteSet::default(),

@@ -50,7 +50,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let mut calls = Vec::new();
         let is_certain = visit_accesses(self.cx.module, slot, &mut |access: MemoryAccess<'m>| {
             let is_load = access.kind == AccessKind::Load && access.offset == Some(0);
-            calls.extend(access.instruction.filter(|_| is_load).into_iter().flat_map(calls_of));
+            calls.extend(access.instruction.filter(|_| is_load).into_iter().flat_map(|load| calls_of(*load)));
             is_load || access.instruction == Some(store)
         });
         calls.into_iter().filter(|_| is_certain).for_each(|call| self.add_call(function, call, false));
@@ -250,9 +250,8 @@ fn holds_constant(pointer: Value) -> bool {
         || (is_slot(pointer) && stored.peek().is_some() && stored.all(Value::is_constant_data))
 }
 
-/// The calls of the address that this instruction gives.
-pub(super) fn calls_of(load: Instruction<'_>) -> impl Iterator<Item = Instruction<'_>> {
-    load.users().filter_map(Value::as_instruction).filter(move |call| call.called() == Some(*load))
+pub(super) fn calls_of(address: Value<'_>) -> impl Iterator<Item = Instruction<'_>> {
+    address.users().filter_map(Value::as_instruction).filter(move |call| call.called() == Some(address))
 }
 
 /// The code that a call of this global runs. For an ifunc, it is one of the functions that the resolver picks from.

@@ -234,12 +234,7 @@ impl Interface {
         let mut builder = InterfaceBuilder::new(cx, scope, earlier.unwrap_or_default());
         builder.add_functions();
         builder.add_variables();
-        let mut interface = builder.finish();
-        if scope != InterfaceScope::Inner || !interface.calls.is_empty() {
-            interface.options =
-                AbiOptions { is_joined: scope == InterfaceScope::Joined, ..AbiOptions::of(cx) };
-        }
-        interface
+        builder.finish()
     }
 
     /// The inner calls of a module on which no pass has run yet.
@@ -281,7 +276,7 @@ impl AbiOptions {
         Triple::new(&self.triple)
     }
 
-    fn of(cx: &ModuleContext) -> Self {
+    fn of(cx: &ModuleContext, scope: InterfaceScope, language: SourceLanguage) -> Self {
         let module = cx.module;
         Self {
             triple: cx.triple().text.clone(),
@@ -289,10 +284,10 @@ impl AbiOptions {
             wchar_bytes: module.flag("wchar_size"),
             smallest_enum_bytes: module.flag("min_enum_size"),
             register_parameters: module.flag("NumRegisterParameters").unwrap_or_default(),
-            language: SourceLanguage::of(cx),
+            language,
             is_big_endian: module.is_big_endian(),
             is_for_lto: Stage::is_for_lto(module),
-            is_joined: false,
+            is_joined: scope == InterfaceScope::Joined,
             has_debug_info: module.named_metadata("llvm.dbg.cu").next().is_some(),
         }
     }

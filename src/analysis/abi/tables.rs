@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::functions::CallGroups;
 use super::source::SourceTypeCache;
-use super::{AbiSignature, Interface, InterfaceScope, Sharing, SourceLanguage, Spot, TableIndex};
+use super::{AbiOptions, AbiSignature, Interface, InterfaceScope, Sharing, SourceLanguage, Spot, TableIndex};
 use crate::analysis::ModuleContext;
 use crate::llvm::{Function, Global, Id, Instruction, Linkage, Type, Value};
 
@@ -54,7 +54,7 @@ impl<'c, 'm> InterfaceBuilder<'c, 'm> {
         } else if self.interface.calls.is_empty() {
             return Interface::default();
         }
-        self.interface
+        Interface { options: AbiOptions::of(self.cx, self.scope, self.language), ..self.interface }
     }
 
     pub fn text(&mut self, text: Cow<'m, str>) -> TableIndex {

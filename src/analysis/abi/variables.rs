@@ -95,10 +95,8 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         if !is_wanted {
             return;
         }
-        for call in global.users().filter_map(Value::as_instruction).filter(|_| global.is_variable()) {
-            if call.called() == Some(*global) {
-                self.add_call(global, call, true);
-            }
+        if global.is_variable() {
+            calls_of(*global).for_each(|call| self.add_call(global, call, true));
         }
         if summary.any.is_some() || self.cx.is_live(global) {
             let variable = self.describe_variable(global, summary);
@@ -176,14 +174,11 @@ impl<'m> AccessSummary<'m> {
     fn add(&mut self, access: MemoryAccess<'m>) {
         let MemoryAccess { kind, instruction, offset, bytes, alignment } = access;
         self.any = Some(instruction.or(self.any.flatten()));
-        let (Some(instruction), false) =
-            (instruction, matches!(kind, AccessKind::Escape | AccessKind::Address))
-        else {
-            self.escaped = if kind == AccessKind::Escape {
-                Some(instruction.or(self.escaped.flatten()))
-            } else {
-                self.escaped
-            };
+        if kind == AccessKind::Escape {
+            self.escaped = Some(instruction.or(self.escaped.flatten()));
+        }
+        let is_direct = !matches!(kind, AccessKind::Escape | AccessKind::Address);
+        let Some(instruction) = instruction.filter(|_| is_direct) else {
             self.may_change = true;
             return;
         };
@@ -197,9 +192,9 @@ impl<'m> AccessSummary<'m> {
             || (kind == AccessKind::Load && !instruction.users().all(is_dispatch));
         match (kind, offset) {
             (AccessKind::Load, Some(offset)) => {
-                self.calls.extend(calls_of(instruction).map(|call| (offset, call)))
+                self.calls.extend(calls_of(*instruction).map(|call| (offset, call)))
             }
-            (AccessKind::Load, None) => self.indexed_calls.extend(calls_of(instruction)),
+            (AccessKind::Load, None) => self.indexed_calls.extend(calls_of(*instruction)),
             (AccessKind::Copy, _) => {}
             _ => {
                 self.written = Some(instruction);

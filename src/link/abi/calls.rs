@@ -79,16 +79,12 @@ fn call_of(copy: &DefinedFunction) -> CallUse {
 
 fn may_differ(pair: &CallMismatch) -> bool {
     let (sent, callee) = (pair.sent(), pair.callee);
-    let subtargets = [
-        pair.caller.text(pair.call.prototype.subtarget),
-        callee.interface.text(callee.item.prototype.subtarget),
-    ];
     // Features decide whether a wide vector gets a register, and on i386 whether any does.
     !sent.calls_as_defined(pair.taken())
         || (sent.has_leaf(|leaf| {
             leaf.class == LeafClass::Vector
                 && (leaf.bytes > 16 || pair.caller.options.target().architecture == "i386")
-        }) && subtargets[0] != subtargets[1])
+        }) && pair.subtargets_differ())
         || options::float_abi(pair).is_some()
         || (0..sent.named_values().len()).any(|value| {
             let own = pair.caller.members(&pair.call.prototype, value);
@@ -173,10 +169,4 @@ fn judge<'a>(suspects: Vec<Vec<CallMismatch<'a>>>, found: &mut AbiMismatches<'a>
     found.calls.extend(
         judged.into_iter().filter(|pair| pair.is_harmful() || !pair.sent().calls_as_defined(pair.taken())),
     );
-}
-
-impl CallMismatch<'_> {
-    pub fn is_harmful(&self) -> bool {
-        self.fault.is_some() || self.clash.is_some()
-    }
 }

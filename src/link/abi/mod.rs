@@ -109,4 +109,13 @@ impl<'a> CallMismatch<'a> {
     pub fn taken(&self) -> &'a AbiSignature {
         self.callee.interface.signature(&self.callee.item.prototype)
     }
+
+    pub fn subtargets_differ(&self) -> bool {
+        self.caller.text(self.call.prototype.subtarget)
+            != self.callee.interface.text(self.callee.item.prototype.subtarget)
+    }
+
+    pub fn is_harmful(&self) -> bool {
+        self.fault.is_some() || self.clash.is_some()
+    }
 }

@@ -158,7 +158,9 @@ fn of_value(pair: &CallMismatch, fault: &ValueFault) -> (String, String) {
     let counterpart = fault.counterpart.as_ref().map(|_| fault.read);
     // If the source has one type on both sides, it would mislead to name whatever else is in that place.
     let sent = counterpart.filter(|&own| call.ty(own) == callee.ty(own)).or(fault.written).or(counterpart);
-    let argument = match callee.follows_source() || callee.in_source().is_none() {
+    // A structure may have become several values, whose numbers would not fit the signature that is shown.
+    let is_numbered = callee.follows_source() || callee.in_source().is_none();
+    let argument = match is_numbered {
         true => format!("argument {}", callee.number(fault.read)),
         false => "an argument".to_owned(),
     };
@@ -172,7 +174,7 @@ fn of_value(pair: &CallMismatch, fault: &ValueFault) -> (String, String) {
         None if is_hidden_length(pair, fault) => {
             format!("{name} reads the hidden length of a character argument, which this call does not pass")
         }
-        None if callee.follows_source() || callee.in_source().is_none() => {
+        None if is_numbered => {
             let passed = if call.argument_count() == 0 {
                 "none".to_owned()
             } else {
@@ -223,10 +225,6 @@ fn of_value(pair: &CallMismatch, fault: &ValueFault) -> (String, String) {
 
 fn help(pair: &CallMismatch, fault: &CallFault) -> String {
     let [call, callee] = Spelling::of(pair);
-    let features = [
-        pair.caller.text(pair.call.prototype.subtarget),
-        pair.callee.interface.text(pair.callee.item.prototype.subtarget),
-    ];
     let has_vector = [pair.sent(), pair.taken()]
         .iter()
         .any(|it| it.has_leaf(|leaf| leaf.class == LeafClass::Vector && leaf.bytes > 8));
@@ -237,10 +235,10 @@ fn help(pair: &CallMismatch, fault: &CallFault) -> String {
         (CallFault::Value(fault), SourceLanguage::C) if is_hidden_length(pair, fault) => {
             "pass the length of each character argument after all the others, as a `size_t`".to_owned()
         }
-        _ if has_vector && features[0] != features[1] => {
+        _ if has_vector && pair.subtargets_differ() => {
             "compile both functions with the same vector features, or pass the vector by address".to_owned()
         }
-        _ if call.in_source().is_some() && call.in_source() == callee.in_source() => {
+        _ if call.is_alike_in_source(callee) => {
             "compile both files with the same attributes, macros, `#pragma pack` and `-m` options".to_owned()
         }
         (_, SourceLanguage::Rust) => {

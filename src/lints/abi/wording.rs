@@ -101,6 +101,10 @@ impl<'a> Spelling<'a> {
         })
     }
 
+    pub fn is_alike_in_source(self, other: Self) -> bool {
+        self.in_source().is_some_and(|own| Some(own) == other.in_source())
+    }
+
     pub fn whole(self) -> String {
         self.in_source().unwrap_or_else(|| self.in_ir())
     }
@@ -139,7 +143,7 @@ fn with_definition(
 pub(super) fn at_call(program: &Program, pair: &CallMismatch, message: String) -> Finding {
     let [call, callee] = Spelling::of(pair);
     // Types of one name may have two layouts.
-    let is_alike = call.in_source().is_some() && call.in_source() == callee.in_source();
+    let is_alike = call.is_alike_in_source(callee);
     let shown = |side: Spelling| {
         if is_alike { format!("{}, which is {} in IR", side.whole(), side.in_ir()) } else { side.whole() }
     };

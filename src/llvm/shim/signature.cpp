@@ -40,17 +40,16 @@ void irlint_parameter(const Value *value, unsigned index, RawParameter *paramete
   // The backend takes an attribute that a call lacks from its callee.
   if (auto *call = dyn_cast<CallBase>(value); call && call->getCalledFunction())
     inherited = call->getCalledFunction()->getAttributes().getAttributes(index);
-  auto find = [&](Attribute::AttrKind kind) { return (own.hasAttribute(kind) ? own : inherited).getAttribute(kind); };
-  auto typeOf = [&](Attribute::AttrKind kind) { return find(kind).isValid() ? find(kind).getValueAsType() : nullptr; };
   *parameter = {};
+  // The call's own come last, and so win.
   for (AttributeSet set : {inherited, own})
     for (Attribute attribute : set)
-      switch (Attribute::AttrKind kind = attribute.isStringAttribute() ? Attribute::None : attribute.getKindAsEnum()) {
+      switch (attribute.isStringAttribute() ? Attribute::None : attribute.getKindAsEnum()) {
       case Attribute::ByVal:
-        parameter->byValue = typeOf(kind);
+        parameter->byValue = attribute.getValueAsType();
         break;
       case Attribute::StructRet:
-        parameter->structReturn = typeOf(kind);
+        parameter->structReturn = attribute.getValueAsType();
         break;
       case Attribute::Alignment:
         parameter->alignment = attribute.getValueAsInt();
