@@ -14,8 +14,7 @@ pub struct ParameterAttributes<'m> {
     pub alignment: u64,
     pub sign_extends: bool,
     pub zero_extends: bool,
-    /// `noundef`.
-    pub is_defined: bool,
+    pub is_noundef: bool,
     /// The rest, such as `inreg`, as IR text.
     pub others: String,
 }
@@ -34,7 +33,7 @@ impl<'m> Value<'m> {
             alignment: 0,
             signExtends: false,
             zeroExtends: false,
-            isDefined: false,
+            isNoUndef: false,
         };
         let mut others = String::new();
         let mut receive = |text: &[u8]| {
@@ -52,7 +51,7 @@ impl<'m> Value<'m> {
             alignment: raw.alignment,
             sign_extends: raw.signExtends,
             zero_extends: raw.zeroExtends,
-            is_defined: raw.isDefined,
+            is_noundef: raw.isNoUndef,
             others,
         }
     }

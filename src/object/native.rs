@@ -22,7 +22,7 @@ pub struct Symbols {
     pub bindings: FxHashMap<String, Binding>,
     /// Whether they are those of a shared library or an executable.
     pub is_shared: bool,
-    /// For the first of `defined`, as far as an ELF symbol table tells.
+    /// What an ELF symbol table tells of each of `defined`, in their order. Other symbols have no entry.
     pub forms: Vec<Option<SymbolForm>>,
 }
 

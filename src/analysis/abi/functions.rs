@@ -98,11 +98,11 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         declaration: Option<Global<'m>>,
     ) {
         let Some(caller) = call.function().filter(|caller| self.cx.is_live(**caller)) else { return };
-        let Some((signature, defined)) = self.signature_of_call(call) else { return };
+        let Some((signature, noundef)) = self.signature_of_call(call) else { return };
         let (module, subtarget) = (self.cx.module, self.subtarget(caller));
         let supply = |(index, value)| {
             let own =
-                Supply { is_coerced: self.is_coerced(defined, index), ..Supply::of(value, RANGE_DEPTH) };
+                Supply { is_coerced: self.is_coerced(noundef, index), ..Supply::of(value, RANGE_DEPTH) };
             // Fortran passes a constant by its address.
             let is_constant =
                 own.is_constant || (self.language == SourceLanguage::Fortran && holds_constant(value));
@@ -127,7 +127,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             callee,
             prototype,
             supplies: [Supply::UNKNOWN].into_iter().chain((1..).zip(call.inputs()).map(supply)).collect(),
-            result: Demand { pointee, ..Demand::of(module, *call, self.is_coerced(defined, 0)) },
+            result: Demand { pointee, ..Demand::of(module, *call, self.is_coerced(noundef, 0)) },
             passes_object: call.inputs().any(is_object),
             spot: Spot::default(),
             is_in_input: false,
@@ -158,8 +158,8 @@ impl<'m> InterfaceBuilder<'_, 'm> {
     }
 
     /// Front ends mark a scalar of the source `noundef`, and not a piece of a structure.
-    fn is_coerced(&self, defined: u64, index: u32) -> bool {
-        let is_marked = defined >> index.min(63) & 1 == 1;
+    fn is_coerced(&self, noundef: u64, index: u32) -> bool {
+        let is_marked = noundef >> index.min(63) & 1 == 1;
         match self.language {
             // Clang marks no result in C.
             SourceLanguage::C => !is_marked && index > 0,
@@ -191,7 +191,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
     }
 
     fn describe(&mut self, global: Global<'m>, body: Function<'m>) -> DefinedFunction {
-        let (module, (signature, defined)) = (self.cx.module, self.signature_of_function(body));
+        let (module, (signature, noundef)) = (self.cx.module, self.signature_of_function(body));
         let (subtarget, source_type, spot) =
             (self.subtarget(body), self.source_type(*body), self.spot(**body));
         let prototype = Prototype { signature, subtarget, source_type, spot };
@@ -202,7 +202,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
                 self.interface.members(&prototype, index as usize).is_some_and(|it| it.are_behind(value));
             let pointee =
                 (is_indirect || value.is_by_value()).then(|| ByteSet::read_through(module, argument, None));
-            let own = Demand::of_argument(module, argument, self.is_coerced(defined, index));
+            let own = Demand::of_argument(module, argument, self.is_coerced(noundef, index));
             Demand { bytes: pointee.filter(|_| value.is_by_value()).unwrap_or(own.bytes), pointee, ..own }
         };
         let written = |(index, bytes): (usize, u64)| {
@@ -218,12 +218,12 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let result = returns
             .map(|last| last.operand(0).map_or(Supply::UNKNOWN, |value| Supply::of(value, RANGE_DEPTH)))
             .reduce(Supply::or)
-            .map(|supply| Supply { is_coerced: self.is_coerced(defined, 0), ..supply });
+            .map(|supply| Supply { is_coerced: self.is_coerced(noundef, 0), ..supply });
         let starts_list =
             |call: Instruction| call.callee().is_some_and(|it| it.name().starts_with("llvm.va_start"));
         DefinedFunction {
             name: self.name(global),
-            visibility: Sharing::of(global),
+            sharing: Sharing::of(global),
             prototype,
             demands,
             result,

@@ -101,7 +101,7 @@ pub struct Prototype {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct DefinedFunction {
     pub name: TableIndex,
-    pub visibility: Sharing,
+    pub sharing: Sharing,
     pub prototype: Prototype,
     /// For each value of the signature. That of the result is empty.
     pub demands: Vec<Demand>,
@@ -160,7 +160,7 @@ pub enum FunctionRef {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct VariableUse {
     pub name: TableIndex,
-    pub visibility: Sharing,
+    pub sharing: Sharing,
     /// Zero if the module does not know it.
     pub bytes: u64,
     pub alignment: u64,

@@ -77,10 +77,10 @@ impl AbiSignature {
         convention: u32,
         fixed: Option<usize>,
     ) -> (Self, u64) {
-        let mut defined = 0;
+        let mut noundef = 0;
         let value = |(index, &ty): (u32, _)| {
             let attributes = holder.parameter_attributes(index);
-            defined |= u64::from(attributes.is_defined) << index.min(63);
+            noundef |= u64::from(attributes.is_noundef) << index.min(63);
             let passing = match (attributes.by_value, attributes.struct_return) {
                 (Some(_), _) => Passing::ByValue { alignment: attributes.alignment },
                 (_, Some(result)) => Passing::StructReturn { bytes: module.allocation_size(result) },
@@ -92,7 +92,7 @@ impl AbiSignature {
             AbiValue { ty, passing, attributes: attributes.others }
         };
         let values = (0..).zip(types).map(value).collect();
-        (Self { convention, values, fixed }, defined)
+        (Self { convention, values, fixed }, noundef)
     }
 
     /// The same arguments, passed as a call of a function with this many fixed ones would pass them.

@@ -102,9 +102,9 @@ impl<'c, 'm> InterfaceBuilder<'c, 'm> {
             let mut types = ty.parts();
             let fixed = ty.is_variadic().then(|| types.len() - 1);
             types.extend(variable);
-            let (signature, defined) = AbiSignature::new(self.cx.module, holder, &types, *convention, fixed);
+            let (signature, noundef) = AbiSignature::new(self.cx.module, holder, &types, *convention, fixed);
             let add = |signature: &AbiSignature| push(&mut self.interface.signatures, signature.clone());
-            (*self.signatures.entry(signature).or_insert_with_key(add), defined)
+            (*self.signatures.entry(signature).or_insert_with_key(add), noundef)
         })
     }
 

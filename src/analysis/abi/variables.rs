@@ -138,7 +138,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let holds = summary.holds.into_iter().filter(|_| !global.is_local());
         VariableUse {
             name: self.name(global),
-            visibility: if is_function { Sharing::Declared } else { Sharing::of(global) },
+            sharing: if is_function { Sharing::Declared } else { Sharing::of(global) },
             bytes: object.size().unwrap_or_default().saturating_sub(offset),
             alignment: if offset == 0 { object.alignment() } else { 0 },
             form,

@@ -51,8 +51,7 @@ pub(super) fn check<'a>(definitions: &LinkDefinitions<'_, 'a>, found: &mut AbiMi
                 _ => add(Cow::Borrowed(item), &owners, false),
             }
         }
-        let copies =
-            interface.functions.iter().filter(|function| function.visibility == Sharing::OneDefinition);
+        let copies = interface.functions.iter().filter(|function| function.sharing == Sharing::OneDefinition);
         for copy in copies.filter(|_| !definitions.has_several_programs()) {
             let owners = definitions.owners(interface.text(copy.name), unit);
             if owners.iter().all(|owner| owner.unit != unit) {

@@ -45,8 +45,8 @@ impl Owner<'_> {
     /// None for machine code.
     pub fn sharing(&self) -> Option<Sharing> {
         match self.object {
-            DefinedObject::Function(function) => Some(function.visibility),
-            DefinedObject::Variable(variable) => Some(variable.visibility),
+            DefinedObject::Function(function) => Some(function.sharing),
+            DefinedObject::Variable(variable) => Some(variable.sharing),
             DefinedObject::Native(_) => None,
         }
     }
@@ -160,8 +160,8 @@ impl<'l, 'a> LinkDefinitions<'l, 'a> {
             let mut sharings = interface
                 .functions
                 .iter()
-                .map(|it| it.visibility)
-                .chain(interface.variables.iter().map(|it| it.visibility));
+                .map(|it| it.sharing)
+                .chain(interface.variables.iter().map(|it| it.sharing));
             sharings.any(|sharing| sharing == Sharing::OneDefinition)
         };
         let (name, _) =

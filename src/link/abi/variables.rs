@@ -28,7 +28,7 @@ pub(super) fn check<'a>(definitions: &LinkDefinitions<'_, 'a>, found: &mut AbiMi
         for item in &interface.variables {
             let user = InUnit { unit, interface, item };
             let own = [Owner { unit, interface, object: DefinedObject::Variable(item) }];
-            let owners = match item.visibility {
+            let owners = match item.sharing {
                 Sharing::Local | Sharing::Strong => &own[..],
                 _ => definitions.owners(interface.text(item.name), unit),
             };
@@ -40,7 +40,7 @@ pub(super) fn check<'a>(definitions: &LinkDefinitions<'_, 'a>, found: &mut AbiMi
                     _ if is_other_copy(user, owner) && !definitions.has_several_programs() => {
                         Some((VariableFault::Copy, item.spot))
                     }
-                    _ if item.visibility == Sharing::OneDefinition => return None,
+                    _ if item.sharing == Sharing::OneDefinition => return None,
                     _ => fault(user, owner),
                 }
                 .unzip();
@@ -58,7 +58,7 @@ pub(super) fn check<'a>(definitions: &LinkDefinitions<'_, 'a>, found: &mut AbiMi
 }
 
 fn is_other_copy(user: InUnit<VariableUse>, owner: Owner) -> bool {
-    let is_copy = user.item.visibility == Sharing::OneDefinition;
+    let is_copy = user.item.sharing == Sharing::OneDefinition;
     // Instrumentation keeps its tables under reserved names, and lets their copies differ.
     let is_reserved = user.interface.text(user.item.name).starts_with("__");
     is_copy
@@ -169,7 +169,7 @@ fn aligned(user: InUnit<VariableUse>, owner: Owner) -> Option<(VariableFault, Sp
     // The linker gives a common symbol the greatest alignment of all its copies.
     if real == 0
         || used.alignment <= real
-        || (used.visibility, owner.sharing()) == (Sharing::Weak, Some(Sharing::Weak))
+        || (used.sharing, owner.sharing()) == (Sharing::Weak, Some(Sharing::Weak))
     {
         return None;
     }

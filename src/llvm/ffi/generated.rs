@@ -209,7 +209,7 @@ pub struct RawParameter {
     pub alignment: u64,
     pub signExtends: bool,
     pub zeroExtends: bool,
-    pub isDefined: bool,
+    pub isNoUndef: bool,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]

@@ -10,7 +10,7 @@ using namespace llvm;
 struct RawParameter {
   const Type *byValue, *structReturn;
   uint64_t alignment;
-  bool signExtends, zeroExtends, isDefined;
+  bool signExtends, zeroExtends, isNoUndef;
 };
 
 struct RawDebugType {
@@ -61,7 +61,7 @@ void irlint_parameter(const Value *value, unsigned index, RawParameter *paramete
         parameter->zeroExtends = true;
         break;
       case Attribute::NoUndef:
-        parameter->isDefined = true;
+        parameter->isNoUndef = true;
         break;
       case Attribute::InReg:
       case Attribute::Nest:
