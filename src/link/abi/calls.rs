@@ -151,7 +151,14 @@ fn judge<'a>(suspects: Vec<Vec<CallMismatch<'a>>>, found: &mut AbiMismatches<'a>
                 Err(gap) => {
                     let what =
                         format!("a call that differs from the definition of {}", quoted(pair.symbol()));
-                    found.gaps.push((pair.unit, Gap { what, ..*gap }.at(pair.caller.site(pair.call.spot))));
+                    let gaps = if pair.clash.is_some() || OptionClash::of_registers(pair).is_some() {
+                        &mut found.option_gaps
+                    } else if pair.is_copy {
+                        &mut found.copy_gaps
+                    } else {
+                        &mut found.call_gaps
+                    };
+                    gaps.push((pair.unit, Gap { what, ..*gap }.at(pair.caller.site(pair.call.spot))));
                     continue 'calls;
                 }
             }

@@ -45,7 +45,10 @@ pub struct AbiMismatches<'a> {
     /// The calls of what is defined as a variable.
     pub called_variables: Vec<(InUnit<'a, CallUse>, &'a str, Owner<'a>)>,
     pub variables: Vec<VariableMismatch<'a>>,
-    pub gaps: Vec<(usize, Gap)>,
+    /// What could not be checked, with its unit. Each list is for the lint that would have had the finding.
+    pub call_gaps: Vec<(usize, Gap)>,
+    pub copy_gaps: Vec<(usize, Gap)>,
+    pub option_gaps: Vec<(usize, Gap)>,
 }
 
 /// A call, and a definition that it reaches.
@@ -82,9 +85,8 @@ impl<'a> AbiMismatches<'a> {
                 let definitions = LinkDefinitions::new(link);
                 calls::check(&definitions, &mut found);
                 variables::check(&definitions, &mut found);
-                found.gaps.extend(
-                    options::blind_spot(&definitions).into_iter().chain(definitions.uncompared_copies()),
-                );
+                found.copy_gaps.extend(definitions.uncompared_copies());
+                found.option_gaps.extend(options::blind_spot(&definitions));
             }
         }
         found

@@ -69,7 +69,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             finding.help(format!("declare it as it is defined, {ONE_HEADER}, or rename one of the two")),
         );
     }
-    found.gaps.iter().for_each(|(unit, gap)| findings.gap_in(*unit, gap.clone()));
+    found.call_gaps.iter().for_each(|(unit, gap)| findings.gap_in(*unit, gap.clone()));
 }
 
 /// The programmer did not write a call that the compiler added, and the lints for such calls say more.

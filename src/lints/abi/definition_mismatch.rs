@@ -55,4 +55,5 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
         );
         findings.add_in(copy.user.unit, wording::at_access(program, copy, message).note(OUTCOME).help(HELP));
     }
+    program.abi().copy_gaps.iter().for_each(|(unit, gap)| findings.gap_in(*unit, gap.clone()));
 }

@@ -56,6 +56,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             wording::at_access(program, mismatch, message).note(SHIFTED).help(help),
         );
     }
+    program.abi().option_gaps.iter().for_each(|(unit, gap)| findings.gap_in(*unit, gap.clone()));
 }
 
 /// The message and the help.
