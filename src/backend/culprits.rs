@@ -5,34 +5,34 @@ use crate::analysis::walk;
 use crate::llvm::{Diagnostic, Global, Opcode, Topic, Value};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Suspect<'m> {
+pub enum ModulePart<'m> {
     ModuleAssembly,
     Definition(Global<'m>),
 }
 
 pub struct Culprit<'m> {
-    pub suspect: Suspect<'m>,
+    pub suspect: ModulePart<'m>,
     pub diagnostic: Diagnostic,
 }
 
 impl<'m> Backend<'_, 'm> {
     /// Of suspects that fail only together, the last one is the culprit.
-    pub fn culprits(self, suspects: &[Suspect<'m>]) -> Vec<Culprit<'m>> {
+    pub fn culprits(self, suspects: &[ModulePart<'m>]) -> Vec<Culprit<'m>> {
         // Inline assembly may use the macros and the labels of the module's.
         let mut bisection = Bisection {
             backend: self,
-            with_assembly: suspects.contains(&Suspect::ModuleAssembly),
+            with_assembly: suspects.contains(&ModulePart::ModuleAssembly),
             found: Vec::new(),
         };
         if bisection.with_assembly
             && let Some(diagnostic) = bisection.compile(Vec::new())
             && !bisection.may_need_the_rest(&diagnostic)
         {
-            bisection.found.push(Culprit { suspect: Suspect::ModuleAssembly, diagnostic });
+            bisection.found.push(Culprit { suspect: ModulePart::ModuleAssembly, diagnostic });
             bisection.with_assembly = false;
         }
         let globals = suspects.iter().filter_map(|suspect| {
-            if let Suspect::Definition(global) = suspect { Some(*global) } else { None }
+            if let ModulePart::Definition(global) = suspect { Some(*global) } else { None }
         });
         bisection.split(&globals.collect::<Vec<_>>());
         bisection.found
@@ -76,7 +76,7 @@ impl<'m> Bisection<'_, 'm> {
             // It may only have drawn in a companion that is at fault.
             let companions = with_companions(globals).split_off(1);
             if companions.is_empty() || self.compile(companions).is_none() {
-                self.found.push(Culprit { suspect: Suspect::Definition(*global), diagnostic });
+                self.found.push(Culprit { suspect: ModulePart::Definition(*global), diagnostic });
             } else {
                 self.backend.suspect_module(diagnostic);
             }
@@ -97,7 +97,7 @@ impl<'m> Bisection<'_, 'm> {
             let last =
                 settled + lengths.partition_point(|&length| self.rejection_of(&innocent[..length]).is_none());
             let diagnostic = self.rejection_of(&innocent[..=last]).unwrap_or(diagnostic);
-            self.found.push(Culprit { suspect: Suspect::Definition(innocent.remove(last)), diagnostic });
+            self.found.push(Culprit { suspect: ModulePart::Definition(innocent.remove(last)), diagnostic });
             together = self.rejection_of(&innocent);
         }
         innocent

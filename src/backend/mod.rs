@@ -25,7 +25,7 @@ mod verify;
 pub use banned::{banned_calls, is_library_function};
 pub use compile::{SUBJECT, Verdict, WholeModule};
 pub use convention::{CallLayout, LayoutQuestion, Piece, layouts};
-pub use culprits::Suspect;
+pub use culprits::ModulePart;
 pub use erasure::Erasures;
 pub use extract::Extract;
 pub use forecast::{CallForecast, EmittedCall, is_left_undefined, rejections};

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::trail::CodeTrail;
 use crate::analysis::ModuleContext;
 use crate::analysis::watch::{Listener, Watch};
-use crate::backend::{Backend, Suspect};
+use crate::backend::{Backend, ModulePart};
 use crate::llvm::{MachineView, Module, PassRun};
 use crate::model::{BlameMethod, Finding, GapKind, Report};
 
@@ -173,7 +173,7 @@ impl Replay {
                     .filter(|global| global.is_emitted());
                 definition.is_some_and(|global| {
                     self.with_context(module, host, |cx| {
-                        !Backend::of(cx).culprits(&[Suspect::Definition(global)]).is_empty()
+                        !Backend::of(cx).culprits(&[ModulePart::Definition(global)]).is_empty()
                     })
                 })
             } else {

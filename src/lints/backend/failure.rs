@@ -1,7 +1,7 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::{BuildOptions, ModuleContext, Proof, includes_files};
-use crate::backend::{Backend, Extract, Rejection, Suspect, Verdict, WholeModule};
+use crate::backend::{Backend, Extract, ModulePart, Rejection, Verdict, WholeModule};
 use crate::lints::{Findings, Rank};
 use crate::llvm::{Diagnostic, DiagnosticKind, Topic, quoted};
 use crate::model::{BlameMethod, Finding, Gap};
@@ -105,8 +105,8 @@ fn bisect(cx: &ModuleContext, of_module: &Diagnostic, findings: &mut Findings) {
     }
     let definitions =
         cx.module.globals().filter(|&global| cx.is_live(global) && global.section() != "llvm.metadata");
-    let assembly = (!cx.module.assembly().is_empty()).then_some(Suspect::ModuleAssembly);
-    let suspects: Vec<_> = definitions.map(Suspect::Definition).chain(assembly).collect();
+    let assembly = (!cx.module.assembly().is_empty()).then_some(ModulePart::ModuleAssembly);
+    let suspects: Vec<_> = definitions.map(ModulePart::Definition).chain(assembly).collect();
     let mut culprits = if backend.takes_extracts() { backend.culprits(&suspects) } else { Vec::new() };
     // An extract may fail for a cause of its own.
     if !culprits.iter().any(|culprit| culprit.diagnostic.resembles(of_module)) {
@@ -115,7 +115,7 @@ fn bisect(cx: &ModuleContext, of_module: &Diagnostic, findings: &mut Findings) {
     }
     for culprit in culprits {
         findings.add(match culprit.suspect {
-            Suspect::ModuleAssembly => {
+            ModulePart::ModuleAssembly => {
                 let finding =
                     describe("the module's assembly", &culprit.diagnostic).blame_by(BlameMethod::Known);
                 match is_guess
@@ -128,7 +128,7 @@ fn bisect(cx: &ModuleContext, of_module: &Diagnostic, findings: &mut Findings) {
                     false => finding,
                 }
             }
-            Suspect::Definition(global) => describe(&quoted(&global.name()), &culprit.diagnostic)
+            ModulePart::Definition(global) => describe(&quoted(&global.name()), &culprit.diagnostic)
                 .symbol(global.name())
                 .at(cx.site_of(global))
                 .blame_by(BlameMethod::Recompile),

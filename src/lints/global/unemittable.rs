@@ -2,7 +2,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::ModuleContext;
 use crate::analysis::walk;
-use crate::backend::{Backend, Rejection, Suspect};
+use crate::backend::{Backend, ModulePart, Rejection};
 use crate::lints::{Findings, Rank};
 use crate::llvm::quoted;
 use crate::llvm::{Diagnostic, Global, Linkage, Opcode, Topic, Triple, TypeKind, Value};
@@ -53,11 +53,13 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
                 is_first = alike.is_empty();
                 alike.push(global);
             }
-            suspects.extend(is_first.then_some(Suspect::Definition(global)));
+            suspects.extend(is_first.then_some(ModulePart::Definition(global)));
         }
     }
     for culprit in Backend::of(cx).culprits(&suspects) {
-        let (Suspect::Definition(global), reason) = (culprit.suspect, &culprit.diagnostic) else { continue };
+        let (ModulePart::Definition(global), reason) = (culprit.suspect, &culprit.diagnostic) else {
+            continue;
+        };
         let is_function = global.as_function().is_some();
         // A function's code and a clash of names are for other lints, and a name that an
         // initializer mentions is for its own global to answer for.
