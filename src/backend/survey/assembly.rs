@@ -24,13 +24,18 @@ impl<'m> Survey<'_, 'm> {
         let backend = Backend::of(self.cx);
         *self.defines_assembly_macros.get_or_insert_with(|| {
             let has_macros =
-                backend.assembly_texts().any(|text| text.contains(".macro") || includes_files(&text));
+                backend.assembly_texts().any(|text| leaves_macro(&text) || includes_files(&text));
             if has_macros {
                 backend.suspect_module("its assembly has macros");
             }
             has_macros
         })
     }
+}
+
+/// SystemTap's probes and Linux's exception tables purge each macro in the statement that defines it.
+fn leaves_macro(text: &str) -> bool {
+    text.matches(".macro").count() > text.matches(".purgem").count()
 }
 
 fn is_plain_clobber(constraint: &str) -> bool {
