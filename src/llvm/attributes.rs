@@ -9,31 +9,53 @@ use crate::model::to_text;
 
 #[derive(Clone, Copy)]
 pub enum Attribute {
+    Alignment,
     ByValue,
     Cold,
+    Dereferenceable,
     InRegister,
+    Naked,
+    NoAlias,
     NoBuiltin,
+    NonNull,
     NoReturn,
+    NoUndef,
+    ReadNone,
+    ReadOnly,
+    Returned,
+    ReturnsTwice,
     SanitizeAddress,
     SanitizeHardwareAddress,
     ShadowCallStack,
     Speculatable,
+    WillReturn,
 }
 
 impl Attribute {
     fn kind(self) -> u32 {
-        const NAMES: [&str; 9] = [
+        const NAMES: [&str; 20] = [
+            "align",
             "byval",
             "cold",
+            "dereferenceable",
             "inreg",
+            "naked",
+            "noalias",
             "nobuiltin",
+            "nonnull",
             "noreturn",
+            "noundef",
+            "readnone",
+            "readonly",
+            "returned",
+            "returns_twice",
             "sanitize_address",
             "sanitize_hwaddress",
             "shadowcallstack",
             "speculatable",
+            "willreturn",
         ];
-        static KINDS: OnceLock<[u32; 9]> = OnceLock::new();
+        static KINDS: OnceLock<[u32; 20]> = OnceLock::new();
         KINDS.get_or_init(|| NAMES.map(inkwell::attributes::Attribute::get_named_enum_kind_id))[self as usize]
     }
 }
@@ -78,6 +100,11 @@ impl<'m> Value<'m> {
 
     pub fn has_on_parameter(self, attribute: Attribute) -> bool {
         query!(irlint_has_attribute_anywhere(self, attribute.kind()))
+    }
+
+    /// For a function, or for a call and its callee. The first parameter is 0.
+    pub fn parameter_has(self, index: usize, attribute: Attribute) -> bool {
+        query!(irlint_parameter_has(self, index as u32, attribute.kind()))
     }
 
     pub fn string_attribute(self, key: &str) -> Option<Cow<'m, str>> {

@@ -6,7 +6,7 @@ use std::rc::Weak;
 
 use inkwell::llvm_sys::LLVMValue;
 
-use super::{Id, Module, Value, ffi};
+use super::{Id, Instruction, Module, Value, ffi};
 
 view!(HandleBase(ffi::classes::llvm_ValueHandleBase));
 
@@ -40,6 +40,38 @@ impl Drop for WeakHandle {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it, and nothing else frees it.
         unsafe { ffi::irlint_weak_handle_free(self.0.raw()) }
+    }
+}
+
+/// LLVM's `WeakTrackingVH`, on an instruction. It follows the value that replaces that.
+pub struct TrackingHandle(HandleBase<'static>);
+
+/// What has become of an instruction.
+pub enum Tracked<'m> {
+    Instruction(Instruction<'m>),
+    Constant,
+    Erased,
+}
+
+impl TrackingHandle {
+    pub fn new(instruction: Instruction) -> Self {
+        let handle = query!(HandleBase <- irlint_tracking_handle_new(instruction));
+        Self(handle.expect("`new` gives no null pointer"))
+    }
+
+    pub fn get<'m>(&self, module: Module<'m>) -> Tracked<'m> {
+        match self.0.get(module).and_then(Value::as_instruction) {
+            Some(instruction) => Tracked::Instruction(instruction),
+            None if query!(irlint_handle_has_constant(self.0)) => Tracked::Constant,
+            None => Tracked::Erased,
+        }
+    }
+}
+
+impl Drop for TrackingHandle {
+    fn drop(&mut self) {
+        // SAFETY: `new` allocated it, and nothing else frees it.
+        unsafe { ffi::irlint_tracking_handle_free(self.0.raw()) }
     }
 }
 

@@ -102,7 +102,12 @@ impl<'m> Instruction<'m> {
 
     /// Whether nothing depends on it, so that the backend drops it.
     pub fn is_unused(self) -> bool {
-        !query!(irlint_has_side_effects(self)) && self.users().next().is_none()
+        !self.has_side_effects() && self.users().next().is_none()
+    }
+
+    /// True for a terminator too.
+    pub fn has_side_effects(self) -> bool {
+        query!(irlint_has_side_effects(self))
     }
 
     pub fn is_atomic(self) -> bool {

@@ -12,6 +12,9 @@ use crate::model::to_text;
 
 view!(Module(LLVMModule));
 
+/// LLVM's name for the module that a full LTO makes.
+pub const FULL_LTO_MODULE: &str = "ld-temp.o";
+
 impl<'m> Module<'m> {
     pub fn id(self) -> Id {
         Id(self.raw().addr())

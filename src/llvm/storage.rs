@@ -28,6 +28,11 @@ impl Global<'_> {
         self.is_variable() && read!(LLVMIsGlobalConstant(self.raw())) != 0
     }
 
+    /// Whether it is `unnamed_addr`. Clang marks constructors, destructors and virtual functions so.
+    pub fn is_unnamed_addr(self) -> bool {
+        read!(LLVMGetUnnamedAddress(self.raw())) == LLVMUnnamedAddr::LLVMGlobalUnnamedAddr
+    }
+
     /// Whether it is `local_unnamed_addr`, a mark that `globalopt` leaves and clang does not.
     pub fn is_locally_unnamed(self) -> bool {
         read!(LLVMGetUnnamedAddress(self.raw())) == LLVMUnnamedAddr::LLVMLocalUnnamedAddr

@@ -110,11 +110,11 @@ impl<'m> Value<'m> {
     }
 
     pub fn operand(self, index: u32) -> Option<Value<'m>> {
-        (index < self.operand_count()).then(|| read!(Value <- LLVMGetOperand(self.raw(), index)))?
+        query!(Value <- irlint_operand(self, index))
     }
 
     pub fn operands(self) -> impl Iterator<Item = Value<'m>> {
-        (0..self.operand_count()).filter_map(move |index| read!(Value <- LLVMGetOperand(self.raw(), index)))
+        (0..self.operand_count()).filter_map(move |index| self.operand(index))
     }
 
     /// One user for each use, newest first. Constant data has none.

@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use crate::llvm::FULL_LTO_MODULE;
 use crate::llvm::codegen::CAN_OBSERVE_BACKENDS;
 use crate::object::native;
 use crate::sys::loader;
@@ -59,8 +60,7 @@ impl HostProgram {
 
     /// What a second run needs, to get to this module at once.
     pub fn arguments_for_rerun(self, module: &str) -> Vec<String> {
-        // LLVM calls the module of a full LTO `ld-temp.o`.
-        let is_thin_lto = self == Self::Lld && module != "ld-temp.o";
+        let is_thin_lto = self == Self::Lld && module != FULL_LTO_MODULE;
         is_thin_lto.then(|| format!("--thinlto-single-module={module}")).into_iter().collect()
     }
 

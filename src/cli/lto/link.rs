@@ -9,7 +9,7 @@ use crate::cli::worker::Worker;
 use crate::facts::Symbols;
 use crate::link::offload::is_reserved;
 use crate::link::{LinkerFile, LinkerRules, Resolution};
-use crate::llvm::{Triple, is_runtime_name, quoted};
+use crate::llvm::{FULL_LTO_MODULE, Triple, is_runtime_name, quoted};
 use crate::model::{Gap, list_some};
 use crate::object::Input;
 use crate::sys::{is_in_c_library, log};
@@ -162,7 +162,7 @@ impl<'a> BitcodeLink<'a> {
     pub fn output(&self, members: &[usize], merged: Merged) -> LtoOutput {
         let first = self.units[members[0]];
         log!("LTO joins {} modules, from {} on", members.len(), first.facts.source.origin());
-        let name = if members.len() > 1 { "ld-temp.o".to_owned() } else { first.facts.source.origin() };
+        let name = if members.len() > 1 { FULL_LTO_MODULE.to_owned() } else { first.facts.source.origin() };
         let model = &self.worker.inputs[first.job.input];
         let mut input = Input::from_bytes(name, model.argument, merged.bitcode);
         input.program = model.program;

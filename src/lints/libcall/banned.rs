@@ -3,7 +3,7 @@ use rustc_hash::FxHashSet;
 use crate::analysis::{Ban, BanPreset, BannedSymbols, HelperKind, ModuleContext, Stage};
 use crate::backend::{EmittedCall, banned_calls, is_library_function};
 use crate::lints::{Check, Findings};
-use crate::llvm::{Function, Instruction, quoted};
+use crate::llvm::{FULL_LTO_MODULE, Function, Instruction, quoted};
 use crate::model::{BlameMethod, FileNames, Finding, Gap, Position, Site, Symptom};
 
 lint! {
@@ -91,8 +91,7 @@ fn forbids(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[Posit
 fn is_in_paths(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[Position]) -> bool {
     let (input, source) = (cx.module.identifier(), cx.module.source_file());
     let of_function = call.function.and_then(|function| function.position());
-    // That is LLVM's name for the module of a full LTO.
-    if source == "ld-temp.o" && of_function.is_none() {
+    if source == FULL_LTO_MODULE && of_function.is_none() {
         let gap = Gap::failure("the `path` of a ban", "LTO has joined the files");
         cx.gap(gap.cure("compile with -gline-tables-only"));
     }

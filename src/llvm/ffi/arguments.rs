@@ -28,6 +28,7 @@ macro_rules! argument {
 argument! {
     bool => bool: bool::from;
     i32 => i32: i32::from;
+    i64 => i64: i64::from;
     u32 => u32: u32::from;
     u64 => u64: u64::from;
     &str => Bytes: Bytes::of;

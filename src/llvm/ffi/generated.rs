@@ -201,6 +201,42 @@ pub struct CheckerCallbacks {
     >,
     pub drop: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void)>,
 }
+#[repr(u8)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub enum RawConstantKind {
+    Other = 0,
+    Integer = 1,
+    Undefined = 2,
+    Expression = 3,
+}
+#[repr(u8)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub enum RawIntrinsic {
+    None = 0,
+    Other = 1,
+    Assume = 2,
+    LifetimeStart = 3,
+    LifetimeEnd = 4,
+    MemCpy = 5,
+    ReturnsArgument = 6,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawAccess {
+    pub pointer: *const llvm_Value,
+    pub length: *const llvm_Value,
+    pub bytes: u64,
+    pub alignment: u64,
+    pub writes: bool,
+    pub isVolatile: bool,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawOffset {
+    pub index: *const llvm_Value,
+    pub constant: i64,
+    pub scale: i64,
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct RawParameter {
@@ -268,6 +304,9 @@ unsafe extern "C" {
     pub fn irlint_deletion_handle_free(handle: *mut llvm_ValueHandleBase);
     pub fn irlint_weak_handle_new(value: *mut llvm_Value) -> *mut llvm_ValueHandleBase;
     pub fn irlint_weak_handle_free(handle: *mut llvm_ValueHandleBase);
+    pub fn irlint_tracking_handle_new(value: *mut llvm_Value) -> *mut llvm_ValueHandleBase;
+    pub fn irlint_tracking_handle_free(handle: *mut llvm_ValueHandleBase);
+    pub fn irlint_handle_has_constant(handle: *const llvm_ValueHandleBase) -> bool;
     pub fn irlint_handle_module(handle: *const llvm_ValueHandleBase) -> *const llvm_Module;
     pub fn irlint_handle_value(handle: *const llvm_ValueHandleBase) -> *mut llvm_Value;
     pub fn irlint_handle_first_use(handle: *const llvm_ValueHandleBase) -> *const ::std::ffi::c_void;
@@ -315,6 +354,7 @@ unsafe extern "C" {
     pub fn irlint_metadata_value(metadata: *const llvm_Metadata) -> *const llvm_Value;
     pub fn irlint_metadata_string(metadata: *const llvm_Metadata) -> Bytes;
     pub fn irlint_type_kind(type_: *const llvm_Type) -> LLVMTypeKind;
+    pub fn irlint_operand(value: *const llvm_Value, index: ::std::ffi::c_uint) -> *const llvm_Value;
     pub fn irlint_strip_casts(value: *const llvm_Value) -> *const llvm_Value;
     pub fn irlint_is_constant_data(value: *const llvm_Value) -> bool;
     pub fn irlint_block_address_function(value: *const llvm_Value) -> *const llvm_Function;
@@ -486,6 +526,50 @@ unsafe extern "C" {
     pub fn irlint_option_values(out: Sink);
     pub fn irlint_register_checker(builder: *mut llvm_PassBuilder, checker: CheckerCallbacks);
     pub fn irlint_embed_excluded(module: *mut llvm_Module, section: Bytes, content: Bytes);
+    pub fn irlint_constant_kind(value: *const llvm_Value, number: *mut i64) -> RawConstantKind;
+    pub fn irlint_scalar_bits(value: *const llvm_Value) -> ::std::ffi::c_uint;
+    pub fn irlint_lane_count(value: *const llvm_Value) -> ::std::ffi::c_uint;
+    pub fn irlint_intrinsic(instruction: *const llvm_Instruction) -> RawIntrinsic;
+    pub fn irlint_access(
+        instruction: *const llvm_Instruction,
+        module: *const llvm_Module,
+        index: ::std::ffi::c_uint,
+        access: *mut RawAccess,
+    ) -> bool;
+    pub fn irlint_element_offset(
+        value: *const llvm_Value,
+        module: *const llvm_Module,
+        offset: *mut RawOffset,
+    ) -> bool;
+    pub fn irlint_compare(instruction: *const llvm_Instruction, left: i64, right: i64) -> bool;
+    pub fn irlint_simplify(
+        instruction: *const llvm_Instruction,
+        module: *const llvm_Module,
+    ) -> *const llvm_Value;
+    pub fn irlint_switch_successor(instruction: *const llvm_Instruction, number: i64) -> ::std::ffi::c_uint;
+    pub fn irlint_incoming_block(
+        instruction: *const llvm_Instruction,
+        index: ::std::ffi::c_uint,
+    ) -> *const llvm_BasicBlock;
+    pub fn irlint_has_no_signed_wrap(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_is_tail_call(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_is_sanitizer_code(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_is_volatile(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_is_promotable(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_must_progress(latch: *const llvm_Instruction) -> bool;
+    pub fn irlint_null_pointer_is_defined(
+        function: *const llvm_Function,
+        addressSpace: ::std::ffi::c_uint,
+    ) -> bool;
+    pub fn irlint_may_write(function: *const llvm_Function, throughArguments: bool) -> bool;
+    pub fn irlint_is_interposable(global: *const llvm_GlobalValue) -> bool;
+    pub fn irlint_has_address_taken(function: *const llvm_Function) -> bool;
+    pub fn irlint_parameter_has(
+        value: *const llvm_Value,
+        index: ::std::ffi::c_uint,
+        kind: ::std::ffi::c_uint,
+    ) -> bool;
+    pub fn irlint_local_variable_name(slot: *const llvm_Instruction) -> Bytes;
     pub fn irlint_attribute_list(value: *const llvm_Value) -> *const ::std::ffi::c_void;
     pub fn irlint_parameter(
         value: *const llvm_Value,

@@ -78,6 +78,12 @@ ValueHandleBase *irlint_weak_handle_new(Value *value) { return new WeakVH(value)
 
 void irlint_weak_handle_free(ValueHandleBase *handle) { delete static_cast<WeakVH *>(handle); }
 
+ValueHandleBase *irlint_tracking_handle_new(Value *value) { return new WeakTrackingVH(value); }
+
+void irlint_tracking_handle_free(ValueHandleBase *handle) { delete static_cast<WeakTrackingVH *>(handle); }
+
+bool irlint_handle_has_constant(const ValueHandleBase *handle) { return isa_and_present<Constant>(handle->getValPtr()); }
+
 // Null if the value has been deleted, or is a global or an instruction that is in no module.
 const Module *irlint_handle_module(const ValueHandleBase *handle) {
   if (auto *global = dyn_cast_or_null<GlobalValue>(handle->getValPtr()))

@@ -92,6 +92,11 @@ LLVMTypeKind irlint_type_kind(const Type *type) {
   }
 }
 
+const Value *irlint_operand(const Value *value, unsigned index) {
+  auto *user = dyn_cast<User>(value);
+  return user && index < user->getNumOperands() ? user->getOperand(index) : nullptr;
+}
+
 const Value *irlint_strip_casts(const Value *value) { return value->stripPointerCasts(); }
 
 bool irlint_is_constant_data(const Value *value) { return isa<ConstantData>(value); }

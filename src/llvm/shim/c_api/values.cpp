@@ -54,7 +54,6 @@ const char *LLVMGetValueName2(LLVMValueRef value, size_t *size) { return withSiz
 void LLVMSetValueName2(LLVMValueRef value, const char *name, size_t size) { unwrap(value)->setName(StringRef(name, size)); }
 
 int LLVMGetNumOperands(LLVMValueRef user) { return unwrap<User>(user)->getNumOperands(); }
-LLVMValueRef LLVMGetOperand(LLVMValueRef user, unsigned index) { return wrap(unwrap<User>(user)->getOperand(index)); }
 LLVMUseRef LLVMGetFirstUse(LLVMValueRef value) { return firstOf(unwrap(value)->uses()); }
 LLVMUseRef LLVMGetNextUse(LLVMUseRef use) { return wrap(unwrap(use)->getNext()); }
 LLVMValueRef LLVMGetUser(LLVMUseRef use) { return wrap(unwrap(use)->getUser()); }

@@ -1,0 +1,188 @@
+//! What an instruction means: the memory that it touches, where it goes next, and what it assumes.
+
+use std::borrow::Cow;
+use std::ptr::null;
+
+pub use super::ffi::RawIntrinsic as Intrinsic;
+use super::ffi::{RawAccess, RawConstantKind, RawOffset};
+use super::{Block, Function, Global, Instruction, Module, Value};
+use crate::model::to_text;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum ConstantKind {
+    /// Sign-extended from at most 64 bits. A null pointer is 0.
+    Integer(i64),
+    /// `undef` or `poison`.
+    Undefined,
+    Expression,
+}
+
+/// How much memory an access touches.
+#[derive(Clone, Copy)]
+pub enum LocationSize<'m> {
+    Bytes(u64),
+    /// That of a `memcpy` or the like, which may be zero.
+    Length(Value<'m>),
+    /// More than nothing.
+    Unknown,
+}
+
+/// A read or a write by one instruction.
+#[derive(Clone, Copy)]
+pub struct MemoryLocation<'m> {
+    pub pointer: Value<'m>,
+    pub size: LocationSize<'m>,
+    pub alignment: u64,
+    pub writes: bool,
+    pub is_volatile: bool,
+}
+
+/// What a `getelementptr` adds to its pointer, in bytes.
+pub struct ElementOffset<'m> {
+    pub constant: i64,
+    /// The one index that is not constant, and what it is multiplied by.
+    pub scaled: Option<(Value<'m>, i64)>,
+}
+
+impl<'m> Module<'m> {
+    /// For a copy, the write comes first.
+    pub fn memory_locations(self, instruction: Instruction<'m>) -> impl Iterator<Item = MemoryLocation<'m>> {
+        (0..2u32).map_while(move |index| {
+            let mut raw = RawAccess {
+                pointer: null(),
+                length: null(),
+                bytes: 0,
+                alignment: 1,
+                writes: false,
+                isVolatile: false,
+            };
+            query!(irlint_access(instruction, self, index, &mut raw)).then_some(())?;
+            // SAFETY: both are operands of the instruction.
+            let [pointer, length] = [raw.pointer, raw.length].map(|value| unsafe { Value::from_raw(value) });
+            let size = match (length, raw.bytes) {
+                (Some(length), _) => LocationSize::Length(length),
+                (None, 0) => LocationSize::Unknown,
+                (None, bytes) => LocationSize::Bytes(bytes),
+            };
+            let (alignment, writes, is_volatile) = (raw.alignment, raw.writes, raw.isVolatile);
+            Some(MemoryLocation { pointer: pointer?, size, alignment, writes, is_volatile })
+        })
+    }
+
+    /// None if several indices are not constant, or the offset depends on `vscale`.
+    pub fn element_offset(self, address: Value<'m>) -> Option<ElementOffset<'m>> {
+        let mut raw = RawOffset { index: null(), constant: 0, scale: 0 };
+        query!(irlint_element_offset(address, self, &mut raw)).then(|| ElementOffset {
+            constant: raw.constant,
+            // SAFETY: it is an operand of the address.
+            scaled: unsafe { Value::from_raw(raw.index) }.map(|index| (index, raw.scale)),
+        })
+    }
+
+    /// What InstSimplify would put in the instruction's place.
+    pub fn simplify(self, instruction: Instruction<'m>) -> Option<Value<'m>> {
+        query!(Value <- irlint_simplify(instruction, self))
+    }
+}
+
+impl Value<'_> {
+    pub fn constant_kind(self) -> Option<ConstantKind> {
+        let mut number = 0i64;
+        match query!(irlint_constant_kind(self, &mut number)) {
+            RawConstantKind::Integer => Some(ConstantKind::Integer(number)),
+            RawConstantKind::Undefined => Some(ConstantKind::Undefined),
+            RawConstantKind::Expression => Some(ConstantKind::Expression),
+            RawConstantKind::Other => None,
+        }
+    }
+
+    /// The width of a number, or of each element of a vector. Zero for a pointer.
+    pub fn scalar_bits(self) -> u32 {
+        query!(irlint_scalar_bits(self))
+    }
+
+    /// Zero for anything but a vector of a fixed length.
+    pub fn lane_count(self) -> u32 {
+        query!(irlint_lane_count(self))
+    }
+}
+
+impl<'m> Instruction<'m> {
+    pub fn intrinsic(self) -> Intrinsic {
+        query!(irlint_intrinsic(self))
+    }
+
+    /// The result of an `icmp` for these operands, which are sign-extended.
+    pub fn compare(self, left: i64, right: i64) -> bool {
+        query!(irlint_compare(self, left, right))
+    }
+
+    /// The index of the successor that a `switch` takes for this value. That of its default is 0.
+    pub fn switch_successor(self, value: i64) -> usize {
+        query!(irlint_switch_successor(self, value)) as usize
+    }
+
+    /// Those of a `phi`, in the order of its operands.
+    pub fn incoming_blocks(self) -> impl Iterator<Item = Block<'m>> {
+        (0u32..).map_while(move |index| query!(Block <- irlint_incoming_block(self, index)))
+    }
+
+    pub fn has_no_signed_wrap(self) -> bool {
+        query!(irlint_has_no_signed_wrap(self))
+    }
+
+    /// Whether it is marked `tail` or `musttail`.
+    pub fn is_tail_call(self) -> bool {
+        query!(irlint_is_tail_call(self))
+    }
+
+    /// Whether a sanitizer has added it.
+    pub fn is_sanitizer_code(self) -> bool {
+        query!(irlint_is_sanitizer_code(self))
+    }
+
+    pub fn is_volatile(self) -> bool {
+        query!(irlint_is_volatile(self))
+    }
+
+    /// Whether it is an `alloca` that `mem2reg` would make a register.
+    pub fn is_promotable(self) -> bool {
+        query!(irlint_is_promotable(self))
+    }
+
+    /// For the branch that closes a loop: whether the loop must end, or else have some effect.
+    pub fn must_progress(self) -> bool {
+        query!(irlint_must_progress(self))
+    }
+
+    /// The source's name for an `alloca`, or else the IR's. It may be empty.
+    pub fn local_variable_name(self) -> Cow<'m, str> {
+        to_text(query!(bytes <- irlint_local_variable_name(self)))
+    }
+}
+
+impl Global<'_> {
+    /// Whether a link may put a different definition in its place.
+    pub fn is_interposable(self) -> bool {
+        query!(irlint_is_interposable(self))
+    }
+}
+
+impl Function<'_> {
+    pub fn null_pointer_is_defined(self, address_space: u32) -> bool {
+        query!(irlint_null_pointer_is_defined(self, address_space))
+    }
+
+    /// Whether its attributes let it write to variables.
+    pub fn may_write_globals(self) -> bool {
+        query!(irlint_may_write(self, false))
+    }
+
+    pub fn may_write_through_arguments(self) -> bool {
+        query!(irlint_may_write(self, true))
+    }
+
+    pub fn has_address_taken(self) -> bool {
+        query!(irlint_has_address_taken(self))
+    }
+}

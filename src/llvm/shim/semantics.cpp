@@ -1,0 +1,219 @@
+// What an instruction means: the memory that it touches, where it goes next, and what it assumes.
+#include "shim.h"
+
+#include "llvm/Analysis/InstructionSimplify.h"
+#include "llvm/Analysis/LoopInfo.h"
+#include "llvm/IR/DebugInfo.h"
+#include "llvm/IR/GetElementPtrTypeIterator.h"
+#include "llvm/IR/IntrinsicInst.h"
+#include "llvm/IR/Module.h"
+#include "llvm/IR/Operator.h"
+#include "llvm/Transforms/Utils/PromoteMemToReg.h"
+
+using namespace llvm;
+
+enum class RawConstantKind : uint8_t { Other, Integer, Undefined, Expression };
+
+enum class RawIntrinsic : uint8_t { None, Other, Assume, LifetimeStart, LifetimeEnd, MemCpy, ReturnsArgument };
+
+// The size is `length` if there is one, and else `bytes`, where 0 stands for unknown.
+struct RawAccess {
+  const Value *pointer, *length;
+  uint64_t bytes, alignment;
+  bool writes, isVolatile;
+};
+
+// `constant + index * scale`. The index may be null.
+struct RawOffset {
+  const Value *index;
+  int64_t constant, scale;
+};
+
+extern "C" {
+
+RawConstantKind irlint_constant_kind(const Value *value, int64_t *number) {
+  auto *integer = dyn_cast<ConstantInt>(value);
+  if (integer && value->getType()->isIntegerTy() && integer->getBitWidth() <= 64) {
+    *number = integer->getSExtValue();
+    return RawConstantKind::Integer;
+  }
+  if (isa<ConstantPointerNull>(value) && value->getType()->isPointerTy())
+    return RawConstantKind::Integer;
+  if (isa<UndefValue>(value))
+    return RawConstantKind::Undefined;
+  return isa<ConstantExpr>(value) ? RawConstantKind::Expression : RawConstantKind::Other;
+}
+
+unsigned irlint_scalar_bits(const Value *value) { return value->getType()->getScalarSizeInBits(); }
+
+unsigned irlint_lane_count(const Value *value) {
+  auto *vector = dyn_cast<FixedVectorType>(value->getType());
+  return vector ? vector->getNumElements() : 0;
+}
+
+RawIntrinsic irlint_intrinsic(const Instruction *instruction) {
+  auto *call = dyn_cast<IntrinsicInst>(instruction);
+  switch (call ? call->getIntrinsicID() : Intrinsic::not_intrinsic) {
+  case Intrinsic::assume:
+    return RawIntrinsic::Assume;
+  case Intrinsic::lifetime_start:
+    return RawIntrinsic::LifetimeStart;
+  case Intrinsic::lifetime_end:
+    return RawIntrinsic::LifetimeEnd;
+  case Intrinsic::memcpy:
+  case Intrinsic::memcpy_inline:
+    return RawIntrinsic::MemCpy;
+  case Intrinsic::expect:
+  case Intrinsic::expect_with_probability:
+  case Intrinsic::threadlocal_address:
+    return RawIntrinsic::ReturnsArgument;
+  default:
+    return call ? RawIntrinsic::Other : RawIntrinsic::None;
+  }
+}
+
+// An instruction has at most two accesses. Of a copy's, the first is the write.
+bool irlint_access(const Instruction *instruction, const Module *module, unsigned index, RawAccess *access) {
+  auto typed = [&](const Value *pointer, Type *type, MaybeAlign alignment, bool writes) {
+    if (index > 0 || !type->isSized())
+      return false;
+    uint64_t bytes = module->getDataLayout().getTypeStoreSize(type).getKnownMinValue();
+    *access = {pointer, nullptr, bytes, alignment.valueOrOne().value(), writes, instruction->isVolatile()};
+    return bytes > 0;
+  };
+  auto untyped = [&](unsigned count) {
+    if (index < count)
+      *access = {instruction->getOperand(index), nullptr, 0, 1, index == 0, false};
+    return index < count;
+  };
+  if (auto *load = dyn_cast<LoadInst>(instruction))
+    return typed(load->getPointerOperand(), load->getType(), load->getAlign(), false);
+  if (auto *store = dyn_cast<StoreInst>(instruction))
+    return typed(store->getPointerOperand(), store->getValueOperand()->getType(), store->getAlign(), true);
+  if (auto *update = dyn_cast<AtomicRMWInst>(instruction))
+    return typed(update->getPointerOperand(), update->getType(), update->getAlign(), true);
+  if (auto *exchange = dyn_cast<AtomicCmpXchgInst>(instruction))
+    return typed(exchange->getPointerOperand(), exchange->getNewValOperand()->getType(), exchange->getAlign(), true);
+  auto *call = dyn_cast<CallBase>(instruction);
+  if (!call)
+    return untyped(isa<VAArgInst>(instruction));
+  if (auto *memory = dyn_cast<MemIntrinsic>(call)) {
+    if (index > unsigned(isa<MemTransferInst>(memory)))
+      return false;
+    uint64_t alignment = call->getParamAlign(index).valueOrOne().value();
+    *access = {call->getArgOperand(index), memory->getLength(), 0, alignment, index == 0, memory->isVolatile()};
+    return true;
+  }
+  switch (call->getIntrinsicID()) {
+  case Intrinsic::vacopy:
+    return untyped(2);
+  case Intrinsic::vastart:
+  case Intrinsic::vaend:
+  case Intrinsic::stackrestore:
+    return untyped(1);
+  }
+  Type *result = call->arg_empty() ? nullptr : call->getAttributes().getParamStructRetType(0);
+  return result && typed(call->getArgOperand(0), result, call->getParamAlign(0), true);
+}
+
+// False for a vector of pointers, a scalable type, or several variable indices.
+bool irlint_element_offset(const Value *value, const Module *module, RawOffset *offset) {
+  auto *address = dyn_cast<GEPOperator>(value);
+  if (!address || !address->getType()->isPointerTy())
+    return false;
+  const DataLayout &layout = module->getDataLayout();
+  uint64_t sum = 0;
+  for (auto step = gep_type_begin(address); step != gep_type_end(address); ++step) {
+    auto *constant = dyn_cast<ConstantInt>(step.getOperand());
+    if (constant && constant->isZero())
+      continue;
+    StructType *structure = step.getStructTypeOrNull();
+    TypeSize size = structure ? layout.getStructLayout(structure)->getElementOffset(constant->getZExtValue())
+                              : step.getSequentialElementStride(layout);
+    if (size.isScalable() || (constant ? constant->getBitWidth() > 64 : offset->index != nullptr))
+      return false;
+    if (constant)
+      sum += size.getFixedValue() * (structure ? 1 : constant->getSExtValue());
+    else
+      *offset = {step.getOperand(), 0, int64_t(size.getFixedValue())};
+  }
+  offset->constant = sum;
+  return true;
+}
+
+// Both numbers are sign-extended, which keeps their signed and their unsigned order.
+bool irlint_compare(const Instruction *instruction, int64_t left, int64_t right) {
+  auto *comparison = dyn_cast<ICmpInst>(instruction);
+  return comparison && ICmpInst::compare(APInt(64, left, true), APInt(64, right, true), comparison->getPredicate());
+}
+
+const Value *irlint_simplify(const Instruction *instruction, const Module *module) {
+  SimplifyQuery query = SimplifyQuery(module->getDataLayout()).getWithoutUndef();
+  return simplifyInstruction(const_cast<Instruction *>(instruction), query);
+}
+
+unsigned irlint_switch_successor(const Instruction *instruction, int64_t number) {
+  if (auto *choice = dyn_cast<SwitchInst>(instruction))
+    for (auto arm : choice->cases())
+      if (arm.getCaseValue()->getValue().trySExtValue() == number)
+        return arm.getSuccessorIndex();
+  return 0;
+}
+
+const BasicBlock *irlint_incoming_block(const Instruction *instruction, unsigned index) {
+  auto *phi = dyn_cast<PHINode>(instruction);
+  return phi && index < phi->getNumIncomingValues() ? phi->getIncomingBlock(index) : nullptr;
+}
+
+bool irlint_has_no_signed_wrap(const Instruction *instruction) {
+  return isa<OverflowingBinaryOperator>(instruction) && instruction->hasNoSignedWrap();
+}
+
+bool irlint_is_tail_call(const Instruction *instruction) {
+  auto *call = dyn_cast<CallInst>(instruction);
+  return call && call->isTailCall();
+}
+
+bool irlint_is_sanitizer_code(const Instruction *instruction) { return instruction->hasMetadata(LLVMContext::MD_nosanitize); }
+
+bool irlint_is_volatile(const Instruction *instruction) { return instruction->isVolatile(); }
+
+bool irlint_is_promotable(const Instruction *instruction) {
+  auto *slot = dyn_cast<AllocaInst>(instruction);
+  return slot && !slot->isArrayAllocation() && !slot->isSwiftError() && isAllocaPromotable(slot);
+}
+
+// For the branch that closes a loop.
+bool irlint_must_progress(const Instruction *latch) {
+  MDNode *loop = latch->getMetadata(LLVMContext::MD_loop);
+  return latch->getFunction()->mustProgress() || findOptionMDForLoopID(loop, "llvm.loop.mustprogress");
+}
+
+bool irlint_null_pointer_is_defined(const Function *function, unsigned addressSpace) {
+  return NullPointerIsDefined(function, addressSpace);
+}
+
+bool irlint_may_write(const Function *function, bool throughArguments) {
+  return isModSet(function->getMemoryEffects().getModRef(throughArguments ? IRMemLocation::ArgMem : IRMemLocation::Other));
+}
+
+bool irlint_is_interposable(const GlobalValue *global) { return global->isInterposable(); }
+
+bool irlint_has_address_taken(const Function *function) { return function->hasAddressTaken(); }
+
+// For a call, the callee's attributes count too.
+bool irlint_parameter_has(const Value *value, unsigned index, unsigned kind) {
+  if (auto *call = dyn_cast<CallBase>(value))
+    return index < call->arg_size() && call->paramHasAttr(index, static_cast<Attribute::AttrKind>(kind));
+  auto *function = dyn_cast<Function>(value);
+  return function && function->hasParamAttribute(index, static_cast<Attribute::AttrKind>(kind));
+}
+
+Bytes irlint_local_variable_name(const Instruction *slot) {
+  for (DbgVariableRecord *declaration : findDVRDeclares(const_cast<Instruction *>(slot)))
+    return declaration->getVariable()->getName();
+  for (DbgVariableRecord *assignment : at::getDVRAssignmentMarkers(slot))
+    return assignment->getVariable()->getName();
+  return slot->getName();
+}
+}
