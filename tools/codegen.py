@@ -85,7 +85,8 @@ def outcomes(folder: Path, cases: list[Case], kept: Path) -> dict[Case, str]:
 def lint(folder: Path, batch: list[Case], options: list[str]) -> list[tuple[str, str]]:
     """For each case, the worst of what irlint says, and the lints that say it."""
     paths = [str(folder / case.test) for case in batch]
-    result = run([IRLINT, "--each", "--format=json", *options, *batch[0].flags, *paths])
+    # Tests of the backend use null and `undef` freely.
+    result = run([IRLINT, "--each", "--allow=ub", "--format=json", *options, *batch[0].flags, *paths])
     findings = [json.loads(line) for line in result.stdout.splitlines()]
 
     def judge(path: str) -> tuple[str, str]:

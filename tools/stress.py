@@ -48,8 +48,9 @@ def compare(triple: str, paths: list[Path]) -> Counter[str]:
         for path, failed in zip(paths, in_parallel(lambda path: fails(flags, path), paths), strict=True)
         if failed
     }
-    static = {finding["input"] for finding in lint("--each", *flags, *paths)}
-    confirmed = {finding["input"] for finding in lint("--each", "--confirm", *flags, *paths)}
+    # Random code is full of undefined behaviour, which is nothing to llc.
+    static = {finding["input"] for finding in lint("--each", "--allow=ub", *flags, *paths)}
+    confirmed = {finding["input"] for finding in lint("--each", "--allow=ub", "--confirm", *flags, *paths)}
     wrong = {"false alarm": (static | confirmed) - failing, "missed by --confirm": failing - confirmed}
     for verdict, inputs in wrong.items():
         for path in sorted(inputs):

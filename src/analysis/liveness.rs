@@ -19,7 +19,7 @@ impl Analysis for Liveness {
     }
 }
 
-fn is_discardable(global: Global) -> bool {
+pub(super) fn is_discardable(global: Global) -> bool {
     use Linkage::*;
     matches!(global.linkage(), Internal | Private | LinkOnce | AvailableExternally)
 }

@@ -2,6 +2,7 @@
 //! backend, and knows no other module.
 
 pub mod abi;
+mod accesses;
 mod assembly;
 mod backend_run;
 mod ban;
@@ -18,6 +19,7 @@ mod instructions;
 pub mod library;
 mod liveness;
 mod merge_record;
+pub mod ub;
 mod values;
 pub mod watch;
 

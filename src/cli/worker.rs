@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::failure::{Progress, checkpoint_on_crash};
 use super::load::{Loader, Target, Unusable};
 use super::lto::{LtoOutput, LtoPlan};
-use crate::analysis::watch::{Listener, NoListener, Watch};
+use crate::analysis::watch::{HistoryOnly, Listener, Watch};
 use crate::analysis::{Compilation, ModuleContext};
 use crate::driver::{Driver, ModuleResult, Options, Scope};
 use crate::facts::{Facts, Source};
@@ -187,7 +187,7 @@ impl<'a> Worker<'a> {
             Rc::make_mut(&mut options.build.tracked_symbols).extend(output.watched_calls.iter().cloned());
         }
         let options = Rc::new(options);
-        let listener: Rc<dyn Listener> = Rc::new(NoListener);
+        let listener: Rc<dyn Listener> = Rc::new(HistoryOnly(Driver::new(&options, Scope::All).ub_scope()));
         let started = |watch: &Rc<Watch>| checkpoint_on_crash(child, watch, &options, source);
         let finish = |module: Module, history: Option<&Watch>| {
             child.checkpoint(&(&source.member, Progress::Linting));

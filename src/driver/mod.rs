@@ -9,6 +9,7 @@ mod options;
 mod program;
 mod proof;
 
+use crate::analysis::ub::UbScope;
 use crate::analysis::{BuildOptions, ModuleContext, Proof};
 use crate::facts::{Allowances, Need, Source, SourceFile};
 use crate::lints::{self, Check, Lint};
@@ -79,6 +80,12 @@ impl<'o> Driver<'o> {
 
     pub fn needs(&self) -> &[Need] {
         &self.needs
+    }
+
+    /// What a scan for undefined behaviour must look for, to serve the lints that are on.
+    pub fn ub_scope(&self) -> UbScope {
+        let scope = |&(_, check)| if let &Check::Fault(scope, _) = check { Some(scope) } else { None };
+        self.checks.iter().filter_map(scope).max().unwrap_or(UbScope::Nothing)
     }
 
     /// The names of the lints that are on and that read this fact.

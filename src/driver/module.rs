@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Driver;
 use super::proof::prove;
+use crate::analysis::ub::{self, UbScope};
 use crate::analysis::{HostBackend, ModuleContext};
 use crate::backend;
 use crate::facts::{Facts, Source};
@@ -63,6 +64,7 @@ impl Driver<'_> {
             }
         }
         self.walk_instructions(cx, &mut found);
+        self.describe_faults(cx, &mut found);
         if may_fail {
             self.run_backend_checks(cx, &mut found);
         }
@@ -132,6 +134,19 @@ impl Driver<'_> {
         };
         if let Err(panic) = panics::catch(walk) {
             cx.gap(panic.gap("each instruction"));
+        }
+    }
+
+    fn describe_faults(&self, cx: &ModuleContext, found: &mut Vec<Finding>) {
+        let faults = match self.ub_scope() {
+            UbScope::Nothing => return,
+            scope => panics::catch(|| ub::faults(cx, scope)),
+        };
+        let faults = faults.map_err(|panic| cx.gap(panic.gap("for undefined behaviour"))).unwrap_or_default();
+        for &(lint, check) in &self.checks {
+            if let Check::Fault(_, describe) = check {
+                self.run(cx, lint, found, |findings| findings.0.extend(faults.iter().filter_map(describe)));
+            }
         }
     }
 

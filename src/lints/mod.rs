@@ -25,6 +25,7 @@ mod link;
 mod offload;
 mod pass;
 mod rejections;
+mod ub;
 mod unchecked;
 
 pub use check::{Check, Findings, PassCrash, ProgramFindings};
@@ -39,6 +40,7 @@ const FAMILIES: &[&[Lint]] = &[
     libcall::LINTS,
     link::LINTS,
     abi::LINTS,
+    ub::LINTS,
     backend::LINTS,
     pass::LINTS,
     unchecked::LINTS,
@@ -63,4 +65,9 @@ pub fn selectors() -> Vec<&'static str> {
 pub fn unknown(name: &str) -> String {
     let nearest = all().map(|lint| lint.info.name).min_by_key(|known| strsim::levenshtein(known, name));
     format!("no lint is called '{name}'; the nearest is '{}'", nearest.unwrap_or_default())
+}
+
+/// A size, as messages give it.
+fn bytes(count: u64) -> String {
+    format!("{count} byte{}", if count == 1 { "" } else { "s" })
 }

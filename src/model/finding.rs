@@ -86,6 +86,8 @@ pub struct Finding {
     pub fails_in: Vec<String>,
     /// Whether it holds only if the backend gets this very code, which LTO may yet change.
     pub depends_on_backend: bool,
+    /// Whether passes had already had the code, and so may have brought it in from another file.
+    pub is_in_optimised_code: bool,
     /// Whether the real backend bore it out, on the whole module.
     pub confirmed: bool,
     pub blame_method: BlameMethod,

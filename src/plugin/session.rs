@@ -12,6 +12,7 @@ use super::check::{
 use super::host::{HostProgram, missing_import};
 use super::joined;
 use super::output::{fail_with, leave_out_known, print, print_gap};
+use crate::analysis::ub::UbScope;
 use crate::analysis::watch::{DanglingHandle, Listener, Watch};
 use crate::analysis::{Compilation, Stage};
 use crate::driver::{Driver, Options, Scope};
@@ -238,6 +239,13 @@ impl Listener for Session {
 
     fn wants_mismatched_calls(&self) -> bool {
         !self.base.build.is_in_lld && !self.options.borrow().watch_only
+    }
+
+    fn ub_scope(&self, module: Module) -> UbScope {
+        match self.second_run {
+            Some(_) => UbScope::Nothing,
+            None => Driver::new(&self.options_for(module), Scope::All).ub_scope(),
+        }
     }
 
     fn started(&self, run: PassRun) {

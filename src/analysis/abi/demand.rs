@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses};
+use crate::analysis::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses};
 use crate::llvm::{Instruction, Module, Opcode, TypeKind, Value};
 
 /// A set of a value's bytes, the lowest first. The last bit stands for all further ones.

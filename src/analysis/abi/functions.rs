@@ -2,12 +2,12 @@
 
 use rustc_hash::FxHashMap;
 
-use super::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses, written_extent};
 use super::tables::{InterfaceBuilder, push};
 use super::{
     ByteSet, CallUse, CalleeRef, DefinedFunction, Demand, FunctionRef, InterfaceScope, Prototype, Sharing,
     SourceLanguage, Spot, Supply, TableIndex,
 };
+use crate::analysis::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses, written_extent};
 use crate::analysis::globals_in;
 use crate::llvm::{Function, Global, Instruction, Opcode, TypeKind, Value};
 

@@ -1,7 +1,6 @@
 //! What a module's code takes for granted about the functions and variables that it uses, and what
 //! its own are really like. This is plain data, so that the two can be compared across files.
 
-mod accesses;
 mod demand;
 mod functions;
 mod members;

@@ -1,12 +1,12 @@
 //! The variables that a module declares or defines, and what its code does to them.
 
-use super::accesses::{AccessKind, MemoryAccess, visit_accesses};
 use super::functions::calls_of;
 use super::tables::InterfaceBuilder;
 use super::{
     CalleeRef, InterfaceScope, LeafClass, Sharing, SourceLanguage, Spot, VariableAccesses, VariableForm,
     VariableUse,
 };
+use crate::analysis::accesses::{AccessKind, MemoryAccess, visit_accesses};
 use crate::llvm::{Global, Instruction, Linkage, Module, Opcode, Type, TypeKind, Value};
 
 /// The functions in a larger variable are not listed, so that big tables cost nothing.

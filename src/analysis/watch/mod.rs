@@ -1,15 +1,18 @@
 //! Follows a pipeline, and remembers which pass did what.
 //!
-//! It never rescans code: value handles tell of deleted globals, and the use lists of library
-//! functions tell of new calls.
+//! It never rescans code: value handles tell of deleted globals and of undefined code, and the use
+//! lists of library functions tell of new calls.
 
 mod calls;
+mod faults;
 mod globals;
 
 use std::cell::{Cell, Ref, RefCell};
 use std::rc::{Rc, Weak};
 
+use super::ModuleContext;
 use super::abi::Interface;
+use super::ub::{Fault, FaultKind, UbScope};
 use crate::llvm::{
     DeletionListener, Global, Id, Instruction, Instrumentation, IrUnit, Module, Observer, PassBuilder,
     PassClass, PassRun,
@@ -18,6 +21,7 @@ use crate::model::Gap;
 use crate::sys::panics;
 pub use calls::AddedCall;
 use calls::CallHistory;
+use faults::FaultHistory;
 use globals::GlobalHistory;
 pub use globals::{DanglingHandle, Removal};
 
@@ -34,6 +38,11 @@ pub trait Listener {
         true
     }
 
+    /// What undefined behaviour to look for in this module, before the first pass.
+    fn ub_scope(&self, _module: Module) -> UbScope {
+        UbScope::Nothing
+    }
+
     /// The first pass that may change a module is about to run.
     fn started(&self, _run: PassRun) {}
 
@@ -48,9 +57,13 @@ pub trait Listener {
 }
 
 /// A listener for when the history is all that is needed.
-pub struct NoListener;
+pub struct HistoryOnly(pub UbScope);
 
-impl Listener for NoListener {}
+impl Listener for HistoryOnly {
+    fn ub_scope(&self, _: Module) -> UbScope {
+        self.0
+    }
+}
 
 pub struct Watch {
     this: Weak<Self>,
@@ -63,6 +76,8 @@ pub struct Watch {
     calls: RefCell<CallHistory>,
     /// The calls that disagreed with their callees before the first pass. Passes delete or mend such calls.
     mismatched_calls: RefCell<Interface>,
+    /// None unless the module was scanned before the first pass.
+    faults: RefCell<Option<FaultHistory>>,
     changes: Cell<usize>,
     /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
     has_dangled: Cell<bool>,
@@ -87,6 +102,7 @@ impl Watch {
                 globals: RefCell::default(),
                 calls: RefCell::default(),
                 mismatched_calls: RefCell::default(),
+                faults: RefCell::default(),
                 changes: Cell::default(),
                 has_dangled: Cell::default(),
                 gaps: RefCell::default(),
@@ -147,10 +163,31 @@ impl Watch {
         self.mismatched_calls.borrow().clone()
     }
 
+    /// The undefined behaviour of the module before its first pass. None if that was not looked for.
+    pub fn faults(&self, cx: &ModuleContext) -> Option<Vec<Fault>> {
+        let mut faults = self.faults.borrow().as_ref()?.conclude(cx, |pass| self.name(pass));
+        let has_other_cause = |function: &str| self.has_fatal_call(function);
+        faults.retain(|it| {
+            it.kind != FaultKind::Emptied || !it.site.function.as_deref().is_some_and(has_other_cause)
+        });
+        Some(faults)
+    }
+
+    /// Whether the function had a call that disagrees with its callee, or was made to call itself.
+    /// Passes empty a function for either, and other lints tell of both.
+    fn has_fatal_call(&self, function: &str) -> bool {
+        let interface = self.mismatched_calls.borrow();
+        let is_recursive =
+            |call: &AddedCall| call.caller == function && (call.callee == function || call.path.is_some());
+        interface.calls.iter().any(|call| interface.site(call.spot).function.as_deref() == Some(function))
+            || self.added_calls().iter().any(is_recursive)
+    }
+
     /// Keeps what is known, by names, and lets go of the IR, which the host may pass to another thread.
     pub fn freeze(&self, module: Option<Module>) {
         self.globals.borrow_mut().freeze();
         self.calls.borrow_mut().freeze(module);
+        self.faults.borrow_mut().iter_mut().for_each(FaultHistory::freeze);
     }
 
     fn miss(&self, gap: Gap) {
@@ -185,6 +222,7 @@ impl Watch {
         } else {
             (*globals, *calls) = Default::default();
             self.mismatched_calls.take();
+            self.faults.take();
             self.module.set(None);
             // A run that only reads the module need not pay for the handles.
             if ["irlint", "VerifierPass", "PrintModulePass", "BitcodeWriterPass"]
@@ -198,10 +236,20 @@ impl Watch {
             if self.tell(|listener| listener.wants_mismatched_calls()).unwrap_or(true) {
                 self.mismatched_calls.replace(Interface::of_input(run.module));
             }
+            self.scan_for_faults(run.module);
             self.tell(|listener| listener.started(run));
             globals.scan(run.module, None, &self.this)
         };
         calls.update(run.module, &functions, None, &self.this);
+    }
+
+    fn scan_for_faults(&self, module: Module) {
+        let scope = self.tell(|listener| listener.ub_scope(module));
+        if let Some(scope) = scope.filter(|&scope| scope > UbScope::Nothing) {
+            let (history, gaps) = FaultHistory::new(module, scope);
+            self.faults.replace(Some(history));
+            gaps.into_iter().for_each(|gap| self.miss(gap));
+        }
     }
 
     fn account_for(&self, run: PassRun) {
@@ -218,6 +266,7 @@ impl Watch {
             );
             self.miss(Gap::input("whether a pass added a forbidden call", cause));
         }
+        self.faults.borrow_mut().iter_mut().for_each(|faults| faults.update(run));
         self.changes.set(self.changes.get() + 1);
         self.tell(|listener| listener.changed(self, run));
     }

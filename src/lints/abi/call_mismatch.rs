@@ -1,9 +1,10 @@
-use super::wording::{self, ONE_HEADER, Spelling, bytes};
+use super::wording::{self, ONE_HEADER, Spelling};
 use crate::analysis::BuildOptions;
 use crate::analysis::abi::{AbiType, AbiValue, LeafClass, SourceLanguage};
 use crate::link::Program;
 use crate::link::abi::{CallFault, CallMismatch, NEEDS, TransferFault, ValueFault};
 use crate::lints::ProgramFindings;
+use crate::lints::bytes;
 use crate::llvm::quoted;
 use crate::model::Finding;
 

@@ -1,7 +1,8 @@
-use super::wording::{self, bytes};
+use super::wording::{self};
 use crate::link::Program;
 use crate::link::abi::{NEEDS, VariableFault};
 use crate::lints::ProgramFindings;
+use crate::lints::bytes;
 use crate::llvm::quoted;
 
 lint! {

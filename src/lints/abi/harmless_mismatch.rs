@@ -1,7 +1,8 @@
-use super::wording::{self, ONE_HEADER, bytes};
+use super::wording::{self, ONE_HEADER};
 use crate::link::Program;
 use crate::link::abi::NEEDS;
 use crate::lints::ProgramFindings;
+use crate::lints::bytes;
 use crate::llvm::quoted;
 
 lint! {

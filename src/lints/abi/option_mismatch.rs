@@ -2,6 +2,7 @@ use super::{call_mismatch, wording};
 use crate::link::Program;
 use crate::link::abi::{NEEDS, OptionClash, VariableFault};
 use crate::lints::ProgramFindings;
+use crate::lints::bytes;
 use crate::llvm::quoted;
 
 lint! {
@@ -63,10 +64,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
 fn describe(symbol: &str, clash: &OptionClash) -> (String, String) {
     let name = quoted(symbol);
     let sized = |ty: &str, [here, there]: [u64; 2]| {
-        format!(
-            "{name} uses `{ty}`, which has {} where it is defined, and {here} here",
-            wording::bytes(there)
-        )
+        format!("{name} uses `{ty}`, which has {} where it is defined, and {here} here", bytes(there))
     };
     let (message, option) = match clash {
         OptionClash::FloatAbi([here, there]) => (

@@ -1,8 +1,9 @@
-use super::wording::{self, ONE_HEADER, bytes};
+use super::wording::{self, ONE_HEADER};
 use crate::analysis::BuildOptions;
 use crate::link::Program;
 use crate::link::abi::{NEEDS, VariableFault, VariableMismatch};
 use crate::lints::ProgramFindings;
+use crate::lints::bytes;
 use crate::llvm::quoted;
 use crate::model::Finding;
 
@@ -37,7 +38,7 @@ lint! {
     /// ## Fix
     ///
     /// Declare the variable once, as `extern char name[];`, in a header that the defining file includes too.
-    "abi-variable-mismatch", Warning, [Program(NEEDS, check), Review(yield_to_offload)]
+    "abi-variable-mismatch", Warning, [Program(NEEDS, check), Review(yield_to_offload), Review(replace_ub)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
@@ -55,6 +56,18 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
 /// The lint for offloading tells of the same two sizes, and knows what the runtime does with them.
 fn yield_to_offload(_: &BuildOptions, findings: &mut Vec<Finding>) {
     super::yield_to("offload-size-mismatch", findings);
+}
+
+/// Once LTO has joined the files, two `ub` lints see the same access. This lint names both files.
+fn replace_ub(build: &BuildOptions, findings: &mut Vec<Finding>) {
+    let own = findings.iter().filter(|finding| finding.lint == LINT.info.name);
+    let told: Vec<_> = own.filter_map(|finding| finding.symbol.clone()).collect();
+    // In lld this lint reports only when the link ends, on every access to a variable of the joined modules.
+    let is_told = |symbol: &String| build.is_in_lld || told.contains(symbol);
+    findings.retain(|finding| {
+        let is_access = matches!(finding.lint.as_str(), "ub-constant-write" | "ub-out-of-bounds");
+        !(is_access && finding.is_in_optimised_code && finding.symbol.as_ref().is_some_and(is_told))
+    });
 }
 
 /// The message, and what will happen.

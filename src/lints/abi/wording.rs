@@ -121,10 +121,6 @@ pub(super) fn location(location: &Location) -> String {
     }
 }
 
-pub(super) fn bytes(count: u64) -> String {
-    format!("{count} byte{}", if count == 1 { "" } else { "s" })
-}
-
 /// Points at the definition, or names its file where no line is known.
 fn with_definition(
     finding: Finding,

@@ -1,0 +1,118 @@
+//! Goes through the functions that a module can run, and keeps what is learnt of each.
+
+use std::cell::{Cell, RefCell};
+use std::rc::Rc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::frame::{Frame, Goal};
+use super::outline::Outline;
+use super::unset::Writes;
+use super::{Callees, Suspect, UbScope};
+use crate::analysis::ModuleContext;
+use crate::analysis::liveness::is_discardable;
+use crate::llvm::Function;
+use crate::model::Gap;
+
+pub struct ScanResult<'m> {
+    pub suspects: Vec<Suspect<'m>>,
+    /// The functions in which nobody has written that some code is unreachable, nor in their callees.
+    pub unassuming: Vec<Function<'m>>,
+}
+
+pub(super) struct Scan<'s, 'm> {
+    pub cx: &'s ModuleContext<'m>,
+    pub scope: UbScope,
+    pub is_optimised: bool,
+    pub callees: Callees<'s, 'm>,
+    pub writes: Writes<'m>,
+    /// How many more instructions may be evaluated for the outermost call at hand.
+    pub fuel: Cell<usize>,
+    /// None while the function is being evaluated.
+    summaries: RefCell<FxHashMap<Function<'m>, Option<Rc<Summary<'m>>>>>,
+    depth: Cell<usize>,
+    /// Functions that were called too deep down to be evaluated at once.
+    deferred: RefCell<Vec<Function<'m>>>,
+}
+
+/// What holds for a function whatever its arguments are.
+pub(super) struct Summary<'m> {
+    /// Kept for a function that is small enough to evaluate again for a call.
+    pub outline: Option<Outline<'m>>,
+    pub may_return: bool,
+    pub result: Option<i64>,
+    /// Whether it, or what it calls, may have an `unreachable` or an `llvm.assume` of the programmer's.
+    pub may_assume: bool,
+    /// Each with whether some call can get to it.
+    pub suspects: Vec<(Suspect<'m>, Cell<bool>)>,
+}
+
+/// Each level takes some of the host's stack.
+const DEEPEST: usize = 24;
+const MOST_BLOCKS_TO_REEVALUATE: usize = 48;
+
+pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> ScanResult<'m> {
+    let (writes, fuel, summaries, depth, deferred) = Default::default();
+    let callees = Callees::new(cx, !is_optimised);
+    let scan = Scan { cx, scope, is_optimised, callees, writes, fuel, summaries, depth, deferred };
+    // In optimised code, a local function may have been specialised for a call that never runs.
+    let is_root = |function: Function| match is_optimised {
+        true => !function.is_local(),
+        false => !is_discardable(*function) || function.has_address_taken(),
+    };
+    let roots: Vec<_> = cx.module.functions().filter(|&it| it.is_emitted() && is_root(it)).collect();
+    let (mut unassuming, mut entered) = (Vec::new(), FxHashSet::default());
+    for root in roots {
+        let mut next = Some(root);
+        while let Some(function) = next {
+            let summary = scan.summary(function).expect("no function is being evaluated");
+            if entered.insert(function) {
+                summary.suspects.iter().for_each(|(_, is_reached)| is_reached.set(true));
+                unassuming.extend((!summary.may_assume).then_some(function));
+            }
+            next = scan.deferred.borrow_mut().pop();
+        }
+    }
+    let summaries = scan.summaries.take();
+    let in_order = cx.module.functions().filter_map(|function| summaries.get(&function)?.as_ref());
+    let reached = in_order.flat_map(|summary| &summary.suspects).filter(|(_, is_reached)| is_reached.get());
+    ScanResult { suspects: reached.map(|(suspect, _)| suspect.clone()).collect(), unassuming }
+}
+
+impl<'m> Scan<'_, 'm> {
+    /// Evaluates a function that has a body, the first time. None in a recursion, or too deep down.
+    pub fn summary(&self, function: Function<'m>) -> Option<Rc<Summary<'m>>> {
+        if let Some(known) = self.summaries.borrow().get(&function) {
+            return known.clone();
+        }
+        if self.depth.get() == DEEPEST {
+            self.deferred.borrow_mut().push(function);
+            return None;
+        }
+        self.summaries.borrow_mut().insert(function, None);
+        self.depth.set(self.depth.get() + 1);
+        let fuel = self.fuel.get();
+        let summary = Rc::new(self.evaluate(function));
+        self.fuel.set(fuel);
+        self.depth.set(self.depth.get() - 1);
+        self.summaries.borrow_mut().insert(function, Some(summary.clone()));
+        Some(summary)
+    }
+
+    fn evaluate(&self, function: Function<'m>) -> Summary<'m> {
+        let outline = Outline::new(function);
+        if outline.is_too_large {
+            let cause = format!("its blocks times its variables are over {}", Outline::MOST_STATE);
+            let gap = Gap::input("the local variables of a function for undefined behaviour", cause);
+            self.cx.gap(gap.cure("split the function").at(self.cx.site_of(*function)));
+        }
+        let mut frame = Frame::new(self, &outline, Goal::Function, &[]);
+        frame.run();
+        frame.check_whole_function();
+        let suspects = std::mem::take(&mut frame.suspects).into_iter().map(|it| (it, Cell::new(false)));
+        let (may_return, result, may_assume) = (frame.may_return(), frame.result(), frame.may_assume);
+        let is_kept = !self.is_optimised && outline.blocks.len() <= MOST_BLOCKS_TO_REEVALUATE;
+        let suspects = suspects.collect();
+        Summary { outline: is_kept.then_some(outline), may_return, result, may_assume, suspects }
+    }
+}
