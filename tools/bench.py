@@ -20,7 +20,7 @@ import corpus
 import growth
 from builds import builds
 from links import links
-from llvm_tools import IRLINT, PLUGIN, Command, in_parallel, must, run, tool
+from llvm_tools import IRLINT, PLUGIN, ROOT, Command, in_parallel, must, run, tool
 from overhead import TARGETS, added, folders, interleaved, overhead, variants_of
 
 REPEATS = 3
@@ -138,6 +138,23 @@ def clang() -> None:
     )
 
 
+def templates() -> None:
+    source = ROOT / "tools/Inputs/containers.cpp"
+    (module,) = corpus.compile_each("templates", [source], "-O2", *corpus.FRONT_END)
+    jobs: dict[str, tuple[Command, str]] = {
+        "clang -O2 -c": ([tool("clang"), "-O2", "-c", "-o", "/dev/null", source], "-fpass-plugin"),
+        "opt -O2": ([tool("opt"), "-O2", "-disable-output", module], "-load-pass-plugin"),
+    }
+    for job, (plain, flag) in jobs.items():
+        watched = [[*plain, f"{flag}={PLUGIN}"]]
+        compare(
+            f"{job} on C++ containers",
+            Variant("plain", [plain]),
+            Variant("irlint", watched),
+            Variant("irlint -A ub", watched, "-A ub"),
+        )
+
+
 def one_module() -> None:
     start: Command = [tool("opt"), "-disable-verify", "-disable-output", corpus.postgresql_linked()]
     loading, _, builtin, ours = compare(
@@ -208,6 +225,7 @@ def main() -> None:
             opt,
             rivals,
             clang,
+            templates,
             one_module,
             many_modules,
             abi_cost,

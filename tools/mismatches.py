@@ -66,13 +66,17 @@ def gcc_symbols(objects: list[Path], log: Path) -> set[str]:
     }
 
 
-def from_recipe(name: str) -> Program:
-    recipe, folder = RECIPES[name], BUILT / name
-    tree, prepared = recipe.tree(), folder / "prepared"
+def prepared_tree(name: str) -> Path:
+    tree, prepared = RECIPES[name].tree(), BUILT / name / "prepared"
     if not prepared.exists():
-        must(["env", "--chdir", tree, "sh", "-ec", recipe.prepare])
-        folder.mkdir(parents=True, exist_ok=True)
+        must(["env", "--chdir", tree, "sh", "-ec", RECIPES[name].prepare])
+        prepared.parent.mkdir(parents=True, exist_ok=True)
         prepared.touch()
+    return tree
+
+
+def from_recipe(name: str) -> Program:
+    recipe, folder, tree = RECIPES[name], BUILT / name, prepared_tree(name)
     clang: Command = [tool("clang"), "-g", "-emit-llvm", "-Wno-everything"]
     modules = compile_all(recipe, tree, folder / "llvm", clang, [tool("flang"), "-g", "-emit-llvm"], ".bc")
     objects = compile_all(recipe, tree, folder / "gcc", ["gcc", "-flto"], ["gfortran", "-flto", "-std=legacy"], ".o")
