@@ -5,7 +5,7 @@ use std::ptr::null;
 
 pub use super::ffi::RawIntrinsic as Intrinsic;
 use super::ffi::{RawAccess, RawConstantKind, RawOffset};
-use super::{Block, Function, Global, Instruction, Module, Value};
+use super::{Block, Function, Global, Instruction, Metadata, Module, Type, Value};
 use crate::model::to_text;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,12 +71,23 @@ impl<'m> Module<'m> {
 
     /// None if several indices are not constant, or the offset depends on `vscale`.
     pub fn element_offset(self, address: Value<'m>) -> Option<ElementOffset<'m>> {
-        let mut raw = RawOffset { index: null(), constant: 0, scale: 0 };
-        query!(irlint_element_offset(address, self, &mut raw)).then(|| ElementOffset {
-            constant: raw.constant,
-            // SAFETY: it is an operand of the address.
-            scaled: unsafe { Value::from_raw(raw.index) }.map(|index| (index, raw.scale)),
-        })
+        self.offset_with_index(address, 0).filter(|&(_, count)| count <= 1).map(|(offset, _)| offset)
+    }
+
+    /// The constant part, and each other index with what it is multiplied by.
+    pub fn element_offsets(self, address: Value<'m>) -> Option<(i64, Vec<(Value<'m>, i64)>)> {
+        let (first, count) = self.offset_with_index(address, 0)?;
+        let others = (1..count).filter_map(|wanted| self.offset_with_index(address, wanted)?.0.scaled);
+        Some((first.constant, first.scaled.into_iter().chain(others).collect()))
+    }
+
+    /// With this one of the indices that are not constant, and how many of those there are.
+    fn offset_with_index(self, address: Value<'m>, wanted: u32) -> Option<(ElementOffset<'m>, u32)> {
+        let mut raw = RawOffset { index: null(), constant: 0, scale: 0, indexCount: 0 };
+        query!(irlint_element_offset(address, self, wanted, &mut raw)).then_some(())?;
+        // SAFETY: it is an operand of the address.
+        let scaled = unsafe { Value::from_raw(raw.index) }.map(|index| (index, raw.scale));
+        Some((ElementOffset { constant: raw.constant, scaled }, raw.indexCount))
     }
 
     /// What InstSimplify would put in the instruction's place.
@@ -85,7 +96,16 @@ impl<'m> Module<'m> {
     }
 }
 
-impl Value<'_> {
+impl<'m> Value<'m> {
+    /// The source's name for an `alloca` or a `byval` argument, or else the IR's. It may be empty.
+    pub fn local_variable_name(self) -> Cow<'m, str> {
+        to_text(query!(bytes <- irlint_local_variable_name(self)))
+    }
+
+    pub fn local_variable_type(self) -> Option<Metadata<'m>> {
+        query!(Metadata <- irlint_local_variable_type(self))
+    }
+
     pub fn constant_kind(self) -> Option<ConstantKind> {
         let mut number = 0i64;
         match query!(irlint_constant_kind(self, &mut number)) {
@@ -122,6 +142,24 @@ impl<'m> Instruction<'m> {
         query!(irlint_switch_successor(self, value)) as usize
     }
 
+    /// Those of a `switch`, in the order of its successors after the default. None if they are over 64 bits wide.
+    pub fn case_values(self) -> Option<Vec<i64>> {
+        let value = |index: u32| {
+            let mut number = 0i64;
+            query!(irlint_case_value(self, index, &mut number)).then_some(number)
+        };
+        (self.operand(0)?.scalar_bits() <= 64).then(|| (0..).map_while(value).collect())
+    }
+
+    pub fn is_cast(self) -> bool {
+        query!(irlint_is_cast(self))
+    }
+
+    /// That of an `alloca`, or of each of its elements.
+    pub fn allocated_type(self) -> Option<Type<'m>> {
+        query!(Type <- irlint_allocated_type(self))
+    }
+
     /// Those of a `phi`, in the order of its operands.
     pub fn incoming_blocks(self) -> impl Iterator<Item = Block<'m>> {
         (0u32..).map_while(move |index| query!(Block <- irlint_incoming_block(self, index)))
@@ -153,11 +191,6 @@ impl<'m> Instruction<'m> {
     /// For the branch that closes a loop: whether the loop must end, or else have some effect.
     pub fn must_progress(self) -> bool {
         query!(irlint_must_progress(self))
-    }
-
-    /// The source's name for an `alloca`, or else the IR's. It may be empty.
-    pub fn local_variable_name(self) -> Cow<'m, str> {
-        to_text(query!(bytes <- irlint_local_variable_name(self)))
     }
 }
 

@@ -202,7 +202,7 @@ impl<'m> Suspect<'m> {
         let global = self.object.and_then(Value::as_global);
         let symbol = global.filter(|global| global.linkage() != Linkage::Private);
         let symbol = symbol.map(|global| global.name().into_owned());
-        let local = self.object.and_then(Value::as_instruction).map(Instruction::local_variable_name);
+        let local = self.object.and_then(Value::as_instruction).map(|slot| slot.local_variable_name());
         let callee = self.call.and(self.instruction.function()).map(|callee| callee.name().into_owned());
         Fault {
             object: symbol.as_deref().or(local.as_deref()).filter(|name| !name.is_empty()).map(quoted),

@@ -236,6 +236,7 @@ pub struct RawOffset {
     pub index: *const llvm_Value,
     pub constant: i64,
     pub scale: i64,
+    pub indexCount: ::std::ffi::c_uint,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -539,6 +540,7 @@ unsafe extern "C" {
     pub fn irlint_element_offset(
         value: *const llvm_Value,
         module: *const llvm_Module,
+        wanted: ::std::ffi::c_uint,
         offset: *mut RawOffset,
     ) -> bool;
     pub fn irlint_compare(instruction: *const llvm_Instruction, left: i64, right: i64) -> bool;
@@ -547,6 +549,13 @@ unsafe extern "C" {
         module: *const llvm_Module,
     ) -> *const llvm_Value;
     pub fn irlint_switch_successor(instruction: *const llvm_Instruction, number: i64) -> ::std::ffi::c_uint;
+    pub fn irlint_case_value(
+        instruction: *const llvm_Instruction,
+        index: ::std::ffi::c_uint,
+        number: *mut i64,
+    ) -> bool;
+    pub fn irlint_is_cast(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_allocated_type(instruction: *const llvm_Instruction) -> *const llvm_Type;
     pub fn irlint_incoming_block(
         instruction: *const llvm_Instruction,
         index: ::std::ffi::c_uint,
@@ -569,7 +578,8 @@ unsafe extern "C" {
         index: ::std::ffi::c_uint,
         kind: ::std::ffi::c_uint,
     ) -> bool;
-    pub fn irlint_local_variable_name(slot: *const llvm_Instruction) -> Bytes;
+    pub fn irlint_local_variable_name(slot: *const llvm_Value) -> Bytes;
+    pub fn irlint_local_variable_type(slot: *const llvm_Value) -> *const llvm_Metadata;
     pub fn irlint_attribute_list(value: *const llvm_Value) -> *const ::std::ffi::c_void;
     pub fn irlint_parameter(
         value: *const llvm_Value,

@@ -23,11 +23,21 @@ struct RawAccess {
   bool writes, isVolatile;
 };
 
-// `constant + index * scale`. The index may be null.
+// `constant + index * scale`, where `index` is one of `indexCount` that are not constant. It may be null.
 struct RawOffset {
   const Value *index;
   int64_t constant, scale;
+  unsigned indexCount;
 };
+
+static const DILocalVariable *localVariable(const Value *slot) {
+  for (DbgVariableRecord *declaration : findDVRDeclares(const_cast<Value *>(slot)))
+    return declaration->getVariable();
+  if (auto *alloca = dyn_cast<Instruction>(slot))
+    for (DbgVariableRecord *assignment : at::getDVRAssignmentMarkers(alloca))
+      return assignment->getVariable();
+  return nullptr;
+}
 
 extern "C" {
 
@@ -116,8 +126,8 @@ bool irlint_access(const Instruction *instruction, const Module *module, unsigne
   return result && typed(call->getArgOperand(0), result, call->getParamAlign(0), true);
 }
 
-// False for a vector of pointers, a scalable type, or several variable indices.
-bool irlint_element_offset(const Value *value, const Module *module, RawOffset *offset) {
+// False for a vector of pointers or a scalable type. `wanted` counts among the indices that are not constant.
+bool irlint_element_offset(const Value *value, const Module *module, unsigned wanted, RawOffset *offset) {
   auto *address = dyn_cast<GEPOperator>(value);
   if (!address || !address->getType()->isPointerTy())
     return false;
@@ -130,12 +140,12 @@ bool irlint_element_offset(const Value *value, const Module *module, RawOffset *
     StructType *structure = step.getStructTypeOrNull();
     TypeSize size = structure ? layout.getStructLayout(structure)->getElementOffset(constant->getZExtValue())
                               : step.getSequentialElementStride(layout);
-    if (size.isScalable() || (constant ? constant->getBitWidth() > 64 : offset->index != nullptr))
+    if (size.isScalable() || (constant && constant->getBitWidth() > 64))
       return false;
     if (constant)
       sum += size.getFixedValue() * (structure ? 1 : constant->getSExtValue());
-    else
-      *offset = {step.getOperand(), 0, int64_t(size.getFixedValue())};
+    else if (offset->indexCount++ == wanted)
+      *offset = {step.getOperand(), 0, int64_t(size.getFixedValue()), offset->indexCount};
   }
   offset->constant = sum;
   return true;
@@ -158,6 +168,20 @@ unsigned irlint_switch_successor(const Instruction *instruction, int64_t number)
       if (arm.getCaseValue()->getValue().trySExtValue() == number)
         return arm.getSuccessorIndex();
   return 0;
+}
+
+// False past the last case, and for a case of more than 64 bits.
+bool irlint_case_value(const Instruction *instruction, unsigned index, int64_t *number) {
+  auto *choice = dyn_cast<SwitchInst>(instruction);
+  return choice && index < choice->getNumCases() &&
+         irlint_constant_kind((choice->case_begin() + index)->getCaseValue(), number) == RawConstantKind::Integer;
+}
+
+bool irlint_is_cast(const Instruction *instruction) { return instruction->isCast(); }
+
+const Type *irlint_allocated_type(const Instruction *instruction) {
+  auto *slot = dyn_cast<AllocaInst>(instruction);
+  return slot ? slot->getAllocatedType() : nullptr;
 }
 
 const BasicBlock *irlint_incoming_block(const Instruction *instruction, unsigned index) {
@@ -209,11 +233,13 @@ bool irlint_parameter_has(const Value *value, unsigned index, unsigned kind) {
   return function && function->hasParamAttribute(index, static_cast<Attribute::AttrKind>(kind));
 }
 
-Bytes irlint_local_variable_name(const Instruction *slot) {
-  for (DbgVariableRecord *declaration : findDVRDeclares(const_cast<Instruction *>(slot)))
-    return declaration->getVariable()->getName();
-  for (DbgVariableRecord *assignment : at::getDVRAssignmentMarkers(slot))
-    return assignment->getVariable()->getName();
-  return slot->getName();
+Bytes irlint_local_variable_name(const Value *slot) {
+  const DILocalVariable *variable = localVariable(slot);
+  return variable ? variable->getName() : slot->getName();
+}
+
+const Metadata *irlint_local_variable_type(const Value *slot) {
+  const DILocalVariable *variable = localVariable(slot);
+  return variable ? variable->getRawType() : nullptr;
 }
 }
