@@ -4,7 +4,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Analysis, ModuleContext};
-use crate::llvm::OwnedModule;
+use crate::llvm::{Module, OwnedModule};
 
 const METADATA: &str = "irlint.lto";
 
@@ -23,6 +23,10 @@ pub struct MergeRecord {
 }
 
 impl MergeRecord {
+    pub(super) fn is_in(module: Module) -> bool {
+        module.named_metadata(METADATA).next().is_some()
+    }
+
     pub fn write(&self, module: &mut OwnedModule) {
         module.add_named_strings(METADATA, &[if self.is_certain { "certain" } else { "guessed" }]);
         let sorted = |map: &FxHashMap<String, String>| {

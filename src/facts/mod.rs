@@ -3,6 +3,7 @@
 
 mod allowances;
 mod dropped;
+mod host_code;
 mod interface;
 pub mod libcalls;
 mod lto;
@@ -17,6 +18,7 @@ mod symbols;
 use serde::{Deserialize, Serialize};
 
 pub use crate::analysis::abi::Interface;
+pub use crate::analysis::host_code::HostCode;
 use crate::analysis::{ModuleContext, Stage};
 use crate::llvm::Triple;
 use crate::model::{Gap, origin};

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::libcalls::RecordedCalls;
-use super::{Allowances, Fact, Interface, NamedSections, Side, SourceFile, offload};
+use super::{Allowances, Fact, HostCode, Interface, NamedSections, Side, SourceFile, offload};
 use crate::analysis::ModuleContext;
 use crate::analysis::abi::InterfaceScope;
 use crate::object::sections;
@@ -17,8 +17,8 @@ use crate::object::sections;
 /// Linux's linker scripts, which reject a section that they do not know, drop those with this prefix.
 const SECTION: &str = ".discard.irlint";
 const MAGIC: &[u8; 8] = b"irlint\0\0";
-/// Version 1 has all but the interface.
-const VERSION: u32 = 2;
+/// Version 2 added the interface, and version 3 the host's code.
+const VERSION: u32 = 3;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -28,9 +28,11 @@ pub struct Record {
     pub calls: RecordedCalls,
     pub sections: NamedSections,
     pub side: Side,
-    /// It follows the rest of the body, so that one reader serves both versions.
+    /// This and the next follow the rest of the body, so that one reader serves all versions.
     #[serde(skip)]
     pub interface: Option<Interface>,
+    #[serde(skip)]
+    pub host_code: HostCode,
 }
 
 /// Does nothing for code that no ELF linker of a host gets.
@@ -46,6 +48,7 @@ pub fn embed(cx: &ModuleContext) {
         sections: NamedSections::gather(cx),
         side: Side::gather(cx),
         interface: Some(Interface::of(cx, InterfaceScope::Outer, None)),
+        host_code: HostCode::gather(cx),
     };
     cx.module.embed_excluded(SECTION, &encode(&record));
 }
@@ -62,7 +65,8 @@ pub fn read(object: &[u8]) -> Result<Vec<Record>, String> {
 }
 
 fn encode(record: &Record) -> Vec<u8> {
-    let body = postcard::to_stdvec(&(record, &record.interface)).expect("postcard takes every fact");
+    let body = postcard::to_stdvec(&(record, &record.interface, &record.host_code))
+        .expect("postcard takes every fact");
     let size = u32::try_from(body.len()).expect("a module's facts are smaller than 4 GiB");
     [MAGIC, &VERSION.to_le_bytes()[..], &size.to_le_bytes(), &xxh3_64(&body).to_le_bytes(), &body].concat()
 }
@@ -86,6 +90,9 @@ fn decode(bytes: &mut &[u8]) -> Result<Record, String> {
     let (mut record, mut rest): (Record, _) = postcard::take_from_bytes(body).map_err(|_| DAMAGED)?;
     if version > 1 {
         (record.interface, rest) = postcard::take_from_bytes(rest).map_err(|_| DAMAGED)?;
+    }
+    if version > 2 {
+        (record.host_code, rest) = postcard::take_from_bytes(rest).map_err(|_| DAMAGED)?;
     }
     rest.is_empty().then_some(record).ok_or_else(|| DAMAGED.to_owned())
 }

@@ -16,7 +16,7 @@ use crate::analysis::ub::UbScope;
 use crate::analysis::watch::{DanglingHandle, Listener, Watch};
 use crate::analysis::{Compilation, Stage};
 use crate::driver::{Driver, Options, Scope};
-use crate::facts::Source;
+use crate::facts::{HostCode, Need, Source};
 use crate::llvm::plugin::{PassPlugin, Place};
 use crate::llvm::{MachineView, Module, PassBuilder, PassRun, host};
 use crate::model::Gap;
@@ -239,6 +239,16 @@ impl Listener for Session {
 
     fn wants_mismatched_calls(&self) -> bool {
         !self.base.build.is_in_lld && !self.options.borrow().watch_only
+    }
+
+    fn wants_host_code(&self, module: Module) -> bool {
+        let options = self.options_for(module);
+        // A record has it for the link, whose options may differ.
+        let is_needed = || {
+            options.build.is_wrapped
+                || Driver::new(&options, Scope::All).needs().contains(&Need::of::<HostCode>())
+        };
+        self.second_run.is_none() && is_needed()
     }
 
     fn ub_scope(&self, module: Module) -> UbScope {

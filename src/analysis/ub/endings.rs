@@ -1,8 +1,9 @@
 //! Functions that return though they must not, and those that cannot though they must.
 
 use super::frame::Frame;
-use super::{Callees, FaultKind, Oddity, Suspect, Trace, is_from_rustc};
+use super::{Callees, FaultKind, Oddity, Suspect, Trace};
 use crate::analysis::accesses::is_slot;
+use crate::analysis::provenance::is_from_rustc;
 use crate::analysis::walk;
 use crate::llvm::{Attribute, Function, Instruction, Intrinsic, Opcode, TypeKind};
 

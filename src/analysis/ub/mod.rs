@@ -19,8 +19,7 @@ mod scan;
 mod unset;
 mod values;
 
-use super::{MergeRecord, ModuleContext};
-use crate::llvm::{FULL_LTO_MODULE, Global, Module};
+use super::{ModuleContext, looks_optimised};
 use crate::model::Gap;
 pub use callees::Callees;
 pub use fault::{Evidence, Fault, FaultKind, Oddity, Suspect, Trace, UndefinedUse};
@@ -34,21 +33,10 @@ pub enum UbScope {
     AlsoOddities,
 }
 
-/// Whether passes have had the module, as far as it shows. rustc has passes of its own, on MIR.
-pub fn looks_optimised(cx: &ModuleContext) -> bool {
-    // A linker's full LTO, unlike the command's, takes the mark off every definition.
-    let is_from_linker = || cx.module.source_file() == FULL_LTO_MODULE && !cx.get::<MergeRecord>().is_merged;
-    cx.module.globals().any(Global::is_locally_unnamed) || is_from_rustc(cx.module) || is_from_linker()
-}
-
-fn is_from_rustc(module: Module) -> bool {
-    module.producers().any(|producer| producer.contains("rustc"))
-}
-
 /// Those that the watch saw before the first pass, and those that the module has now.
 pub fn faults(cx: &ModuleContext, scope: UbScope) -> Vec<Fault> {
     let watched = cx.compilation.history.and_then(|history| history.faults(cx));
-    let is_optimised = watched.is_some() || looks_optimised(cx);
+    let is_optimised = watched.is_some() || looks_optimised(cx.module);
     let suspects = scan(cx, scope, is_optimised).suspects.into_iter();
     let (unsettled, present): (Vec<_>, Vec<_>) =
         suspects.map(|suspect| suspect.describe(cx)).partition(|fault| fault.kind.needs_pass());

@@ -5,7 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::accesses::is_slot;
 use crate::analysis::ub::{self, Callees, Evidence, Fault, FaultKind, Suspect, Trace, UbScope};
-use crate::analysis::{BuildOptions, Compilation, ModuleContext, Stage};
+use crate::analysis::{BuildOptions, Compilation, ModuleContext, Stage, looks_optimised};
 use crate::llvm::{
     Function, Id, Instruction, Intrinsic, IrUnit, Module, Opcode, PassClass, PassRun, Tracked, TrackingHandle,
 };
@@ -37,7 +37,7 @@ impl FaultHistory {
     pub fn new(module: Module, scope: UbScope) -> (Self, Vec<Gap>) {
         let build = BuildOptions::default();
         let cx = ModuleContext::new(module, &build, Compilation::at(Stage::BeforeLink));
-        let is_optimised = ub::looks_optimised(&cx);
+        let is_optimised = looks_optimised(module);
         let (found, mut history) = (ub::scan(&cx, scope, is_optimised), Self::default());
         // In optimised code, an `unreachable` of the programmer's may have left no sign.
         history.unassuming.extend(found.unassuming.iter().filter(|_| !is_optimised).map(|it| it.id()));

@@ -12,6 +12,7 @@ use std::rc::{Rc, Weak};
 
 use super::ModuleContext;
 use super::abi::Interface;
+use super::host_code::HostCode;
 use super::ub::{Fault, FaultKind, UbScope};
 use crate::llvm::{
     DeletionListener, Global, Id, Instruction, Instrumentation, IrUnit, Module, Observer, PassBuilder,
@@ -41,6 +42,11 @@ pub trait Listener {
     /// What undefined behaviour to look for in this module, before the first pass.
     fn ub_scope(&self, _module: Module) -> UbScope {
         UbScope::Nothing
+    }
+
+    /// Whether to keep the host side of offload code as it is before the first pass.
+    fn wants_host_code(&self, _module: Module) -> bool {
+        true
     }
 
     /// The first pass that may change a module is about to run.
@@ -78,6 +84,8 @@ pub struct Watch {
     mismatched_calls: RefCell<Interface>,
     /// None unless the module was scanned before the first pass.
     faults: RefCell<Option<FaultHistory>>,
+    /// Passes fold the host's copy of a kernel into its caller, and delete what has no effect on the host.
+    host_code: RefCell<Option<HostCode>>,
     changes: Cell<usize>,
     /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
     has_dangled: Cell<bool>,
@@ -103,6 +111,7 @@ impl Watch {
                 calls: RefCell::default(),
                 mismatched_calls: RefCell::default(),
                 faults: RefCell::default(),
+                host_code: RefCell::default(),
                 changes: Cell::default(),
                 has_dangled: Cell::default(),
                 gaps: RefCell::default(),
@@ -161,6 +170,11 @@ impl Watch {
 
     pub fn mismatched_calls(&self) -> Interface {
         self.mismatched_calls.borrow().clone()
+    }
+
+    /// None if it was not kept before the first pass.
+    pub fn host_code(&self) -> Option<HostCode> {
+        self.host_code.borrow().clone()
     }
 
     /// The undefined behaviour of the module before its first pass. None if that was not looked for.
@@ -223,6 +237,7 @@ impl Watch {
             (*globals, *calls) = Default::default();
             self.mismatched_calls.take();
             self.faults.take();
+            self.host_code.take();
             self.module.set(None);
             // A run that only reads the module need not pay for the handles.
             if ["irlint", "VerifierPass", "PrintModulePass", "BitcodeWriterPass"]
@@ -235,6 +250,11 @@ impl Watch {
             *calls = CallHistory::new(run.module);
             if self.tell(|listener| listener.wants_mismatched_calls()).unwrap_or(true) {
                 self.mismatched_calls.replace(Interface::of_input(run.module));
+            }
+            if HostCode::is_in(run.module)
+                && self.tell(|listener| listener.wants_host_code(run.module)).unwrap_or(true)
+            {
+                self.host_code.replace(Some(HostCode::of(run.module)));
             }
             self.scan_for_faults(run.module);
             self.tell(|listener| listener.started(run));

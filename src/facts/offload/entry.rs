@@ -127,6 +127,10 @@ impl Registrar {
 }
 
 impl Registrations {
+    pub fn has_openmp_kernel(&self) -> bool {
+        self.entries.iter().any(|entry| (entry.model, entry.kind) == (OffloadKind::OpenMp, EntryKind::Kernel))
+    }
+
     pub fn gap(&self) -> Option<Gap> {
         (self.unread > 0).then(|| {
             Gap::input("some of the host's offload entries", "irlint does not know their kind or layout")

@@ -4,6 +4,7 @@ pub mod device;
 mod embedded;
 pub mod entry;
 pub mod host;
+mod map_type;
 pub mod names;
 mod native;
 mod table;
@@ -16,6 +17,7 @@ use crate::model::Gap;
 use device::Device;
 pub(super) use embedded::embedded_images;
 use host::Host;
+pub use map_type::MapType;
 pub use native::of_machine_code;
 
 #[derive(Default, Serialize, Deserialize)]
@@ -39,6 +41,10 @@ impl Fact for HostDetail {
 }
 
 impl Side {
+    pub fn as_host(&self) -> Option<&Host> {
+        if let Self::Host(host) = self { Some(host) } else { None }
+    }
+
     /// Whether it registers anything, or is device code.
     pub fn is_present(&self) -> bool {
         match self {

@@ -33,7 +33,7 @@ impl<'a> Region<'a> {
 }
 
 /// The kernel that the host launches by the address of this global.
-pub(super) fn kernel_of_handle(handle: &str) -> Option<&str> {
+pub fn kernel_of_handle(handle: &str) -> Option<&str> {
     let name = handle.strip_suffix(".region_id").or_else(|| handle.strip_suffix("$region_id"))?;
     name.get(name.find(REGION_PREFIX)?..)
 }
@@ -70,7 +70,7 @@ pub fn shown(symbol: &str) -> String {
     }
 }
 
-fn source_name(symbol: &str) -> String {
+pub fn source_name(symbol: &str) -> String {
     // CUDA and HIP make a static name unique with a suffix.
     let symbol = [".static.", ".intern.", "__static__", "__intern__"]
         .iter()

@@ -77,8 +77,12 @@ impl<'a> LinkModel<'a> {
             if records.is_empty() && !input.is_bitcode() && !input.symbols.is_shared {
                 own.set(SourceFile(sections::source_file(input.content()).unwrap_or_default()));
             }
-            for (place, Record { source_file, allowances, calls: recorded, sections, side, interface, .. }) in
-                records.into_iter().enumerate()
+            for (
+                place,
+                Record {
+                    source_file, allowances, calls: recorded, sections, side, interface, host_code, ..
+                },
+            ) in records.into_iter().enumerate()
             {
                 further.extend((place > 0).then(empty));
                 let facts = further.last_mut().unwrap_or(&mut own);
@@ -86,6 +90,7 @@ impl<'a> LinkModel<'a> {
                 facts.set(allowances);
                 facts.set(sections);
                 facts.set(side);
+                facts.set(host_code);
                 // The bitcode that went into LTO tells more than what came out.
                 facts.set(interface.filter(|_| !self.is_from_lto(index)).unwrap_or_default());
                 libcalls.absorb(recorded.libcalls);

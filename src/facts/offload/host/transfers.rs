@@ -5,16 +5,10 @@ use serde::{Deserialize, Serialize};
 
 use super::calls::{Action, Call, Item};
 use crate::analysis::{ModuleContext, walk};
+use crate::facts::offload::MapType;
 use crate::facts::offload::names::POINTER_SUFFIX;
 use crate::llvm::{Global, Opcode, Value};
 use crate::model::Site;
-
-const TO: u64 = 0x1;
-const FROM: u64 = 0x2;
-const ALWAYS: u64 = 0x4;
-const POINTER_AND_OBJECT: u64 = 0x10;
-const PRIVATE: u64 = 0x80;
-const ATTACH: u64 = 0x4000;
 
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Purpose {
@@ -40,21 +34,23 @@ pub fn read<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
     let mut written = FxHashMap::default();
     let mut transfer = |call: &Call<'m>, item: &Item<'m>| {
         let base = cx.module.base_and_offset(item.base).0.as_global()?;
-        let (variable, flags) = (base.object()?, item.flags?);
+        let (variable, flags) = (base.object()?, MapType(item.flags? as i64));
         if !variable.is_variable()
             || variable.is_read_only()
             || item.size == Some(0) && variable.size() == Some(0)
             || variable.name().ends_with(POINTER_SUFFIX)
-            || flags & PRIVATE != 0
+            || flags.has(MapType::PRIVATE)
         {
             return None;
         }
-        let purpose = if flags & (POINTER_AND_OBJECT | ATTACH) != 0 {
+        let purpose = if flags.has(MapType::PTR_AND_OBJ | MapType::ATTACH) {
             matches!(call.action, Action::Enter | Action::Launch).then_some(Purpose::Attach)?
-        } else if call.action == Action::Update || (flags & ALWAYS != 0 && flags & (TO | FROM) != 0) {
+        } else if call.action == Action::Update
+            || (flags.has(MapType::ALWAYS) && flags.has(MapType::TO | MapType::FROM))
+        {
             Purpose::Copy
         } else {
-            (flags & TO != 0 && *written.entry(variable).or_insert_with(|| is_written(variable)))
+            (flags.has(MapType::TO) && *written.entry(variable).or_insert_with(|| is_written(variable)))
                 .then_some(Purpose::MapChanged)?
         };
         let first =

@@ -1,0 +1,91 @@
+//! The order of a function's blocks, its nest of loops, and which block dominates which.
+
+use rustc_hash::FxHashMap;
+
+use crate::analysis::{Cfg, CfgNode, DominatorTree, walk};
+use crate::llvm::{Block, Function, Opcode};
+
+/// A block's number is its place in reverse postorder.
+pub(super) struct BlockLayout<'m> {
+    pub blocks: Vec<Block<'m>>,
+    pub numbers: FxHashMap<Block<'m>, u32>,
+    pub predecessors: Vec<Vec<u32>>,
+    pub immediate_dominators: Vec<u32>,
+    /// The header of each block's innermost loop.
+    pub headers: Vec<Option<u32>>,
+    /// For each header, that of the next loop out.
+    pub outer_headers: Vec<Option<u32>>,
+    /// The span of each block's subtree, in a preorder of the dominator tree.
+    subtrees: Vec<(u32, u32)>,
+}
+
+impl<'m> BlockLayout<'m> {
+    /// None if a loop has several entries.
+    pub fn new(function: Function<'m>) -> Option<Self> {
+        let is_invoke =
+            |block: Block| block.terminator().is_some_and(|last| last.opcode() == Opcode::LLVMInvoke);
+        let cfg = Cfg::new(function, |block| is_invoke(block).then_some(0));
+        let tree = DominatorTree::new(&cfg);
+        let blocks = tree.reverse_postorder();
+        let numbers: FxHashMap<_, _> = blocks.iter().copied().zip(0u32..).collect();
+        let mut predecessors = vec![Vec::new(); blocks.len()];
+        for (&block, number) in blocks.iter().zip(0..) {
+            cfg.successors(block).for_each(|next| predecessors[numbers[&next] as usize].push(number));
+        }
+        let parent = |&block| match tree.dominators(CfgNode::Block(block)).nth(1) {
+            Some(CfgNode::Block(parent)) => numbers[&parent],
+            _ => 0,
+        };
+        let immediate_dominators: Vec<_> = blocks.iter().map(parent).collect();
+        let (subtrees, none) = (subtrees(&immediate_dominators), vec![None; blocks.len()]);
+        let (headers, outer_headers) = (none.clone(), none);
+        let mut this =
+            Self { blocks, numbers, predecessors, immediate_dominators, headers, outer_headers, subtrees };
+        this.find_loops().then_some(this)
+    }
+
+    /// An outer loop's header comes first, so an inner loop then takes its own blocks over.
+    fn find_loops(&mut self) -> bool {
+        for header in 0..self.blocks.len() as u32 {
+            let latches: Vec<_> =
+                self.predecessors[header as usize].iter().copied().filter(|&it| it >= header).collect();
+            if !latches.iter().all(|&latch| self.dominates(header, latch)) {
+                return false;
+            }
+            self.outer_headers[header as usize] =
+                self.headers[header as usize].filter(|_| !latches.is_empty());
+            let before = |block: u32| {
+                self.predecessors[block as usize].iter().copied().filter(move |_| block != header)
+            };
+            for block in walk(latches, before) {
+                self.headers[block as usize] = Some(header);
+            }
+        }
+        true
+    }
+
+    pub fn dominates(&self, upper: u32, lower: u32) -> bool {
+        let (start, end) = self.subtrees[upper as usize];
+        (start..end).contains(&self.subtrees[lower as usize].0)
+    }
+
+    /// The headers of the loops that the block is in, innermost first.
+    pub fn loops_of(&self, block: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(self.headers[block as usize], |&header| self.outer_headers[header as usize])
+    }
+}
+
+/// Each block's parent comes before it.
+fn subtrees(parents: &[u32]) -> Vec<(u32, u32)> {
+    let mut sizes = vec![1; parents.len()];
+    for block in (1..parents.len()).rev() {
+        sizes[parents[block] as usize] += sizes[block];
+    }
+    let (mut spans, mut next_free) = (vec![(0, sizes[0]); parents.len()], vec![1; parents.len()]);
+    for block in 1..parents.len() {
+        let start = next_free[parents[block] as usize];
+        next_free[parents[block] as usize] += sizes[block];
+        (spans[block], next_free[block]) = ((start, start + sizes[block]), start + 1);
+    }
+    spans
+}
