@@ -2,6 +2,7 @@
 
 pub mod abi;
 mod lto;
+pub mod mapping;
 pub mod offload;
 mod real;
 mod resolver;
@@ -16,6 +17,7 @@ use crate::analysis::BuildOptions;
 use crate::facts::{Facts, Platform, Symbols};
 use abi::AbiMismatches;
 pub use lto::LateReference;
+use mapping::MappingReport;
 use offload::OffloadProgram;
 pub use real::{LinkModel, LinkOutcome, LtoCoverage, MissingSymbol, RealLink, bitcode_taken};
 pub use resolver::{AbsenceCause, LinkerFile, LinkerRules, Resolution, prevailing};
@@ -27,6 +29,7 @@ pub struct Program<'a> {
     pub links: Vec<Link<'a>>,
     offload: OnceCell<OffloadProgram<'a>>,
     abi: OnceCell<AbiMismatches<'a>>,
+    mapping: OnceCell<MappingReport>,
 }
 
 /// The units that end up in one image: the host's, or one kind of device's.
@@ -62,12 +65,17 @@ impl<'a> Program<'a> {
             let count = if facts.platform.is_some() { 1 } else { usize::MAX };
             homes.take(count).for_each(|link| link.units.push((unit, facts)));
         }
-        Self { units, build, links, offload: OnceCell::new(), abi: OnceCell::new() }
+        Self { units, build, links, offload: OnceCell::new(), abi: OnceCell::new(), mapping: OnceCell::new() }
     }
 
     /// It needs [`abi::NEEDS`].
     pub fn abi(&self) -> &AbiMismatches<'a> {
         self.abi.get_or_init(|| AbiMismatches::of(self))
+    }
+
+    /// It needs [`mapping::NEEDS`].
+    pub fn mapping(&self) -> &MappingReport {
+        self.mapping.get_or_init(|| MappingReport::of(self))
     }
 
     /// It needs [`offload::NEEDS`].

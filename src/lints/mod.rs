@@ -31,8 +31,9 @@ mod unchecked;
 pub use check::{Check, Findings, PassCrash, ProgramFindings};
 use rejections::Rank;
 pub use rejections::{report_rejections, symptom_of};
+use rustc_hash::FxHashSet;
 
-use crate::model::{LintInfo, family};
+use crate::model::{Finding, LintInfo, family};
 
 const FAMILIES: &[&[Lint]] = &[
     global::LINTS,
@@ -70,4 +71,17 @@ pub fn unknown(name: &str) -> String {
 /// A size, as messages give it.
 fn bytes(count: u64) -> String {
     format!("{count} byte{}", if count == 1 { "" } else { "s" })
+}
+
+/// One fault gets one finding: drops those of the `lesser` lints whose symbol a `greater` one reports.
+fn drop_repeats(findings: &mut Vec<Finding>, lesser: &[&str], greater: &[&str]) {
+    let is_of = |lints: &[&str], finding: &Finding| lints.contains(&finding.lint.as_str());
+    let reported: FxHashSet<_> = findings
+        .iter()
+        .filter(|finding| is_of(greater, finding))
+        .filter_map(|finding| finding.symbol.clone())
+        .collect();
+    findings.retain(|finding| {
+        !is_of(lesser, finding) || finding.symbol.as_ref().is_none_or(|name| !reported.contains(name))
+    });
 }

@@ -2,11 +2,12 @@ use std::cell::LazyCell;
 
 use rustc_hash::FxHashSet;
 
-use super::{assembly_texts, drop_repeats};
+use super::assembly_texts;
 use crate::analysis::{BuildOptions, MergeRecord, ModuleAssembly, ModuleContext, holders, words};
 use crate::backend::{Backend, Extract};
 use crate::facts::{LtoUnit, Need, Side, Symbols, used_statics};
 use crate::link::Program;
+use crate::lints::drop_repeats;
 use crate::lints::{Findings, ProgramFindings};
 use crate::llvm::{Global, Instruction, quoted};
 use crate::model::{BlameMethod, Finding, Site};

@@ -1,12 +1,12 @@
 use rustc_hash::FxHashSet;
 
-use super::drop_repeats;
 use crate::analysis::BuildOptions;
 use crate::facts::offload::device::{Certainty, CodeForm, Symbol, Visibility};
 use crate::facts::offload::names::shown;
 use crate::link::Program;
 use crate::link::offload::{DeviceLink, LINK_NEEDS, LinkExtent, Node, is_reserved};
 use crate::lints::ProgramFindings;
+use crate::lints::drop_repeats;
 use crate::lints::offload::wording::along;
 use crate::llvm::Triple;
 use crate::model::{BlameMethod, Finding, Gap};

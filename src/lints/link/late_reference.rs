@@ -1,9 +1,9 @@
 use rustc_hash::FxHashSet;
 
-use super::drop_repeats;
 use crate::analysis::BuildOptions;
 use crate::facts::{Libcalls, LtoUnit, Need, Symbols};
 use crate::link::{LateReference, Link, MissingSymbol, Program, RealLink};
+use crate::lints::drop_repeats;
 use crate::lints::libcall::advice;
 use crate::lints::{Check, ProgramFindings};
 use crate::llvm::{Triple, quoted};

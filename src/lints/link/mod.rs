@@ -12,7 +12,6 @@ use rustc_hash::FxHashSet;
 
 use crate::analysis::{InlineAssemblyCalls, ModuleContext};
 use crate::llvm::{Global, Instruction};
-use crate::model::Finding;
 
 pub(super) const LINTS: &[super::Lint] = &[
     flag_conflict::LINT,
@@ -45,17 +44,4 @@ fn functions_of<'m>(calls: impl IntoIterator<Item = Option<Instruction<'m>>>) ->
 fn macro_users<'m>(cx: &ModuleContext<'m>) -> Vec<Global<'m>> {
     let has_macros = cx.module.assembly().contains(".macro");
     functions_of(cx.get::<InlineAssemblyCalls>().iter().filter(|_| has_macros).copied().map(Some))
-}
-
-/// One fault gets one finding: drops those of the `lesser` lints whose symbol a `greater` one reports.
-fn drop_repeats(findings: &mut Vec<Finding>, lesser: &[&str], greater: &[&str]) {
-    let is_of = |lints: &[&str], finding: &Finding| lints.contains(&finding.lint.as_str());
-    let reported: FxHashSet<_> = findings
-        .iter()
-        .filter(|finding| is_of(greater, finding))
-        .filter_map(|finding| finding.symbol.clone())
-        .collect();
-    findings.retain(|finding| {
-        !is_of(lesser, finding) || finding.symbol.as_ref().is_none_or(|name| !reported.contains(name))
-    });
 }

@@ -1,0 +1,202 @@
+//! Runs the blocks of a function in order, and joins the paths where they meet.
+
+use std::collections::BTreeMap;
+
+use super::datum::Datum;
+use super::interpreter::{Activation, Interpreter, Stepped, Stop};
+use super::loops::LoopRound;
+use super::polynomial::Polynomial;
+use super::state::ProgramState;
+use crate::analysis::host_code::{BlockExit, Body, CodeEdge, Operator};
+
+/// Stands for a return among the numbers of blocks, and for the result among the variables.
+pub const RETURN: u32 = u32::MAX;
+
+/// The state in which each of some blocks is reached.
+pub type Arrivals = BTreeMap<u32, ProgramState>;
+
+/// The blocks to run.
+pub enum Extent<'r> {
+    Function,
+    /// The host's copy of a kernel.
+    Fallback,
+    /// One round of a loop, with the record of its test if the loop is being summed up.
+    Round(Option<&'r mut LoopRound>),
+}
+
+impl Extent<'_> {
+    /// Whether an edge to this block stays inside. One back to the start does not.
+    fn continues_at(&self, body: &Body, start: u32, block: u32) -> bool {
+        let Some(target) = body.blocks.get(block as usize) else { return false };
+        match self {
+            Self::Function => true,
+            Self::Fallback => target.fallback == Some(start),
+            Self::Round(_) => block != start && is_in_loop(body, start, block),
+        }
+    }
+}
+
+fn is_in_loop(body: &Body, header: u32, block: u32) -> bool {
+    let outer = |&inner: &u32| body.blocks[inner as usize].outer_header;
+    std::iter::successors(body.blocks[block as usize].header, outer).any(|own| own == header)
+}
+
+impl<'a> Interpreter<'a> {
+    /// Gives the states on the edges that leave the extent.
+    pub fn run_blocks(
+        &mut self,
+        frame: &mut Activation<'a>,
+        start: u32,
+        state: ProgramState,
+        mut extent: Extent,
+    ) -> Stepped<Arrivals> {
+        let (body, mut pending, mut exits) =
+            (frame.body, BTreeMap::from([(start, vec![state])]), BTreeMap::new());
+        while let Some((block, states)) = pending.pop_first() {
+            let (state, is_own_header) =
+                (self.join_all(states), block == start && matches!(extent, Extent::Round(_)));
+            let edges = match body.blocks[block as usize].header == Some(block) && !is_own_header {
+                true => Vec::from_iter(self.nested(|this| this.run_loop(frame, block, state))?),
+                false => self.run_block(frame, block, state, start, &mut extent)?,
+            };
+            for (target, state) in edges {
+                let waiting =
+                    if extent.continues_at(body, start, target) { &mut pending } else { &mut exits };
+                waiting.entry(target).or_default().push(state);
+            }
+        }
+        Ok(exits.into_iter().map(|(target, states)| (target, self.join_all(states))).collect())
+    }
+
+    /// Neighbours differ least, so they are joined first. One by one, many early returns would take quadratic time.
+    fn join_all(&mut self, mut states: Vec<ProgramState>) -> ProgramState {
+        if states.len() == 1 {
+            return states.remove(0);
+        }
+        let later = states.split_off(states.len() / 2);
+        let (mut state, later) = (self.join_all(states), self.join_all(later));
+        self.join(&mut state, &later);
+        state
+    }
+
+    pub fn arrive(&mut self, arrivals: &mut Arrivals, block: u32, state: ProgramState) {
+        match arrivals.get_mut(&block) {
+            Some(earlier) => self.join(earlier, &state),
+            None => _ = arrivals.insert(block, state),
+        }
+    }
+
+    fn run_block(
+        &mut self,
+        frame: &mut Activation<'a>,
+        block: u32,
+        mut state: ProgramState,
+        start: u32,
+        extent: &mut Extent,
+    ) -> Stepped<Vec<(u32, ProgramState)>> {
+        let block = &frame.body.blocks[block as usize];
+        self.spend(block.steps.len() + 1)?;
+        match (0..block.steps.len()).try_for_each(|index| self.step(frame, &mut state, &block.steps[index..]))
+        {
+            Err(Stop::NoReturn) => return Ok(Vec::new()),
+            result => result?,
+        }
+        Ok(match &block.exit {
+            BlockExit::Unreachable => Vec::new(),
+            BlockExit::Return(result) => {
+                let result = self.operand(frame, &state, result);
+                state.variables = imbl::OrdMap::unit(RETURN, result);
+                vec![(RETURN, state)]
+            }
+            BlockExit::Branch { cases, default, .. } if cases.is_empty() => {
+                vec![self.take(frame, state, default)]
+            }
+            BlockExit::Branch { on, cases, default } => {
+                let on = self.operand(frame, &state, on);
+                let choices = self.choices(&mut state, &on, cases, default);
+                self.branch(frame, state, &choices, start, extent)
+            }
+        })
+    }
+
+    /// The edges that can be taken, each with what is 1 if it is.
+    fn choices(
+        &mut self,
+        state: &mut ProgramState,
+        on: &Datum,
+        cases: &'a [(i64, CodeEdge)],
+        default: &'a CodeEdge,
+    ) -> Vec<(Polynomial, &'a CodeEdge)> {
+        let (on, mut choices) = (self.number(state, on), Vec::new());
+        for (value, edge) in cases {
+            let difference = self.unknowns.binary(Operator::Subtract, &on, &(*value).into());
+            let truth = self.unknowns.is_zero(difference);
+            match self.known_truth(state, &truth) {
+                Some(true) => return vec![(truth, edge)],
+                Some(false) => {}
+                None => choices.push((truth, edge)),
+            }
+        }
+        let truth = match &choices[..] {
+            [(only, _)] => self.unknowns.not(only),
+            _ => self.unknowns.fresh().into(),
+        };
+        choices.push((truth, default));
+        choices
+    }
+
+    fn branch(
+        &mut self,
+        frame: &Activation,
+        state: ProgramState,
+        choices: &[(Polynomial, &CodeEdge)],
+        start: u32,
+        extent: &mut Extent,
+    ) -> Vec<(u32, ProgramState)> {
+        if let [(_, only)] = choices {
+            return vec![self.take(frame, state, only)];
+        }
+        if let Some(mapper) = &mut self.mapper {
+            mapper.is_exact = false;
+        }
+        let stays = |edge: &CodeEdge| is_in_loop(frame.body, start, edge.target);
+        if let (Extent::Round(round), [first, second]) = (extent, choices)
+            && stays(first.1) != stays(second.1)
+        {
+            let ((goes_on, onward), (_, out)) =
+                if stays(first.1) { (first, second) } else { (second, first) };
+            let exit = self.take(frame, state.clone(), out);
+            match round {
+                // How many rounds there are is no flag that later code tests again.
+                None => return vec![exit, self.take(frame, state, onward)],
+                Some(round) => match self.note_test(round, goes_on, exit) {
+                    Some(true) => return vec![self.take(frame, state, onward)],
+                    Some(false) => return Vec::new(),
+                    None => {}
+                },
+            }
+        }
+        // What follows an `assert` is not conditional in any way that matters.
+        let is_dead_end = |edge: &CodeEdge| frame.body.blocks[edge.target as usize].is_dead_end;
+        let is_only_way = choices.iter().filter(|(_, edge)| !is_dead_end(edge)).count() == 1;
+        let mut edges = Vec::new();
+        for (truth, edge) in choices {
+            let mut state = state.clone();
+            if is_dead_end(edge) || !is_only_way {
+                state.conditions = state.conditions.and(truth.clone(), self.unknowns.tick(), &self.unknowns);
+            }
+            edges.push(self.take(frame, state, edge));
+        }
+        edges
+    }
+
+    fn take(&mut self, frame: &Activation, mut state: ProgramState, edge: &CodeEdge) -> (u32, ProgramState) {
+        let moves: Vec<_> = edge
+            .moves
+            .iter()
+            .map(|(variable, value)| (*variable, self.operand(frame, &state, value)))
+            .collect();
+        state.variables.extend(moves);
+        (edge.target, state)
+    }
+}

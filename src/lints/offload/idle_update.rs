@@ -1,0 +1,48 @@
+use super::mapping::{data, list_item, report};
+use crate::link::Program;
+use crate::link::mapping::{MappingFault, MappingFaultKind, NEEDS};
+use crate::lints::ProgramFindings;
+use crate::model::Finding;
+
+lint! {
+    /// A `target update` names data that is not mapped, and so does nothing.
+    ///
+    /// The runtime passes over such an update without a word. That is often harmless, as when each kernel maps the
+    /// data for itself, so this lint is off by default. Where the data is then read stale or unset,
+    /// [offload-stale-data](offload-stale-data.md) or [offload-uninitialised-data](offload-uninitialised-data.md)
+    /// reports that, and points at the update.
+    ///
+    /// ## Example
+    ///
+    /// `scale.c`:
+    /// ```c
+    /// double scale[4];
+    /// int main(void) {
+    ///   scale[1] = 9;
+    /// #pragma omp target update to(scale)
+    /// }
+    /// ```
+    /// ```sh
+    /// clang -g -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -flto -c scale.c
+    /// irlint -W offload-idle-update scale.o
+    /// ```
+    ///
+    /// ## Fix
+    ///
+    /// Map the data first, or declare the variable target. If nothing needs the update, remove it.
+    "offload-idle-update", Allow, [Program(NEEDS, check)]
+}
+
+fn check(program: &Program, findings: &mut ProgramFindings) {
+    report(program, findings, describe);
+}
+
+fn describe(fault: &MappingFault) -> Option<Finding> {
+    (fault.kind == MappingFaultKind::IdleUpdate).then(|| {
+        Finding::new(format!(
+            "this `target update` does nothing, because its section of {} is not mapped",
+            data(fault)
+        ))
+        .help(format!("add `target enter data map(alloc: {})` before it", list_item(fault)))
+    })
+}
