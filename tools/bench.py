@@ -6,8 +6,10 @@ except in `overhead`, `abi_cost`, `builds` and `links`, which take processor tim
 """
 
 import argparse
+import itertools
 import os
 import re
+import statistics
 import subprocess
 import tempfile
 import time
@@ -24,6 +26,7 @@ from llvm_tools import IRLINT, PLUGIN, ROOT, Command, in_parallel, must, run, to
 from overhead import TARGETS, added, folders, interleaved, overhead, variants_of
 
 REPEATS = 3
+MAPPING_LINTS = ["stale-data", "uninitialised-data", "host-pointer", "not-present", "section-bounds"]
 
 
 @dataclass
@@ -155,6 +158,22 @@ def templates() -> None:
         )
 
 
+def offloading() -> None:
+    print("\nclang -fopenmp -c: plain seconds, and the added time without the lints for mapped data and with them")
+    off = " ".join(f"-A offload-{name}" for name in MAPPING_LINTS)
+    devices = {"x86-64": ["-fopenmp-targets=x86_64-pc-linux-gnu"], "gfx90a": ["--offload-arch=gfx90a", "-nogpulib"]}
+    with tempfile.TemporaryDirectory() as folder:
+        source = Path(folder) / "main.c"
+        for (size, rounds), device, level in itertools.product([(5, 20), (100, 4)], devices, ["-O0", "-O2"]):
+            source.write_text(growth.offload_program(size))
+            flags = ["-fopenmp", "-nogpuinc", *devices[device], level, "-w", "-c"]
+            plain: Command = [tool("clang"), *flags, source, "-o", source.with_suffix(".o")]
+            watched: Command = [*plain, f"-fpass-plugin={PLUGIN}"]
+            base, *others = interleaved([(plain, ""), (watched, off), (watched, "")], rounds)
+            shares = "".join(f"{added(times, base):>16}" for times in others)
+            print(f"{size:4} constructs {device} {level}{statistics.median(base):8.2f}{shares}", flush=True)
+
+
 def one_module() -> None:
     start: Command = [tool("opt"), "-disable-verify", "-disable-output", corpus.postgresql_linked()]
     loading, _, builtin, ours = compare(
@@ -226,6 +245,7 @@ def main() -> None:
             rivals,
             clang,
             templates,
+            offloading,
             one_module,
             many_modules,
             abi_cost,

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from llvm_tools import must, tool
+
 X86 = 'target triple = "x86_64-unknown-linux-gnu"'
 
 
@@ -35,6 +37,35 @@ def offload_entries(folder: Path, size: int) -> list[str]:
         shared[size // 10 :],
         ["!llvm.module.flags = !{!0}", '!0 = !{i32 7, !"openmp-device", i32 51}'],
     )
+    return []
+
+
+def offload_program(size: int) -> str:
+    """Correct C with this many constructs in `main`. Every five of them have an array, a branch and a loop."""
+    part = """
+  double *a@ = calloc(n, sizeof(double));
+#pragma omp target enter data map(to : a@[0 : n])
+  for (int step = 0; step < argc; step++) {
+#pragma omp target teams distribute parallel for
+    for (int i = 0; i < n; i++) a@[i] += i * step;
+#pragma omp target update from(a@[0 : n])
+    if (a@[0] < 0) return 1;
+  }
+#pragma omp target teams distribute parallel for reduction(+ : sum)
+  for (int i = 0; i < n; i++) sum += a@[i];
+#pragma omp target exit data map(delete : a@[0 : n])
+"""
+    head = "void *calloc(unsigned long, unsigned long);\nint main(int argc, char **argv) {\n  int n = 999 * argc;\n"
+    parts = "".join(part.replace("@", str(n)) for n in range(size // 5))
+    return f"{head}  double sum = 0;{parts}  return sum < 0;\n}}\n"
+
+
+def offload_constructs(folder: Path, size: int) -> list[str]:
+    source = folder / "main.c"
+    source.write_text(offload_program(size))
+    flags = ["-fopenmp", "-fopenmp-targets=x86_64-pc-linux-gnu", "--offload-host-only", "-c", "-emit-llvm"]
+    must([tool("clang"), *flags, source, "-o", folder / "main.bc"])
+    source.unlink()
     return []
 
 
@@ -71,6 +102,7 @@ INPUTS: dict[str, tuple[int, Callable[[Path, int], list[str]]]] = {
     "functions": (13_000, functions),
     "variables": (30_000, variables),
     "offload entries, a tenth missing": (2_000, offload_entries),
+    "offload constructs": (500, offload_constructs),
     "input files": (900, input_files),
     "findings": (5_000, findings),
     "call chain": (10_000, call_chain),
