@@ -14,9 +14,7 @@ impl Interpreter<'_> {
     pub fn number(&mut self, state: &mut ProgramState, datum: &Datum) -> Polynomial {
         match *datum {
             Datum::Number(ref number) => number.clone(),
-            Datum::Unknown { since, offset, bytes } => {
-                self.unknowns.named(Meaning::Bytes(since, offset, bytes))
-            }
+            Datum::Unknown { since, offset } => self.unknowns.named(Meaning::Bytes(since, offset)),
             _ => {
                 self.escape_all(state, datum.objects());
                 self.unknowns.fresh().into()
@@ -134,7 +132,7 @@ impl Interpreter<'_> {
     }
 
     fn outcome_for_addresses(&mut self) -> Polynomial {
-        self.unknowns.named(Meaning::Bytes(0, i64::from(self.unknowns.now), 0))
+        self.unknowns.named(Meaning::Bytes(0, i64::from(self.unknowns.now)))
     }
 
     /// Whether a value that is clamped at zero is a length, and not an index that changes with a loop.

@@ -16,7 +16,6 @@ pub enum Datum {
     Unknown {
         since: Moment,
         offset: i64,
-        bytes: i64,
     },
     Number(Polynomial),
     Address(Address),
@@ -70,7 +69,7 @@ impl From<ObjectId> for Datum {
 
 impl Unknowns {
     pub fn datum(&mut self) -> Datum {
-        Datum::Unknown { since: self.tick(), offset: 0, bytes: 8 }
+        Datum::Unknown { since: self.tick(), offset: 0 }
     }
 }
 
@@ -104,9 +103,7 @@ impl MemoryCell {
         let (start, end) = (start.max(self.start), end.min(self.end));
         let (skipped, bytes) = (start - self.start, end - start);
         let datum = match &self.datum {
-            &Datum::Unknown { since, offset, .. } => {
-                Datum::Unknown { since, offset: offset + skipped, bytes }
-            }
+            &Datum::Unknown { since, offset } => Datum::Unknown { since, offset: offset + skipped },
             datum if (start, end) == (self.start, self.end) || datum.as_constant() == Some(0) => {
                 datum.clone()
             }

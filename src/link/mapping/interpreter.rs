@@ -17,6 +17,7 @@ use super::unknowns::{Moment, Unknowns};
 use super::{MappingFault, MappingReport, SUBJECT};
 use crate::analysis::host_code::{Body, CodeDefinition, LoadPurpose, Operand, Step, StepKind, VariableName};
 use crate::analysis::walk;
+use crate::facts::offload::names::POINTER_SUFFIX;
 use crate::model::{Gap, Site};
 
 pub struct Interpreter<'a> {
@@ -199,7 +200,10 @@ impl<'a> Interpreter<'a> {
                 (&code[id], ObjectOrigin::default(), ObjectState::default());
             match &global.global.definition {
                 CodeDefinition::Variable { bytes, is_constant, initial, name } => {
-                    let is_replaceable = global.global.is_weak && !is_constant;
+                    // Every file has the same weak pointer to a link variable.
+                    let is_replaceable = global.global.is_weak
+                        && !is_constant
+                        && !global.global.name.ends_with(POINTER_SUFFIX);
                     let content =
                         self.constant(global.file, if is_replaceable { &Operand::Unknown } else { initial });
                     // Its content may have been too large to keep.

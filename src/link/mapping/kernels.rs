@@ -24,6 +24,8 @@ pub struct RunningKernel {
     pub arguments: FxHashMap<ObjectId, (KernelArgument, Clause)>,
     /// The scalars that it has by value.
     captured: Vec<Address>,
+    /// Whether it may have others. In flang's optimised code they no longer show.
+    has_other_captures: bool,
     /// Objects from here on are its own.
     first_local: ObjectId,
     /// What the host had in the objects that the kernel has used as private memory.
@@ -137,7 +139,18 @@ impl<'a> Interpreter<'a> {
         }
         let (construct, device, first_local) =
             (list.construct.clone(), list.device.clone(), ObjectId(self.origins.len() as u32));
-        RunningKernel { construct, device, arguments, captured, first_local, saved: FxHashMap::default() }
+        let code = self.code.files[construct.spot.file as usize].code;
+        let has_other_captures =
+            code.is_fortran && code.is_optimised && list.items.iter().any(|item| item.has(MapType::LITERAL));
+        RunningKernel {
+            construct,
+            device,
+            arguments,
+            captured,
+            has_other_captures,
+            first_local,
+            saved: FxHashMap::default(),
+        }
     }
 
     fn leave_kernel(&mut self, state: &mut ProgramState, end: ProgramState, kernel: RunningKernel) {
@@ -237,7 +250,12 @@ impl<'a> Interpreter<'a> {
             .get(&id)
             .map(|&(passing, _)| passing)
             .filter(|_| address.form == AddressForm::Host);
-        let is_private = passing == Some(KernelArgument::Private) || kernel.captured.contains(address);
+        let is_private = passing == Some(KernelArgument::Private)
+            || kernel.captured.contains(address)
+            || (kernel.has_other_captures
+                && passing.is_none()
+                && address.form == AddressForm::Host
+                && !object.is_declared_target());
         let kind = match address.form {
             AddressForm::Unattached(..) => MappingFaultKind::Unattached,
             _ if passing == Some(KernelArgument::Literal) && !object.is_declared_target() => {

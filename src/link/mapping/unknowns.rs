@@ -11,8 +11,8 @@ pub type Moment = u32;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Meaning {
     Free,
-    /// These bytes of what was not known at this moment: the offset, then the size.
-    Bytes(Moment, i64, i64),
+    /// The integer at this offset in what was not known at this moment. Its width is taken to make no difference.
+    Bytes(Moment, i64),
     Binary(Operator, Polynomial, Polynomial),
     /// 1 if it is, and else 0.
     IsNegative(Polynomial),

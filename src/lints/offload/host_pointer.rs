@@ -1,4 +1,4 @@
-use super::mapping::{data, report, whole_item, yield_to_unmapped_variable};
+use super::mapping::{data, report, whole_item, yield_to_causes};
 use crate::link::Program;
 use crate::link::mapping::{MappingFault, MappingFaultKind, NEEDS};
 use crate::lints::ProgramFindings;
@@ -38,7 +38,7 @@ lint! {
     /// ## Fix
     ///
     /// Map what the pointer points to, here with `map(tofrom: f.v[0:64])`.
-    "offload-host-pointer", Warning, [Program(NEEDS, check), Review(yield_to_unmapped_variable)]
+    "offload-host-pointer", Warning, [Program(NEEDS, check), Review(yield_to_causes)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {

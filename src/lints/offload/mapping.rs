@@ -29,9 +29,10 @@ pub(super) fn report(
     }
 }
 
-/// For a variable that has no entry, or no mapping at all, that lint gives the deeper cause.
-pub(super) fn yield_to_unmapped_variable(_: &BuildOptions, findings: &mut Vec<Finding>) {
-    drop_repeats(findings, &["offload-stale-data", "offload-host-pointer"], &["offload-unmapped-variable"]);
+/// For a variable that has no entry, no mapping at all, or several sizes, another lint gives the deeper cause.
+pub(super) fn yield_to_causes(_: &BuildOptions, findings: &mut Vec<Finding>) {
+    let effects = ["offload-stale-data", "offload-host-pointer", "offload-section-bounds"];
+    drop_repeats(findings, &effects, &["offload-unmapped-variable", "offload-size-mismatch"]);
 }
 
 /// The data, as the subject or the object of a sentence.

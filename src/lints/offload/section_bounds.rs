@@ -1,4 +1,4 @@
-use super::mapping::{data, report, whole_item, with_clause};
+use super::mapping::{data, report, whole_item, with_clause, yield_to_causes};
 use crate::link::Program;
 use crate::link::mapping::{MappingFault, MappingFaultKind, NEEDS};
 use crate::lints::ProgramFindings;
@@ -32,7 +32,7 @@ lint! {
     /// ## Fix
     ///
     /// Correct the section. Its second number is a length, not an end, and counts elements, not bytes.
-    "offload-section-bounds", Warning, [Program(NEEDS, check)]
+    "offload-section-bounds", Warning, [Program(NEEDS, check), Review(yield_to_causes)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {

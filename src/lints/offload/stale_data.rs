@@ -1,4 +1,4 @@
-use super::mapping::{data, list_item, report, whole_item, with_clause, yield_to_unmapped_variable};
+use super::mapping::{data, list_item, report, whole_item, with_clause, yield_to_causes};
 use crate::link::Program;
 use crate::link::mapping::{MappingFault, MappingFaultKind, NEEDS};
 use crate::lints::ProgramFindings;
@@ -41,7 +41,7 @@ lint! {
     /// ## Fix
     ///
     /// Transfer the data between the write and the read, here with `#pragma omp target update to(time_step)`.
-    "offload-stale-data", Warning, [Program(NEEDS, check), Review(yield_to_unmapped_variable)]
+    "offload-stale-data", Warning, [Program(NEEDS, check), Review(yield_to_causes)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
