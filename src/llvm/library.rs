@@ -58,6 +58,11 @@ impl Triple {
         matches!(self.intrinsic_prefix, "nvvm" | "amdgcn" | "r600")
     }
 
+    /// Whether it is HIP's `amdgcnspirv`, which the runtime compiles for its GPU at load.
+    pub fn is_amd_spirv(&self) -> bool {
+        (self.intrinsic_prefix, self.system) == ("spv", "amdhsa")
+    }
+
     /// Whether this target's object files put an underscore before a C name.
     pub fn prefixes_symbols(&self) -> bool {
         self.format == "macho" || (self.format == "coff" && self.architecture == "i386")

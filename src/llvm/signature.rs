@@ -25,6 +25,11 @@ impl<'m> Value<'m> {
         Id(query!(irlint_attribute_list(self)).addr())
     }
 
+    /// For a `byval` or `byref` argument, the type of what it points to.
+    pub fn type_in_memory(self) -> Option<Type<'m>> {
+        query!(Type <- irlint_type_in_memory(self))
+    }
+
     /// For a function or a call. Index 0 is the result.
     pub fn parameter_attributes(self, index: u32) -> ParameterAttributes<'m> {
         let mut raw = RawParameter {

@@ -2,7 +2,7 @@
 
 use inkwell::llvm_sys::{LLVMLinkage, LLVMUnnamedAddr, LLVMVisibility};
 
-use super::{Global, Module, Value};
+use super::{Global, Module, TypeKind, Value};
 
 impl Global<'_> {
     /// In bytes. None for a function.
@@ -36,6 +36,15 @@ impl Global<'_> {
     /// Whether it is `local_unnamed_addr`, a mark that `globalopt` leaves and clang does not.
     pub fn is_locally_unnamed(self) -> bool {
         read!(LLVMGetUnnamedAddress(self.raw())) == LLVMUnnamedAddr::LLVMLocalUnnamedAddr
+    }
+}
+
+impl<'m> Global<'m> {
+    /// The initializer of a string or a record. The address sanitizer puts one in a structure with its
+    /// padding, and may put an alias in its place.
+    pub fn unpadded_initializer(self) -> Option<Value<'m>> {
+        let whole = self.object()?.initializer()?;
+        Some(whole.element(0).filter(|first| first.ty().kind() == TypeKind::Aggregate).unwrap_or(whole))
     }
 }
 

@@ -1,6 +1,6 @@
 //! What the fuzzers in `fuzz/` reach of this layer.
 
-use super::{archive, bitcode, native, provides};
+use super::{archive, bitcode, fat_binary, native, provides};
 
 pub fn symbol_list(content: &[u8]) {
     provides::parse_text(content);
@@ -8,6 +8,7 @@ pub fn symbol_list(content: &[u8]) {
 
 pub fn containers(content: &[u8]) {
     bitcode::modules(content.to_vec());
+    fat_binary::images(content).ok();
     native::symbols(content).ok();
     native::embedded_bitcode(content);
     // A thin archive names other files.

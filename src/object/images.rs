@@ -1,8 +1,9 @@
 //! The device images that an offload compile packs beside the host's code.
 
-use object::{Object, ObjectSection};
+use object::{Object, ObjectKind, ObjectSection};
 use serde::{Deserialize, Serialize};
 
+use super::{fat_binary, ptx};
 use crate::llvm::Module;
 use crate::llvm::objects::{FileKind, bundle_entries, file_kind, offload_binaries};
 use crate::model::Gap;
@@ -17,6 +18,8 @@ pub struct ImageTarget {
     pub triple: String,
     /// The processor and its features, as in `gfx90a:xnack+`. Empty if any will do.
     pub processor: String,
+    /// Where its bundle or fat binary starts in the file. A linked file has one for each of its sources.
+    pub container: Option<u64>,
 }
 
 pub struct PackedImage {
@@ -25,37 +28,19 @@ pub struct PackedImage {
     pub content: Vec<u8>,
 }
 
-/// A container that irlint recognises, and cannot open.
-#[derive(Clone, Copy, PartialEq)]
-pub enum UnreadFormat {
-    FatBinary,
-    Bundle,
-}
-
-impl UnreadFormat {
-    pub fn gap(self) -> Gap {
-        match self {
-            Self::FatBinary => Gap::input("the device code", "irlint cannot read NVIDIA's fat binaries")
-                .cure("also give it the output of `--cuda-device-only -emit-llvm`"),
-            Self::Bundle => {
-                Gap::input("the device code", "this build of LLVM has no reader for offload bundles")
-                    .cure("give the object file to the `irlint` command, built for LLVM 22 or later")
-            }
-        }
-    }
-}
-
 #[derive(Default)]
 pub struct FoundImages {
     pub images: Vec<PackedImage>,
-    pub unread: Vec<UnreadFormat>,
+    /// Set if there is a container that irlint recognises, and cannot open.
+    pub unread: Option<Gap>,
 }
 
 impl ImageTarget {
-    fn new(triple: &str, processor: &str) -> Self {
+    pub fn new(triple: &str, processor: &str) -> Self {
         Self {
             triple: triple.to_owned(),
             processor: if processor == "generic" { "" } else { processor }.to_owned(),
+            container: None,
         }
     }
 
@@ -82,34 +67,45 @@ pub fn in_file(child: &Child, content: &[u8]) -> Result<FoundImages, String> {
     let mut found = FoundImages::default();
     match file_kind(content) {
         FileKind::OffloadBinary => found.add_binaries(child, content)?,
-        FileKind::OffloadBundle => found.add_bundle(child, content)?,
+        FileKind::OffloadBundle => found.add_bundle(child, content, 0)?,
+        FileKind::FatBinary => found.add_fat_binaries(content, Some(0))?,
         FileKind::Native => found.add_sections(child, content)?,
         FileKind::Bitcode | FileKind::Archive | FileKind::Other => {}
     }
-    found.unread.dedup();
     Ok(found)
 }
 
-/// Whether a host module embeds one of NVIDIA's fat binaries.
-pub fn has_fat_binary(module: Module) -> bool {
-    module.global("__cuda_fatbin_wrapper").is_some()
+/// Whether a section has the descriptors that a CUDA or HIP host registers its containers by.
+pub fn holds_wrappers(section: &str) -> bool {
+    matches!(section, ".hipFatBinSegment" | ".nvFatBinSegment")
 }
 
 /// The containers that a host module holds in its globals, for [`in_file`].
 pub fn containers_in(module: Module<'_>) -> Vec<&[u8]> {
     let listed = module.named_metadata("llvm.embedded.objects").filter_map(|node| node.operand(0)?.value());
-    let wrapped = module.global("__hip_fatbin_wrapper").and_then(|wrapper| wrapper.initializer()?.element(2));
+    let has_wrappers =
+        ["__hip_fatbin_wrapper", "__cuda_fatbin_wrapper"].iter().any(|name| module.global(name).is_some());
+    let variables = has_wrappers.then(|| module.variables()).into_iter().flatten();
+    let wrapped = variables
+        .filter(|it| holds_wrappers(&it.section()))
+        .filter_map(|it| it.unpadded_initializer()?.element(2));
     listed
         .chain(wrapped)
-        .filter_map(|global| Some(global.strip_casts().as_global()?.initializer()?.bytes()))
+        .filter_map(|global| Some(global.strip_casts().as_global()?.unpadded_initializer()?.bytes()))
+        .filter(|content| !is_placeholder(content))
         .collect()
 }
 
-/// Whether an object file has device images that can be read.
+/// To compile a CUDA host by itself, people give `-fcuda-include-gpubinary` an empty file or PTX.
+fn is_placeholder(content: &[u8]) -> bool {
+    content.iter().all(|byte| *byte <= b' ') || ptx::is_ptx(content)
+}
+
+/// Whether an object file has device images.
 pub fn are_in_object(content: &[u8]) -> bool {
     let holds_images = |name: &str| {
         name.starts_with(".llvm.offloading")
-            || name == ".hip_fatbin"
+            || matches!(name, ".hip_fatbin" | ".nv_fatbin" | "__nv_relfatbin")
             || name.starts_with("__CLANG_OFFLOAD_BUNDLE__")
     };
     object::File::parse(content)
@@ -120,22 +116,20 @@ impl FoundImages {
     fn add_sections(&mut self, child: &Child, content: &[u8]) -> Result<(), String> {
         // Whoever reads the file's symbols reports its damage.
         let Ok(file) = object::File::parse(content) else { return Ok(()) };
+        // A device link leaves its inputs in the program, beside its output.
+        let awaits_link = file.kind() == ObjectKind::Relocatable;
         for section in file.sections() {
             let name = section.name().unwrap_or_default();
             let data = || section.data().map_err(|error| format!("a damaged device image: {error}"));
+            let offset = section.file_range().map_or(0, |(offset, _)| offset);
             if name.starts_with(".llvm.offloading") {
                 self.add_binaries(child, data()?)?;
             } else if name == ".hip_fatbin" {
-                let data = data()?;
-                let starts = (0..data.len()).step_by(BUNDLE_ALIGNMENT);
-                let mut bundles =
-                    starts.filter(|&start| file_kind(&data[start..]) == FileKind::OffloadBundle).peekable();
-                if bundles.peek().is_none() && !data.is_empty() {
-                    return Err("a damaged offload bundle: its section holds none".to_owned());
-                }
-                bundles.try_for_each(|start| self.add_bundle(child, &data[start..]))?;
-            } else if matches!(name, ".nv_fatbin" | "__nv_relfatbin") {
-                self.unread.push(UnreadFormat::FatBinary);
+                self.add_bundles(child, data()?, offset)?;
+            } else if name == ".nv_fatbin" {
+                self.add_fat_binaries(data()?, Some(offset))?;
+            } else if name == "__nv_relfatbin" && awaits_link {
+                self.add_fat_binaries(data()?, None)?;
             } else if let Some(target) =
                 name.strip_prefix("__CLANG_OFFLOAD_BUNDLE__").and_then(ImageTarget::of_bundle_entry)
             {
@@ -154,14 +148,44 @@ impl FoundImages {
         Ok(())
     }
 
-    fn add_bundle(&mut self, child: &Child, content: &[u8]) -> Result<(), String> {
+    /// `offset` is that of the content in its file. It is None for relocatable device code.
+    fn add_fat_binaries(&mut self, content: &[u8], offset: Option<u64>) -> Result<(), String> {
+        if is_placeholder(content) {
+            return Ok(());
+        }
+        for image in
+            fat_binary::images(content).map_err(|problem| format!("a damaged fat binary: {problem}"))?
+        {
+            let container = offset.map(|offset| offset + image.start as u64);
+            let target =
+                ImageTarget { container, ..ImageTarget::new("nvptx64-nvidia-cuda", &image.processor) };
+            self.images.push(PackedImage { target: Some(target), content: image.content });
+        }
+        Ok(())
+    }
+
+    fn add_bundles(&mut self, child: &Child, section: &[u8], offset: u64) -> Result<(), String> {
+        let starts = (0..section.len()).step_by(BUNDLE_ALIGNMENT);
+        let mut bundles =
+            starts.filter(|&start| file_kind(&section[start..]) == FileKind::OffloadBundle).peekable();
+        if bundles.peek().is_none() && !section.is_empty() {
+            return Err("a damaged offload bundle: its section holds none".to_owned());
+        }
+        bundles.try_for_each(|start| self.add_bundle(child, &section[start..], offset + start as u64))
+    }
+
+    fn add_bundle(&mut self, child: &Child, content: &[u8], offset: u64) -> Result<(), String> {
         let Some(entries) = bundle_entries(child, content) else {
-            self.unread.push(UnreadFormat::Bundle);
+            let gap = Gap::input("the device code", "this build of LLVM has no reader for offload bundles");
+            self.unread =
+                Some(gap.cure("give the object file to the `irlint` command, built for LLVM 22 or later"));
             return Ok(());
         };
         let entries = entries.map_err(|problem| format!("a damaged offload bundle: {problem}"))?;
         for ([id], content) in entries.into_iter().filter(|(_, content)| !content.is_empty()) {
-            self.images.push(PackedImage { target: ImageTarget::of_bundle_entry(&id), content });
+            let target = ImageTarget::of_bundle_entry(&id);
+            let target = target.map(|target| ImageTarget { container: Some(offset), ..target });
+            self.images.push(PackedImage { target, content });
         }
         Ok(())
     }
@@ -182,7 +206,7 @@ mod tests {
             processor in "gfx[1-9][0-9]{0,3}(|a|-generic)(|:xnack\\+|:sramecc-:xnack-)",
         ) {
             let target = ImageTarget::of_bundle_entry(&format!("{start}{processor}"));
-            prop_assert_eq!(target, Some(ImageTarget { triple: "amdgcn-amd-amdhsa".to_owned(), processor }));
+            prop_assert_eq!(target, Some(ImageTarget::new("amdgcn-amd-amdhsa", &processor)));
         }
     }
 

@@ -1,18 +1,23 @@
 //! Files: folders, archives, objects, device images and symbol lists. It knows no analysis of IR.
 
+pub mod address_space;
 mod archive;
 mod bitcode;
+mod fat_binary;
 mod file;
 mod folder;
 pub mod images;
 mod input;
+pub mod kernels;
 pub mod linker;
 pub mod native;
 mod parts;
 mod provides;
+pub mod ptx;
 pub mod relocations;
 mod script;
 pub mod sections;
+pub mod spirv;
 
 pub use file::{display_name, read_file};
 pub use input::{Input, expand};

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::file::{read_file, read_start};
 use super::images::{self, ImageTarget, PackedImage};
 use super::input::{Content, Input};
-use super::{archive, bitcode, native};
+use super::{archive, bitcode, native, ptx};
 use crate::llvm::objects::{FileKind, file_kind};
 use crate::model::Gap;
 use crate::sys::Child;
@@ -37,6 +37,7 @@ pub enum Payload {
     Bitcode(Vec<u8>),
     /// Text IR, if it is anything.
     Text(Vec<u8>),
+    /// Machine code, or a device image in another form than IR.
     Native(Vec<u8>),
     PassedOver(Gap),
     Unreadable(String),
@@ -113,7 +114,11 @@ pub(super) fn may_be_stray(path: &Path, start: &[u8]) -> bool {
         FileKind::Other => !is_named(&["ll", "bc"]),
         // COFF has no real magic number, so LLVM takes an icon for an object.
         FileKind::Native => !start.starts_with(&object::elf::ELFMAG) && !is_named(&["ll", "bc", "o", "obj"]),
-        FileKind::Bitcode | FileKind::Archive | FileKind::OffloadBinary | FileKind::OffloadBundle => false,
+        FileKind::Bitcode
+        | FileKind::Archive
+        | FileKind::OffloadBinary
+        | FileKind::OffloadBundle
+        | FileKind::FatBinary => false,
     }
 }
 
@@ -145,7 +150,10 @@ fn unpack(
         Ok(found) => found,
         Err(problem) => return vec![part(own_name(), None, Payload::Unreadable(problem))],
     };
-    let is_only_packaging = matches!(file_kind(&content), FileKind::OffloadBinary | FileKind::OffloadBundle);
+    let is_only_packaging = matches!(
+        file_kind(&content),
+        FileKind::OffloadBinary | FileKind::OffloadBundle | FileKind::FatBinary
+    );
     let host = (!is_only_packaging).then_some(PackedImage { target: None, content });
     let mut parts = Vec::new();
     for PackedImage { target, content } in host.into_iter().chain(found.images) {
@@ -167,7 +175,7 @@ fn unpack(
             });
         }
     }
-    parts.extend(found.unread.iter().map(|format| part(own_name(), None, Payload::PassedOver(format.gap()))));
+    parts.extend(found.unread.map(|gap| part(own_name(), None, Payload::PassedOver(gap))));
     parts
 }
 
@@ -194,6 +202,7 @@ fn payloads(content: Vec<u8>) -> (Vec<Payload>, Vec<String>) {
             Some(Err(problem)) => Payload::Unreadable(problem),
             None => Payload::Native(content),
         },
+        _ if ptx::is_ptx(&content) => Payload::Native(content),
         // LLVM's parser knows no byte order mark.
         _ => Payload::Text(match encoding_rs::Encoding::for_bom(&content) {
             Some((encoding, _)) => encoding.decode(&content).0.into_owned().into_bytes(),

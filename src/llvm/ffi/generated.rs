@@ -145,6 +145,7 @@ pub enum FileKind {
     Native = 3,
     OffloadBinary = 4,
     OffloadBundle = 5,
+    FatBinary = 6,
 }
 #[repr(u8)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
@@ -588,6 +589,7 @@ unsafe extern "C" {
         others: Sink,
     );
     pub fn irlint_argument(function: *const llvm_Function, index: ::std::ffi::c_uint) -> *const llvm_Value;
+    pub fn irlint_type_in_memory(value: *const llvm_Value) -> *const llvm_Type;
     pub fn irlint_type_size(module: *const llvm_Module, type_: *mut llvm_Type, withPadding: bool) -> u64;
     pub fn irlint_array_length(type_: *const llvm_Type, length: *mut u64) -> bool;
     pub fn irlint_is_packed(type_: *const llvm_Type, andLiteral: bool) -> bool;

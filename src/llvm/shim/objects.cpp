@@ -26,7 +26,9 @@ enum class FileKind : uint8_t {
   /// Device images as the offload driver packs them.
   OffloadBinary,
   /// Device images as the HIP driver packs them.
-  OffloadBundle
+  OffloadBundle,
+  /// Device images as NVIDIA's tools pack them.
+  FatBinary
 };
 
 extern "C" {
@@ -41,6 +43,8 @@ FileKind irlint_file_kind(Bytes content) {
     return FileKind::OffloadBinary;
   if (magic == file_magic::offload_bundle || magic == file_magic::offload_bundle_compressed)
     return FileKind::OffloadBundle;
+  if (magic == file_magic::cuda_fatbinary)
+    return FileKind::FatBinary;
   return object::SymbolicFile::isSymbolicFile(magic, nullptr) ? FileKind::Native : FileKind::Other;
 }
 

@@ -79,6 +79,12 @@ const Value *irlint_argument(const Function *function, unsigned index) {
   return index < function->arg_size() ? function->getArg(index) : nullptr;
 }
 
+// Null for anything but an argument that is a pointer to its value, as `byval` and `byref` ones are.
+const Type *irlint_type_in_memory(const Value *value) {
+  auto *argument = dyn_cast<Argument>(value);
+  return argument && argument->getType()->isPointerTy() ? argument->getPointeeInMemoryValueType() : nullptr;
+}
+
 // Zero for a type that has no fixed size.
 uint64_t irlint_type_size(const Module *module, Type *type, bool withPadding) {
   if (!type->isSized() || type->isScalableTy())
