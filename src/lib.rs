@@ -32,10 +32,9 @@ pub mod fuzz {
         for triple in
             [None, Some("amdgcn-amd-amdhsa"), Some("nvptx64-nvidia-cuda"), Some("x86_64-pc-linux-gnu")]
         {
-            let target =
-                triple.map(|triple| ImageTarget { triple: triple.to_owned(), processor: String::new() });
+            let target = triple.map(|triple| ImageTarget::new(triple, ""));
             let source = Source { packing: Packing { archive_slot: None, target }, ..Source::default() };
-            Facts::of_machine_code(content, source, &[]).ok();
+            Facts::of_machine_code(None, content, source, &[]).ok();
         }
     }
 

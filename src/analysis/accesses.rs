@@ -3,7 +3,7 @@
 use crate::llvm::{Instruction, Module, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum AccessKind<'m> {
+pub enum AccessKind<'m> {
     Load,
     /// With the value that is stored.
     Store(Value<'m>),
@@ -17,7 +17,7 @@ pub(super) enum AccessKind<'m> {
     Address,
 }
 
-pub(super) struct MemoryAccess<'m> {
+pub struct MemoryAccess<'m> {
     pub kind: AccessKind<'m>,
     /// None for a use in an initializer.
     pub instruction: Option<Instruction<'m>>,
@@ -28,7 +28,7 @@ pub(super) struct MemoryAccess<'m> {
 }
 
 /// Stops once `visit` answers false, and then answers false itself.
-pub(super) fn visit_accesses<'m>(
+pub fn visit_accesses<'m>(
     module: Module<'m>,
     root: Value<'m>,
     visit: &mut impl FnMut(MemoryAccess<'m>) -> bool,

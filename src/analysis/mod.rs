@@ -25,6 +25,7 @@ pub mod ub;
 mod values;
 pub mod watch;
 
+pub use accesses::{AccessKind, MemoryAccess, visit_accesses};
 pub use assembly::{
     InlineAssemblyCalls, ModuleAssembly, includes_files, labels, names_foreign_register, words,
 };

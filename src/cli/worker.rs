@@ -136,7 +136,7 @@ impl<'a> Worker<'a> {
             Payload::Unreadable(problem) => {
                 return JobResult::Unusable(source, Unusable::Unreadable(problem.clone()));
             }
-            Payload::Native(content) => self.examine_native(content, &source),
+            Payload::Native(content) => self.examine_native(child, content, &source),
             Payload::Bitcode(content) | Payload::Text(content) => {
                 self.examine_module(child, job, part, content, &source)
             }
@@ -207,10 +207,16 @@ impl<'a> Worker<'a> {
         loader.optimise(child, &mut module, &target, Rc::downgrade(&listener), started, finish)
     }
 
-    fn examine_native(&self, content: &[u8], source: &Source) -> Result<CheckedModule, Unusable> {
+    fn examine_native(
+        &self,
+        child: &Child,
+        content: &[u8],
+        source: &Source,
+    ) -> Result<CheckedModule, Unusable> {
         log!("reading the symbols of {}", source.origin());
-        let (facts, mut gaps) = Facts::of_machine_code(content, source.clone(), self.driver().needs())
-            .map_err(Unusable::Unreadable)?;
+        let (facts, mut gaps) =
+            Facts::of_machine_code(Some(child), content, source.clone(), self.driver().needs())
+                .map_err(Unusable::Unreadable)?;
         if !facts.offloads() {
             gaps.push(
                 Gap::input("machine code", "it holds no IR, so it only supplies symbols")

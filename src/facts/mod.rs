@@ -22,8 +22,8 @@ pub use crate::analysis::host_code::HostCode;
 use crate::analysis::{ModuleContext, Stage};
 use crate::llvm::Triple;
 use crate::model::{Gap, origin};
-use crate::object::{Packing, native};
-use crate::sys::panics;
+use crate::object::{Packing, native, ptx};
+use crate::sys::{Child, log, panics};
 pub use allowances::Allowances;
 pub use dropped::DroppedFunctions;
 pub use libcalls::Libcalls;
@@ -144,6 +144,7 @@ impl Facts {
     /// Machine code has only symbols and an offload side. Both are always read, as they tell whether
     /// it is damaged, and whether it is anything to lint.
     pub fn of_machine_code(
+        child: Option<&Child>,
         content: &[u8],
         source: Source,
         needs: &[Need],
@@ -152,14 +153,21 @@ impl Facts {
         let (target, mut gaps) = (source.packing.target.clone(), Vec::new());
         let symbols = match native::symbols(content) {
             Ok(symbols) => symbols,
-            // An image in a container may be of a kind that cannot be read, such as PTX.
-            Err(_) if target.is_some() => Symbols::default(),
+            // A device image need not be an object file.
+            Err(_) if target.is_some() || ptx::is_ptx(content) => Symbols::default(),
             Err(problem) => return Err(problem),
         };
         let platform = target.as_ref().map(|target| Platform::new(&Triple::new(&target.triple), true));
         let mut facts = Self { platform, ..Self::empty(source, needs) };
         facts.store.insert(symbols);
-        facts.store.insert(offload::of_machine_code(content, target.as_ref(), &mut gaps));
+        let offload::NativeSide { side, calls, regions } =
+            offload::of_machine_code(child, content, target.as_ref(), &mut gaps);
+        if let Side::Device(device) = &side {
+            log!("{} has {}", facts.source.origin(), device.contents());
+        }
+        facts.store.insert(side);
+        facts.store.insert(calls);
+        facts.store.insert(regions);
         let is_device = matches!(facts.get::<Side>(), Side::Device(_));
         if !needs.contains(&if is_device { Need::of::<Side>() } else { Need::of::<offload::HostDetail>() }) {
             gaps.clear();
@@ -186,6 +194,11 @@ impl Facts {
         self.store
             .get()
             .unwrap_or_else(|| panic!("no lint declares that it needs {}", std::any::type_name::<F>()))
+    }
+
+    /// For a fact that refines an answer, and that the lints which are on may not have asked for.
+    pub fn find<F: Fact>(&self) -> Option<&F> {
+        self.store.get()
     }
 
     /// Whether it is known to be device code, or to register any.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::libcalls::RecordedCalls;
+use super::offload::{HostRegions, RuntimeCalls};
 use super::{Allowances, Fact, HostCode, Interface, NamedSections, Side, SourceFile, offload};
 use crate::analysis::ModuleContext;
 use crate::analysis::abi::InterfaceScope;
@@ -17,8 +18,8 @@ use crate::object::sections;
 /// Linux's linker scripts, which reject a section that they do not know, drop those with this prefix.
 const SECTION: &str = ".discard.irlint";
 const MAGIC: &[u8; 8] = b"irlint\0\0";
-/// Version 2 added the interface, and version 3 the host's code.
-const VERSION: u32 = 3;
+/// Version 2 added the interface, version 3 the host's code, and version 4 the runtime's calls and the regions.
+const VERSION: u32 = 4;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {
@@ -28,11 +29,15 @@ pub struct Record {
     pub calls: RecordedCalls,
     pub sections: NamedSections,
     pub side: Side,
-    /// This and the next follow the rest of the body, so that one reader serves all versions.
+    /// This and the rest are stored after the others, so that one reader serves all versions.
     #[serde(skip)]
     pub interface: Option<Interface>,
     #[serde(skip)]
     pub host_code: HostCode,
+    #[serde(skip)]
+    pub runtime_calls: Option<RuntimeCalls>,
+    #[serde(skip)]
+    pub regions: HostRegions,
 }
 
 /// Does nothing for code that no ELF linker of a host gets.
@@ -49,6 +54,8 @@ pub fn embed(cx: &ModuleContext) {
         side: Side::gather(cx),
         interface: Some(Interface::of(cx, InterfaceScope::Outer, None)),
         host_code: HostCode::gather(cx),
+        runtime_calls: Some(RuntimeCalls::gather(cx)),
+        regions: HostRegions::gather(cx),
     };
     cx.module.embed_excluded(SECTION, &encode(&record));
 }
@@ -65,8 +72,14 @@ pub fn read(object: &[u8]) -> Result<Vec<Record>, String> {
 }
 
 fn encode(record: &Record) -> Vec<u8> {
-    let body = postcard::to_stdvec(&(record, &record.interface, &record.host_code))
-        .expect("postcard takes every fact");
+    let body = postcard::to_stdvec(&(
+        record,
+        &record.interface,
+        &record.host_code,
+        &record.runtime_calls,
+        &record.regions,
+    ))
+    .expect("postcard takes every fact");
     let size = u32::try_from(body.len()).expect("a module's facts are smaller than 4 GiB");
     [MAGIC, &VERSION.to_le_bytes()[..], &size.to_le_bytes(), &xxh3_64(&body).to_le_bytes(), &body].concat()
 }
@@ -93,6 +106,10 @@ fn decode(bytes: &mut &[u8]) -> Result<Record, String> {
     }
     if version > 2 {
         (record.host_code, rest) = postcard::take_from_bytes(rest).map_err(|_| DAMAGED)?;
+    }
+    if version > 3 {
+        ((record.runtime_calls, record.regions), rest) =
+            postcard::take_from_bytes(rest).map_err(|_| DAMAGED)?;
     }
     rest.is_empty().then_some(record).ok_or_else(|| DAMAGED.to_owned())
 }

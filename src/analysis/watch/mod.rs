@@ -144,6 +144,11 @@ impl Watch {
         self.globals.borrow().removals.get(name).cloned()
     }
 
+    /// The names that start so, of the globals that have gone.
+    pub fn removed_names(&self, prefix: &str) -> Vec<String> {
+        self.globals.borrow().removals.keys().filter(|name| name.starts_with(prefix)).cloned().collect()
+    }
+
     /// The pass that erased the global that this one was `!associated` with.
     pub fn remover_of_associate(&self, global: Global) -> Option<String> {
         Some(self.name(self.globals.borrow().removal_of_associate(global)?.pass))

@@ -90,7 +90,7 @@ impl Surveyed {
 fn survey_part(worker: &Worker, child: &Child, job: Job, part: &Part, is_thin: bool) -> Option<Surveyed> {
     let source: Source = worker.source(job, part);
     if let Payload::Native(content) = &part.payload {
-        return Some(Surveyed::new(job, Facts::of_machine_code(content, source, NEEDS).ok()?.0));
+        return Some(Surveyed::new(job, Facts::of_machine_code(None, content, source, NEEDS).ok()?.0));
     }
     let (context, content, is_bitcode) =
         (Context::new(child), part.payload.ir()?, matches!(part.payload, Payload::Bitcode(_)));

@@ -1,22 +1,19 @@
 //! The device images inside a host module, as clang has it before its backend runs.
 
 use super::device::Device;
-use super::{Side, of_machine_code};
+use super::{Side, native};
 use crate::analysis::ModuleContext;
 use crate::facts::{Facts, Need, Source};
 use crate::llvm::objects::{FileKind, file_kind};
 use crate::llvm::{Context, OwnedModule, Triple, isolate};
 use crate::model::{Gap, GapKind};
-use crate::object::images::{self, ImageTarget, PackedImage, UnreadFormat};
+use crate::object::images::{self, ImageTarget, PackedImage};
 use crate::object::{Packing, time_to_read};
 use crate::sys::{Child, Task};
 
 const WHAT: &str = "the device code";
 
 pub(in crate::facts) fn embedded_images(cx: &ModuleContext, source: &Source, needs: &[Need]) -> Vec<Facts> {
-    if images::has_fat_binary(cx.module) {
-        cx.gap(UnreadFormat::FatBinary.gap());
-    }
     let containers = images::containers_in(cx.module);
     let size: usize = containers.iter().map(|container| container.len()).sum();
     let task = Task::new("read the device images in the module", time_to_read(size as u64));
@@ -48,8 +45,8 @@ fn read_container(child: &Child, container: &[u8], is_in_host: bool) -> (Vec<(Si
     };
     // The user of a host has no other sign that the plugin does less there than elsewhere.
     let kind = if is_in_host { GapKind::Failure } else { GapKind::Input };
-    let mut gaps: Vec<_> = found.unread.iter().map(|format| Gap { kind, ..format.gap() }).collect();
-    if !container.is_empty() && file_kind(container) == FileKind::Other {
+    let mut gaps: Vec<_> = found.unread.map(|gap| Gap { kind, ..gap }).into_iter().collect();
+    if file_kind(container) == FileKind::Other {
         gaps.push(Gap::input(WHAT, "its container is damaged, or of a kind that irlint does not know"));
     }
     let read = |PackedImage { target, content }| {
@@ -60,7 +57,7 @@ fn read_container(child: &Child, container: &[u8], is_in_host: bool) -> (Vec<(Si
 
 fn read_image(child: &Child, content: &[u8], target: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
     if file_kind(content) != FileKind::Bitcode {
-        return of_machine_code(content, Some(target), gaps);
+        return native::of_image(content, target, gaps);
     }
     let (context, triple) = (Context::new(child), Triple::new(&target.triple));
     let device = match OwnedModule::parse(&context, content, "", |_| None) {

@@ -1,5 +1,7 @@
 //! What a host registers with its runtime, whichever way the compiler wrote it down.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::names::POINTER_SUFFIX;
@@ -17,11 +19,11 @@ pub enum OffloadKind {
     Hip,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum EntryKind {
     Kernel,
     Variable,
-    /// The device has a pointer of this name, and the storage under `NAME.managed`.
+    /// In HIP, the device has a pointer of this name, and the storage under `NAME.managed`.
     Managed,
     /// The pointer of a `declare target link` variable, which a mapping sets.
     LinkPointer,
@@ -66,7 +68,8 @@ impl OffloadKind {
             "llvm_offload_entries" | "omp_offloading_entries" => Some(Self::OpenMp),
             "cuda_offloading_entries" => Some(Self::Cuda),
             "hip_offloading_entries" => Some(Self::Hip),
-            _ => None,
+            // `clang -r` adds a hash, so that no later link takes the entries up again.
+            name => Self::of_section(name.rsplit_once('_').filter(|(rest, _)| rest.ends_with("_entries"))?.0),
         }
     }
 
@@ -81,7 +84,8 @@ impl OffloadKind {
     }
 }
 
-/// A function that the old CUDA and HIP driver calls at start-up, and the places of its arguments.
+/// A function that nvcc and the old CUDA and HIP driver call at start-up, and the places of its arguments.
+#[derive(PartialEq, Eq, Hash)]
 pub(super) struct Registrar {
     pub function: &'static str,
     pub model: OffloadKind,
@@ -92,7 +96,7 @@ pub(super) struct Registrar {
 impl Registrar {
     pub(super) const ADDRESS: u32 = 1;
     pub const NAME: u32 = 3;
-    pub(super) const ALL: [Self; 5] = [
+    pub(super) const ALL: &'static [Self] = &[
         Self {
             function: "__cudaRegisterFunction",
             model: OffloadKind::Cuda,
@@ -103,6 +107,12 @@ impl Registrar {
             function: "__cudaRegisterVar",
             model: OffloadKind::Cuda,
             kind: EntryKind::Variable,
+            size: Some(5),
+        },
+        Self {
+            function: "__cudaRegisterManagedVar",
+            model: OffloadKind::Cuda,
+            kind: EntryKind::Managed,
             size: Some(5),
         },
         Self {
@@ -124,6 +134,21 @@ impl Registrar {
             size: Some(4),
         },
     ];
+
+    /// The place of the flag which says that another file defines the variable.
+    pub(super) fn extern_flag(&self) -> Option<u32> {
+        self.size.filter(|&size| size == 5).map(|size| size - 1)
+    }
+}
+
+impl Entry {
+    /// The device's symbol that has the entry's size.
+    pub fn storage(&self) -> Cow<'_, str> {
+        match (self.model, self.kind) {
+            (OffloadKind::Hip, EntryKind::Managed) => format!("{}.managed", self.name).into(),
+            _ => self.name.as_str().into(),
+        }
+    }
 }
 
 impl Registrations {

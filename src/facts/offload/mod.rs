@@ -4,9 +4,12 @@ pub mod device;
 mod embedded;
 pub mod entry;
 pub mod host;
+pub mod layout;
 mod map_type;
 pub mod names;
 mod native;
+mod regions;
+pub mod runtime_calls;
 mod table;
 
 use serde::{Deserialize, Serialize};
@@ -18,7 +21,9 @@ use device::Device;
 pub(super) use embedded::embedded_images;
 use host::Host;
 pub use map_type::MapType;
-pub use native::of_machine_code;
+pub use native::{NativeSide, of_machine_code};
+pub use regions::HostRegions;
+pub use runtime_calls::RuntimeCalls;
 
 #[derive(Default, Serialize, Deserialize)]
 pub enum Side {
@@ -56,16 +61,7 @@ impl Side {
 }
 
 pub(super) fn is_device(cx: &ModuleContext) -> bool {
-    cx.triple().is_gpu() || cx.module.flag("openmp-device").is_some()
-}
-
-/// For device code in a form that irlint does not read. The lints take it to define everything.
-fn unreadable_image() -> Gap {
-    Gap::input(
-        "the device image that this code is linked into",
-        "irlint reads neither PTX nor SPIR-V, and only 64-bit ELF",
-    )
-    .cure("give it the device's bitcode for a GPU that it knows")
+    cx.triple().is_gpu() || cx.triple().is_amd_spirv() || cx.module.flag("openmp-device").is_some()
 }
 
 impl Fact for Side {
@@ -74,10 +70,8 @@ impl Fact for Side {
             cx.gap(Gap::input("some rows of `!omp_offload.info`", "irlint does not know their kind"));
         }
         if is_device(cx) {
-            Self::Device(Box::new(Device::gather(cx.module, cx.triple(), cx.compilation.history)))
-        } else if (cx.triple().intrinsic_prefix, cx.triple().system) == ("spv", "amdhsa") {
-            cx.gap(unreadable_image());
-            Self::Device(Box::new(Device::unreadable(cx.triple())))
+            let device = Device::gather(cx.module, cx.triple(), cx.compilation.history);
+            Self::Device(Box::new(Device { awaits_lto: !cx.is_final(), ..device }))
         } else {
             Host::gather(cx).map_or(Self::Neither, |host| Self::Host(Box::new(host)))
         }

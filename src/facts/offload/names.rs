@@ -70,12 +70,19 @@ pub fn shown(symbol: &str) -> String {
     }
 }
 
+/// For relocatable device code, a compiler makes a static name unique. Clang adds a suffix, and nvcc
+/// puts the length and the identifier of its module in front.
+pub fn without_file_mark(symbol: &str) -> &str {
+    let of_nvcc = symbol.strip_prefix("__nv_static_").and_then(|rest| {
+        let (length, rest) = rest.split_once('_')?;
+        rest.get(length.parse().ok()?..)?.strip_prefix('_')
+    });
+    let marks = [".static.", ".intern.", "__static__", "__intern__"];
+    of_nvcc.or_else(|| Some(marks.iter().find_map(|mark| symbol.split_once(mark))?.0)).unwrap_or(symbol)
+}
+
 pub fn source_name(symbol: &str) -> String {
-    // CUDA and HIP make a static name unique with a suffix.
-    let symbol = [".static.", ".intern.", "__static__", "__intern__"]
-        .iter()
-        .find_map(|mark| symbol.split_once(mark))
-        .map_or(symbol, |(name, _)| name);
+    let symbol = without_file_mark(symbol);
     match symbol.strip_prefix("_Q") {
         // Flang writes names in lower case, each after a capital that tells what it is.
         Some(scopes) => {

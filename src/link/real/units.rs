@@ -8,6 +8,8 @@ use crate::analysis::HelperKind;
 use crate::analysis::library::{is_abi_symbol, is_memory_function};
 use crate::backend::is_needed_from_library;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
+use crate::facts::offload::RuntimeCalls;
+use crate::facts::offload::entry::OffloadKind;
 use crate::facts::record::{self, Record};
 use crate::facts::{Facts, Interface, Libcalls, Need, Platform, SourceFile, Symbols};
 use crate::llvm::link_inputs::source_positions;
@@ -70,30 +72,23 @@ impl<'a> LinkModel<'a> {
             own.set(symbols);
             let mut libcalls = Libcalls { is_final: true, ..Libcalls::default() };
             let mut further = Vec::new();
-            let is_old =
-                needs.contains(&Need::of::<Interface>()) && records.iter().any(|it| it.interface.is_none());
-            let of_age = is_old
-                .then(|| Gap::input(DECLARATIONS, "an older irlint compiled it").cure("compile it again"));
+            let of_age = gaps_of_age(&records, needs);
             if records.is_empty() && !input.is_bitcode() && !input.symbols.is_shared {
                 own.set(SourceFile(sections::source_file(input.content()).unwrap_or_default()));
             }
-            for (
-                place,
-                Record {
-                    source_file, allowances, calls: recorded, sections, side, interface, host_code, ..
-                },
-            ) in records.into_iter().enumerate()
-            {
+            for (place, record) in records.into_iter().enumerate() {
                 further.extend((place > 0).then(empty));
                 let facts = further.last_mut().unwrap_or(&mut own);
-                facts.set(source_file);
-                facts.set(allowances);
-                facts.set(sections);
-                facts.set(side);
-                facts.set(host_code);
+                facts.set(record.source_file);
+                facts.set(record.allowances);
+                facts.set(record.sections);
+                facts.set(record.side);
+                facts.set(record.host_code);
+                facts.set(record.runtime_calls.unwrap_or_default());
+                facts.set(record.regions);
                 // The bitcode that went into LTO tells more than what came out.
-                facts.set(interface.filter(|_| !self.is_from_lto(index)).unwrap_or_default());
-                libcalls.absorb(recorded.libcalls);
+                facts.set(record.interface.filter(|_| !self.is_from_lto(index)).unwrap_or_default());
+                libcalls.absorb(record.calls.libcalls);
             }
             let is_dead = |call: &LibraryCall| {
                 !wanted.contains(&call.symbol)
@@ -178,6 +173,23 @@ impl<'a> LinkModel<'a> {
         }
         calls
     }
+}
+
+/// What the lints would read, and an older version of a record lacks.
+fn gaps_of_age(records: &[Record], needs: &[Need]) -> Vec<Gap> {
+    let is_cuda = |record: &Record| {
+        let mut entries = record.side.as_host().into_iter().flat_map(|host| &host.registrations.entries);
+        entries.any(|entry| entry.model != OffloadKind::OpenMp)
+    };
+    let lacks_calls = records.iter().any(|it| it.runtime_calls.is_none() && is_cuda(it));
+    let lacking = [
+        (DECLARATIONS, Need::of::<Interface>(), records.iter().any(|it| it.interface.is_none())),
+        ("the host's launches and copies", Need::of::<RuntimeCalls>(), lacks_calls),
+    ];
+    let wanted = lacking.into_iter().filter(|(_, need, is_lacking)| *is_lacking && needs.contains(need));
+    wanted
+        .map(|(what, ..)| Gap::input(what, "an older irlint compiled it").cure("compile it again"))
+        .collect()
 }
 
 /// `is_compiled` says that a record has the holder, and so would have told of a written call.

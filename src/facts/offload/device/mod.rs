@@ -1,5 +1,6 @@
 //! The device side of one file, or a whole device image.
 
+mod kernels;
 mod listed;
 mod references;
 mod symbols;
@@ -10,6 +11,7 @@ use crate::analysis::watch::Watch;
 use crate::facts::Strength;
 use crate::llvm::{Module, Triple};
 use crate::model::Position;
+pub use kernels::KernelInterface;
 pub use listed::{Expectation, Listed};
 
 #[derive(Default, Serialize, Deserialize)]
@@ -22,6 +24,12 @@ pub struct Device {
     pub is_gpu: bool,
     pub is_openmp: bool,
     pub form: CodeForm,
+    /// Whether a link will optimise it again.
+    pub awaits_lto: bool,
+    /// Linked machine code does not show which symbols use which.
+    pub has_references: bool,
+    /// 81 for version 8.1.
+    pub ptx_version: Option<u32>,
     /// Whether the address sanitizer has padded its variables, so that their sizes tell nothing.
     pub is_padded: bool,
     pub symbols: Vec<Symbol>,
@@ -34,22 +42,33 @@ pub enum CodeForm {
     Ir,
     Object,
     Linked,
-    /// PTX, SPIR-V or NVIDIA's fat binary. It may define anything.
+    /// It is damaged, or in a format that irlint does not read. It may define anything.
     #[default]
     Unreadable,
 }
 
-#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub enum SymbolKind {
     Kernel,
     Function,
+    #[default]
     Variable,
     Constant,
 }
 
+/// Where a GPU keeps a variable.
+#[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
+pub enum DeviceMemory {
+    #[default]
+    Global,
+    Constant,
+    Shared,
+}
+
 /// Whether a loader can look a symbol up, and if not, why.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Default, Serialize, Deserialize)]
 pub enum Visibility {
+    #[default]
     Exported,
     Hidden,
     Internal,
@@ -57,10 +76,11 @@ pub enum Visibility {
     TeamMemory,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Symbol {
     pub name: String,
     pub kind: SymbolKind,
+    pub memory: DeviceMemory,
     pub visibility: Visibility,
     pub is_defined: bool,
     pub is_weak: bool,
@@ -68,6 +88,9 @@ pub struct Symbol {
     pub size: Option<u64>,
     /// Whether its initial value is `undef`.
     pub is_uninitialized: bool,
+    /// Whether its initial value is known to be all zeros.
+    pub is_zero: bool,
+    pub interface: Option<Box<KernelInterface>>,
     pub position: Option<Position>,
     pub references: Vec<Reference>,
 }
@@ -94,7 +117,12 @@ pub enum Certainty {
 impl Device {
     pub fn gather(module: Module, triple: &Triple, history: Option<&Watch>) -> Self {
         let processor = module.functions().find_map(|function| function.string_attribute("target-cpu"));
+        let features = module.functions().find_map(|function| function.string_attribute("target-features"));
+        let features = features.as_deref().unwrap_or_default().split(',');
         Self {
+            awaits_lto: true,
+            has_references: true,
+            ptx_version: features.filter_map(|feature| feature.strip_prefix("+ptx")?.parse().ok()).max(),
             source_file: module.source_file().into_owned(),
             processor: processor.filter(|_| triple.is_gpu()).unwrap_or_default().into_owned(),
             form: CodeForm::Ir,
@@ -107,7 +135,28 @@ impl Device {
     }
 
     pub(super) fn unreadable(triple: &Triple) -> Self {
-        Self { architecture: triple.architecture.to_owned(), is_gpu: triple.is_gpu(), ..Self::default() }
+        Self {
+            architecture: triple.architecture.to_owned(),
+            is_gpu: triple.is_gpu() || triple.is_amd_spirv(),
+            ..Self::default()
+        }
+    }
+
+    /// For the log. The tests compare it with what cuobjdump shows.
+    pub fn contents(&self) -> String {
+        let names = |picks: fn(&Symbol) -> bool| {
+            let symbols = self
+                .symbols
+                .iter()
+                .filter(|it| it.is_defined && it.memory != DeviceMemory::Shared && picks(it));
+            Vec::from_iter(symbols.map(|symbol| symbol.name.as_str())).join(" ")
+        };
+        let (kernels, variables) = (names(|it| it.kind == SymbolKind::Kernel), names(|it| !it.is_code()));
+        format!("the kernels [{kernels}] and the variables [{variables}]")
+    }
+
+    pub fn is_nvidia(&self) -> bool {
+        self.architecture.starts_with("nvptx")
     }
 }
 

@@ -1,14 +1,15 @@
 //! The symbols that a device module will have.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 
-use super::{Symbol, SymbolKind, Visibility, references};
+use super::{DeviceMemory, KernelInterface, Symbol, SymbolKind, Visibility, references};
 use crate::facts::offload::entry::OffloadKind;
 use crate::facts::offload::names::Region;
 use crate::llvm::{Global, Linkage, Module, Triple};
 
-/// The same on AMDGPU and NVPTX.
+/// These are the same on AMDGPU and NVPTX.
 const TEAM_ADDRESS_SPACE: u32 = 3;
+const CONSTANT_ADDRESS_SPACE: u32 = 4;
 
 pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
     let matters =
@@ -16,17 +17,21 @@ pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
     let globals: Vec<_> = module.globals().filter(matters).collect();
     let indices: FxHashMap<_, _> =
         globals.iter().enumerate().map(|(index, &global)| (global, index)).collect();
-    let annotations = module
-        .named_metadata("nvvm.annotations")
-        .filter(|node| node.operand(1).is_some_and(|key| key.string() == "kernel"));
-    let annotated: FxHashSet<_> =
-        annotations.filter_map(|node| node.operand(0)?.value()?.as_global()).collect();
+    let annotated = annotated_kernels(module);
 
     let symbol = |&global: &Global<'_>| {
-        let kind = if annotated.contains(&global) { SymbolKind::Kernel } else { kind(global, triple) };
+        let kind = if annotated.contains_key(&global) { SymbolKind::Kernel } else { kind(global, triple) };
+        let interface = global.as_function().filter(|_| kind == SymbolKind::Kernel).map(|kernel| {
+            let interface = KernelInterface::of_function(kernel);
+            let most_threads = interface.most_threads.or(annotated.get(&global).copied().flatten());
+            Box::new(KernelInterface { most_threads, ..interface })
+        });
         Symbol {
             name: global.link_name(),
             kind,
+            memory: memory(global, triple),
+            interface,
+            is_zero: global.initializer().is_some_and(|value| value.is_zero()),
             visibility: visibility(global, triple),
             is_defined: global.is_emitted(),
             is_weak: matches!(global.linkage(), Linkage::Weak | Linkage::LinkOnce | Linkage::ExternalWeak)
@@ -39,6 +44,30 @@ pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
         }
     };
     globals.iter().map(symbol).collect()
+}
+
+/// Clang 19 and older mark NVIDIA's kernels, and give their launch bounds, in metadata.
+fn annotated_kernels(module: Module<'_>) -> FxHashMap<Global<'_>, Option<u64>> {
+    let mut kernels = FxHashMap::default();
+    for node in module.named_metadata("nvvm.annotations") {
+        let Some(global) = node.operand(0).and_then(|it| it.value()?.as_global()) else { continue };
+        match node.operand(1).map(|key| key.string()).as_deref() {
+            Some("kernel") => _ = kernels.entry(global).or_default(),
+            Some("maxntidx") => {
+                _ = kernels.insert(global, node.operand(2).and_then(|it| it.value()?.as_integer()))
+            }
+            _ => {}
+        }
+    }
+    kernels
+}
+
+fn memory(global: Global, triple: &Triple) -> DeviceMemory {
+    match global.address_space() {
+        TEAM_ADDRESS_SPACE if triple.is_gpu() || triple.is_amd_spirv() => DeviceMemory::Shared,
+        CONSTANT_ADDRESS_SPACE if triple.is_gpu() => DeviceMemory::Constant,
+        _ => DeviceMemory::Global,
+    }
 }
 
 fn kind(global: Global, triple: &Triple) -> SymbolKind {
@@ -60,11 +89,11 @@ fn kind(global: Global, triple: &Triple) -> SymbolKind {
 fn visibility(global: Global, triple: &Triple) -> Visibility {
     if global.is_local() {
         Visibility::Internal
-    } else if triple.is_gpu() && global.address_space() == TEAM_ADDRESS_SPACE {
+    } else if memory(global, triple) == DeviceMemory::Shared {
         Visibility::TeamMemory
-    // PTX has no visibility, and a declaration that nothing uses leaves no symbol.
+    // PTX and SPIR-V have no visibility, and a declaration that nothing uses leaves no symbol.
     } else if global.is_hidden()
-        && triple.intrinsic_prefix != "nvvm"
+        && !matches!(triple.intrinsic_prefix, "nvvm" | "spv")
         && (global.is_emitted() || global.users().next().is_some())
     {
         Visibility::Hidden

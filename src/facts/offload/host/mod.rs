@@ -3,7 +3,7 @@
 mod calls;
 mod launches;
 mod mappings;
-mod registrations;
+pub(super) mod registrations;
 mod transfers;
 
 use std::collections::BTreeMap;
@@ -69,7 +69,7 @@ pub(super) fn tells_relocatable(name: &str, is_local: bool) -> Option<bool> {
 impl Host {
     pub fn gather(cx: &ModuleContext) -> Option<Self> {
         let module = cx.module;
-        let registrations = registrations::read(module);
+        let (registrations, _) = registrations::read(module);
         if let Some(gap) = registrations.gap() {
             cx.gap(gap);
         }

@@ -4,8 +4,9 @@ use crate::facts::offload::entry::{Entry, EntryRecord, OffloadKind, Registrar, R
 use crate::llvm::{Global, Instruction, Module, Value};
 use crate::model::Position;
 
-pub fn read(module: Module) -> Registrations {
-    let mut registrations = Registrations::default();
+/// With the host's global behind each entry.
+pub fn read(module: Module<'_>) -> (Registrations, Vec<Option<Global<'_>>>) {
+    let (mut registrations, mut addresses) = (Registrations::default(), Vec::new());
     // An empty array keeps the section from being dropped.
     let is_entry = |variable: &Global| {
         OffloadKind::of_section(&variable.section()).is_some()
@@ -13,22 +14,31 @@ pub fn read(module: Module) -> Registrations {
     };
     for variable in module.variables().filter(is_entry) {
         match record(variable) {
-            Some(record) => registrations.add(record),
+            Some((record, address)) => {
+                registrations.add(record);
+                addresses.resize(registrations.entries.len(), global_at(address));
+            }
             None => registrations.unread += 1,
         }
     }
-    for registrar in &Registrar::ALL {
+    for registrar in Registrar::ALL {
         for call in calls_of(module, registrar.function).filter(|&call| !is_extern(registrar, call)) {
             match entry(registrar, call) {
                 Some(entry) => registrations.entries.push(entry),
                 None => registrations.unread += 1,
             }
+            addresses
+                .resize(registrations.entries.len(), call.operand(Registrar::ADDRESS).and_then(global_at));
         }
     }
     // Clang 15 and 16 make a call of it.
     let called = calls_of(module, "__tgt_register_requires").find_map(|call| call.operand(0)?.as_integer());
     registrations.requires = registrations.requires.or(called);
-    registrations
+    (registrations, addresses)
+}
+
+fn global_at(address: Value<'_>) -> Option<Global<'_>> {
+    address.strip_casts().as_global()?.object()
 }
 
 pub(super) fn calls_of<'m>(
@@ -40,27 +50,28 @@ pub(super) fn calls_of<'m>(
     })
 }
 
-fn record(variable: Global) -> Option<EntryRecord> {
-    let (model, fields) = (OffloadKind::of_section(&variable.section())?, variable.initializer()?);
+fn record(variable: Global<'_>) -> Option<(EntryRecord, Value<'_>)> {
+    let (model, fields) = (OffloadKind::of_section(&variable.section())?, variable.unpadded_initializer()?);
     let number = |index| fields.element(index)?.as_integer();
     // From LLVM 20 on, a record starts with a reserved number; before, with the address.
     let (model, [address, name, size, flags, data]) = match number(0) {
         Some(_) => (OffloadKind::of_record(number(2)?)?, [4, 5, 6, 3, 7]),
         None => (model, [0, 1, 2, 3, 4]),
     };
-    Some(EntryRecord {
+    let address = fields.element(address)?;
+    let record = EntryRecord {
         model,
         name: string(fields.element(name)?)?,
         flags: number(flags)?,
         size: number(size)?,
         data: number(data)?,
-        position: position(fields.element(address)?),
-    })
+        position: position(address),
+    };
+    Some((record, address))
 }
 
 fn is_extern(registrar: &Registrar, call: Instruction) -> bool {
-    const IS_EXTERN: u32 = 4;
-    registrar.size == Some(IS_EXTERN + 1) && call.operand(IS_EXTERN).is_some_and(|flag| !flag.is_zero())
+    registrar.extern_flag().and_then(|place| call.operand(place)).is_some_and(|flag| !flag.is_zero())
 }
 
 fn entry(registrar: &Registrar, call: Instruction) -> Option<Entry> {
@@ -75,7 +86,7 @@ fn entry(registrar: &Registrar, call: Instruction) -> Option<Entry> {
 }
 
 fn string(pointer: Value) -> Option<String> {
-    let text = pointer.strip_casts().as_global()?.initializer()?;
+    let text = global_at(pointer)?.unpadded_initializer()?;
     if text.is_zero() { Some(String::new()) } else { text.as_string().map(Into::into) }
 }
 

@@ -7,6 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use crate::facts::offload::entry::{EntryKind, OffloadKind, UNIFIED_MEMORY};
 use crate::facts::offload::host::{Host, Launch, MappedLaunches, Pointer, tells_relocatable};
 use crate::facts::offload::names::{self, POINTER_SUFFIX};
+use crate::facts::offload::runtime_calls::{EntryAddress, MachineCode};
 use crate::model::Gap;
 use crate::object::relocations::{self, SymbolUse, name};
 
@@ -20,13 +21,17 @@ struct FunctionUses {
     reaches_further: bool,
 }
 
-pub fn read(file: &File, gaps: &mut Vec<Gap>) -> Option<Host> {
+pub fn read(
+    file: &File,
+    code: Option<&MachineCode>,
+    gaps: &mut Vec<Gap>,
+) -> Option<(Host, Option<Vec<EntryAddress>>)> {
     let is_fat = file.section_by_name(".llvm.offloading").is_some();
     if !is_fat && !super::registrations::are_present(file) {
         return None;
     }
     let references = relocations::references(file);
-    let mut registrations = super::registrations::read(file, &references);
+    let (mut registrations, addresses) = super::registrations::read(file, &references, code);
     gaps.extend(registrations.gap());
     if registrations.entries.iter().any(|entry| entry.model == OffloadKind::OpenMp) {
         gaps.push(
@@ -56,7 +61,7 @@ pub fn read(file: &File, gaps: &mut Vec<Gap>) -> Option<Host> {
         (!name.starts_with('.')).then_some((name, Pointer { variable, is_static, mapped }))
     };
     let statics = file.symbols().filter(|symbol| symbol.is_local() && symbol.kind() == SymbolKind::Data);
-    Some(Host {
+    let host = Host {
         source_file: super::source_file(file),
         registrations,
         is_relocatable: file
@@ -68,7 +73,8 @@ pub fn read(file: &File, gaps: &mut Vec<Gap>) -> Option<Host> {
         pointers: file.symbols().filter_map(pointer).collect(),
         launches: launches(&function_uses, &references),
         transfers: None,
-    })
+    };
+    Some((host, addresses))
 }
 
 fn function_uses(references: &[SymbolUse]) -> FxHashMap<String, FunctionUses> {

@@ -4,19 +4,22 @@ use object::{File, Object, ObjectSection, ObjectSymbol, SectionKind};
 use rustc_hash::FxHashMap;
 
 use crate::facts::offload::entry::{Entry, EntryKind, EntryRecord, OffloadKind, Registrar, Registrations};
+use crate::facts::offload::runtime_calls::{EntryAddress, MachineCode};
+use crate::object::images::holds_wrappers;
 use crate::object::relocations::{self, PointerTable, SymbolUse, name};
 
 pub(super) fn are_present(file: &File) -> bool {
-    let tells = |section: &str| {
-        OffloadKind::of_section(section).is_some()
-            || matches!(section, ".hipFatBinSegment" | ".nvFatBinSegment")
-    };
+    let tells = |section: &str| OffloadKind::of_section(section).is_some() || holds_wrappers(section);
     file.sections().any(|section| section.name().is_ok_and(tells))
 }
 
-pub fn read(file: &File, references: &[SymbolUse]) -> Registrations {
-    let mut registrations = Registrations::default();
-    add_called(file, references, &mut registrations);
+/// With the address of each entry, if the code can be followed.
+pub fn read(
+    file: &File,
+    references: &[SymbolUse],
+    code: Option<&MachineCode>,
+) -> (Registrations, Option<Vec<EntryAddress>>) {
+    let (mut registrations, mut addresses) = (Registrations::default(), Vec::new());
     for section in file.sections() {
         let Some(model) = section.name().ok().and_then(OffloadKind::of_section) else { continue };
         let table = PointerTable::new(file, &section);
@@ -29,9 +32,21 @@ pub fn read(file: &File, references: &[SymbolUse]) -> Registrations {
                 None if (start..start + 32).step_by(8).all(|offset| table.is_null(offset)) => {}
                 None => registrations.unread += 1,
             }
+            let field = start + if is_versioned { 16 } else { 0 };
+            let address = code.map(|code| code.address_in_table(section.index(), field));
+            addresses.resize(registrations.entries.len(), address.unwrap_or_default());
         }
     }
-    registrations
+    let Some(called) = code.and_then(MachineCode::registered) else {
+        add_called(file, references, &mut registrations);
+        registrations.unread += usize::from(code.is_some() && references.is_empty());
+        return (registrations, None);
+    };
+    for (entry, address) in called {
+        registrations.entries.push(entry);
+        addresses.push(address);
+    }
+    (registrations, Some(addresses))
 }
 
 fn record(table: &PointerTable, start: usize, model: OffloadKind, is_versioned: bool) -> Option<EntryRecord> {
@@ -50,8 +65,8 @@ fn record(table: &PointerTable, start: usize, model: OffloadKind, is_versioned: 
     })
 }
 
-/// The old CUDA and HIP driver has no table. But its code refers to each name just before it calls
-/// the registrar, and a variable has a shadow of its own name and size.
+/// For code that irlint cannot follow. It refers to each name just before it calls the registrar, and a
+/// variable has a shadow of its own name and size.
 fn add_called(file: &File, references: &[SymbolUse], registrations: &mut Registrations) {
     let sizes: FxHashMap<_, _> = file.symbols().map(|symbol| (name(&symbol), symbol.size())).collect();
     let is_text = |symbol: &object::Symbol| {
