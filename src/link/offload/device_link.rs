@@ -21,7 +21,8 @@ pub enum LinkExtent {
 impl<'a> OffloadProgram<'a> {
     pub(super) fn find_device_links(&self) -> Vec<DeviceLink<'a>> {
         let mut links = Vec::new();
-        for image in self.images.iter().filter(|image| !image.has_form(CodeForm::Linked)) {
+        for image in self.images.iter().filter(|image| !image.has_form(CodeForm::Linked) && !image.is_partial)
+        {
             let hosts = image.hosts_of_units();
             let is_relocatable = |unit: usize| {
                 let of_host = || self.hosts[*hosts.get(&unit)?].side.is_relocatable;

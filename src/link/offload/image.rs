@@ -25,6 +25,10 @@ pub struct Image<'a> {
     /// indices in [`Self::units`] of that host's device side. Those are none if the file was
     /// compiled for other processors only.
     pub pairs: Vec<(usize, Vec<usize>)>,
+    /// For a finished image that came with its host, the indices of the entries that are looked up in it.
+    pub(super) entries: Option<Vec<usize>>,
+    /// Whether some files of the device link have code only for other processors, which may be meant.
+    pub is_partial: bool,
     by_name: FxHashMap<&'a str, Vec<Node>>,
     pub(super) users: OnceCell<Users>,
 }
@@ -37,7 +41,15 @@ impl<'a> Image<'a> {
                 by_name.entry(found.name.as_str()).or_default().push(Node { unit, symbol });
             }
         }
-        Self { name, units, pairs: Vec::new(), by_name, users: OnceCell::new() }
+        Self {
+            name,
+            units,
+            pairs: Vec::new(),
+            entries: None,
+            is_partial: false,
+            by_name,
+            users: OnceCell::new(),
+        }
     }
 
     pub fn symbol(&self, node: Node) -> &'a Symbol {
@@ -72,6 +84,22 @@ impl<'a> Image<'a> {
     /// The definition that the link takes.
     pub fn prevailing(&self, name: &str) -> Option<Node> {
         prevailing(self.definitions(name).map(|node| (node, self.symbol(node).strength())))
+    }
+
+    /// The definition that the runtime finds for a host whose own device code is in these units.
+    pub fn look_up(&self, name: &str, own_units: &[usize]) -> Option<Node> {
+        // Without relocatable device code, each file may define the name. NVIDIA's driver finds local symbols too.
+        let is_found = |&node: &Node| {
+            let symbol = self.symbol(node);
+            symbol.is_defined
+                && !symbol.is_weak
+                && (!symbol.is_local() || self.units[node.unit].side.is_nvidia())
+        };
+        own_units
+            .iter()
+            .filter_map(|&unit| self.named_in(name, unit))
+            .find(is_found)
+            .or_else(|| self.prevailing(name))
     }
 
     pub fn has_form(&self, form: CodeForm) -> bool {

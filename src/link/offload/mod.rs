@@ -1,9 +1,11 @@
 //! All sides of a program: which device code makes up each image, and whose host side is whose.
 
+mod containers;
 mod device_link;
 mod image;
 mod pairing;
 mod reach;
+mod runtime;
 mod separate;
 mod whole;
 
@@ -13,18 +15,21 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Resolution, resolve};
 use crate::analysis::BuildOptions;
-use crate::facts::offload::HostDetail;
 use crate::facts::offload::device::Device;
 use crate::facts::offload::entry::Entry;
 use crate::facts::offload::host::Host;
+use crate::facts::offload::{HostDetail, RuntimeCalls};
 use crate::facts::{Facts, Need, Side, Symbols};
 pub use device_link::{DeviceLink, LinkExtent};
 pub use image::{Image, Node};
 pub use reach::KernelPath;
-pub use whole::is_reserved;
+pub use runtime::EntryId;
+use runtime::EntryIndex;
+pub use whole::{is_device_runtime, is_reserved};
 
 /// The facts that an [`OffloadProgram`] is made from.
-pub const NEEDS: &[Need] = &[Need::of::<Side>(), Need::of::<Symbols>(), Need::of::<HostDetail>()];
+pub const NEEDS: &[Need] =
+    &[Need::of::<Side>(), Need::of::<Symbols>(), Need::of::<HostDetail>(), Need::of::<RuntimeCalls>()];
 /// Those that are enough for its device links.
 pub const LINK_NEEDS: &[Need] = &[Need::of::<Side>(), Need::of::<Symbols>()];
 
@@ -39,6 +44,8 @@ pub struct SideOf<'a, T> {
 pub struct OffloadProgram<'a> {
     pub hosts: Vec<SideOf<'a, Host>>,
     pub images: Vec<Image<'a>>,
+    /// PTX that has its cubin beside it. It has the same faults, but shows more of who uses what.
+    pub compiled_ptx: Vec<Image<'a>>,
     /// All that the host's linker gets, with offloading or without, each with its index.
     host_side: Vec<(usize, &'a Facts)>,
     build: &'a BuildOptions,
@@ -48,6 +55,7 @@ pub struct OffloadProgram<'a> {
     undefined: OnceCell<FxHashSet<&'a str>>,
     unresolved: OnceCell<Vec<&'a str>>,
     registered: OnceCell<FxHashMap<&'a str, (usize, &'a Entry)>>,
+    entry_index: OnceCell<EntryIndex<'a>>,
 }
 
 impl<T> Clone for SideOf<'_, T> {
@@ -77,7 +85,7 @@ impl<'a> OffloadProgram<'a> {
             }
             host_side.extend((!matches!(facts.get::<Side>(), Side::Device(_))).then_some((index, facts)));
         }
-        let (resolution, device_links, undefined, unresolved, registered) = Default::default();
+        let (resolution, device_links, undefined, unresolved, registered, entry_index) = Default::default();
         let mut offload = Self {
             hosts,
             images: Vec::new(),
@@ -88,8 +96,14 @@ impl<'a> OffloadProgram<'a> {
             undefined,
             unresolved,
             registered,
+            entry_index,
+            compiled_ptx: Vec::new(),
         };
+        let compiled = containers::compiled_ptx(&devices);
+        let (compiled, devices): (Vec<_>, Vec<_>) =
+            devices.into_iter().partition(|it| compiled.contains(&it.index));
         offload.images = pairing::images(&offload, &devices);
+        offload.compiled_ptx = pairing::images(&offload, &compiled);
         offload
     }
 

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Image, Node};
 use crate::analysis::walk;
-use crate::facts::offload::device::{Certainty, Symbol, SymbolKind};
+use crate::facts::offload::device::{Certainty, DeviceMemory, Symbol, SymbolKind};
 use crate::facts::offload::names::shown;
 use crate::model::Site;
 
@@ -124,5 +124,38 @@ impl Image<'_> {
             site: self.site(last),
             steps,
         })
+    }
+}
+
+impl<'a> Image<'a> {
+    /// The static shared variables of a kernel, and of the functions that it is sure to come to.
+    pub fn shared_variables(&self, kernel: Node) -> Vec<&'a Symbol> {
+        let used_by = |user: Node| {
+            let references = self.symbol(user).references.iter().filter(move |_| self.symbol(user).is_code());
+            references.filter_map(move |reference| {
+                let declared = Node { symbol: reference.to, ..user };
+                let node = if self.symbol(declared).is_defined {
+                    declared
+                } else {
+                    self.prevailing(&self.symbol(declared).name)?
+                };
+                let is_called = self.symbol(node).kind == SymbolKind::Function
+                    && reference.certainty == Certainty::Direct;
+                (is_called || self.symbol(node).memory == DeviceMemory::Shared).then_some(node)
+            })
+        };
+        walk([kernel], used_by).map(|node| self.symbol(node)).filter(|symbol| !symbol.is_code()).collect()
+    }
+
+    /// At least this much static shared memory does the kernel have.
+    pub fn shared_bytes(&self, kernel: Node) -> u64 {
+        let (device, interface) = (self.units[kernel.unit].side, &self.symbol(kernel).interface);
+        match device.has_references {
+            true if device.awaits_lto => 0,
+            true => {
+                self.shared_variables(kernel).iter().filter_map(|it| it.size).fold(0, u64::saturating_add)
+            }
+            false => interface.as_ref().and_then(|interface| interface.shared_bytes).unwrap_or(0),
+        }
     }
 }

@@ -16,11 +16,12 @@ impl<'a> OffloadProgram<'a> {
             let triple = Triple::new(platform.map_or("", |platform| &platform.triple));
             let library = Library::new(&triple);
             let is_supplied = |name: &str| {
+                // Machine code alone does not tell its triple.
                 self.host_definer(name).is_some()
                     || self.build.provided.has(name, &triple)
-// Machine code alone does not tell its triple.
-|| (platform.is_none() && self.build.provided.definer(name).is_some())
+                    || (platform.is_none() && self.build.provided.definer(name).is_some())
                     || is_reserved(name)
+                    || is_in_common_library(name)
                     || library.knows_name(name)
                     || is_in_c_library(name)
             };
@@ -57,6 +58,19 @@ impl<'a> OffloadProgram<'a> {
     }
 }
 
+/// Whether the name belongs to a library that HPC programs often use. Such a library cannot name the
+/// program's own variables, so it neither maps nor defines them.
+fn is_in_common_library(name: &str) -> bool {
+    const PREFIXES: [&str; 20] = [
+        "MPI_", "PMPI_", "mpi_", "ompi_", "shmem_", "H5", "nc_", "cblas_", "LAPACKE_", "fftw_", "fftwf_",
+        "gsl_", "PAPI_", "Petsc", "METIS_", "HYPRE_", "nccl", "nvtx", "roctx", "rocblas_",
+    ];
+    const FORTRAN_BLAS: [&str; 9] =
+        ["axpy_", "dot_", "gemm_", "gemv_", "gesv_", "getrf_", "nrm2_", "potrf_", "trsm_"];
+    PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+        || name.strip_prefix(['s', 'd', 'c', 'z']).is_some_and(|routine| FORTRAN_BLAS.contains(&routine))
+}
+
 /// Whether the name belongs to the implementation of C, C++, Fortran or OpenMP.
 pub fn is_reserved(name: &str) -> bool {
     if let Some(mangled) = name.strip_prefix("_Z") {
@@ -73,6 +87,43 @@ pub fn is_reserved(name: &str) -> bool {
     }
     (name.starts_with('_') && !name.starts_with("_Q"))
         || ["omp_", "ompx_", "kmp_", "llvm_omp_"].iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// Whether the offloading runtime, the vendor's libraries or the loader supply it. LLVM keeps no list of these.
+pub fn is_device_runtime(name: &str) -> bool {
+    const PREFIXES: [&str; 19] = [
+        "__kmpc_",
+        "omp_",
+        "ompx_",
+        "llvm_omp_",
+        "__llvm_",
+        "__omp_",
+        "__tgt_",
+        "__nv",
+        "__cuda",
+        "cuda",
+        "__ocml_",
+        "__ockl_",
+        "__oclc_",
+        "__hip_",
+        "__amd",
+        "__asan_",
+        "__printf_",
+        "__init_array_",
+        "__fini_array_",
+    ];
+    const NAMES: [&str; 9] = [
+        "vprintf",
+        "printf",
+        "malloc",
+        "free",
+        "__assertfail",
+        "__assert_fail",
+        "__assert_fail_internal",
+        "memcmp",
+        "memset",
+    ];
+    NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
 }
 
 #[cfg(test)]

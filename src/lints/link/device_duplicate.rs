@@ -59,9 +59,10 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             let (earlier, unit) = (image.units[first.unit], image.units[second.unit]);
             // A build folder may hold one file in two forms, or several programs.
             let source = &unit.side.source_file;
-            if (*source == earlier.side.source_file && source != FLANG_SOURCE_FILE)
-                || offload.has_several_mains()
-            {
+            // A cubin does not name its source, but each object's is another file's.
+            let are_packed = [earlier, unit].iter().all(|it| it.facts.source.packing.target.is_some());
+            let is_named = source != FLANG_SOURCE_FILE && !(source.is_empty() && are_packed);
+            if (*source == earlier.side.source_file && is_named) || offload.has_several_mains() {
                 continue;
             }
             let message = format!(

@@ -4,7 +4,7 @@ use crate::analysis::BuildOptions;
 use crate::facts::offload::device::{Certainty, CodeForm, Symbol, Visibility};
 use crate::facts::offload::names::shown;
 use crate::link::Program;
-use crate::link::offload::{DeviceLink, LINK_NEEDS, LinkExtent, Node, is_reserved};
+use crate::link::offload::{DeviceLink, LINK_NEEDS, LinkExtent, Node, is_device_runtime, is_reserved};
 use crate::lints::ProgramFindings;
 use crate::lints::drop_repeats;
 use crate::lints::offload::wording::along;
@@ -48,48 +48,15 @@ lint! {
     "link-device-undefined", Error, [Program(LINK_NEEDS, check), Review(yield_to_others)]
 }
 
-/// Whether the offloading runtime, the vendor's libraries or the loader supply it. LLVM keeps no list of these.
-fn is_device_runtime(name: &str) -> bool {
-    const PREFIXES: [&str; 19] = [
-        "__kmpc_",
-        "omp_",
-        "ompx_",
-        "llvm_omp_",
-        "__llvm_",
-        "__omp_",
-        "__tgt_",
-        "__nv",
-        "__cuda",
-        "cuda",
-        "__ocml_",
-        "__ockl_",
-        "__oclc_",
-        "__hip_",
-        "__amd",
-        "__asan_",
-        "__printf_",
-        "__init_array_",
-        "__fini_array_",
-    ];
-    const NAMES: [&str; 9] = [
-        "vprintf",
-        "printf",
-        "malloc",
-        "free",
-        "__assertfail",
-        "__assert_fail",
-        "__assert_fail_internal",
-        "memcmp",
-        "memset",
-    ];
-    NAMES.contains(&name) || PREFIXES.iter().any(|prefix| name.starts_with(prefix))
-}
-
 fn check(program: &Program, findings: &mut ProgramFindings) {
     if program.has_linked() {
         return;
     }
     let (offload, build) = (program.offload(), program.build);
+    if offload.images.iter().all(|image| image.is_partial) {
+        let gap = Gap::input("the device link", "its files have code for different processors");
+        findings.gaps.extend(offload.images.first().map(|image| (image.units[0].index, gap)));
+    }
     let is_readable = |link: &&DeviceLink| link.image.is_gpu() && !link.image.has_form(CodeForm::Unreadable);
     for link in offload.device_links().iter().filter(is_readable) {
         let (image, is_alone) = (&link.image, link.extent == LinkExtent::OneFile);

@@ -1,13 +1,13 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::wording::{at_position, behind_pointer};
-use crate::facts::offload::device::{CodeForm, Expectation, Listed, SymbolKind, Visibility};
+use super::wording::{ONLY_IF_USED, at_position, behind_pointer};
+use crate::facts::Symbols;
+use crate::facts::offload::device::{CodeForm, DeviceMemory, Expectation, Listed, SymbolKind, Visibility};
 use crate::facts::offload::entry::{Entry, EntryKind, OffloadKind};
-use crate::facts::offload::host::Host;
 use crate::facts::offload::names::{Region, shown};
 use crate::link::Program;
 use crate::link::offload::NEEDS;
-use crate::link::offload::{Image, Node, SideOf};
+use crate::link::offload::{Image, Node, OffloadProgram};
 use crate::lints::ProgramFindings;
 use crate::model::Gap;
 use crate::model::{BlameMethod, Finding};
@@ -17,7 +17,11 @@ lint! {
     ///
     /// The runtime looks each registered name up in the image. For a variable that it cannot find,
     /// LLVM's OpenMP runtime prints `Failed to load symbol` and goes on with wrong data; for a
-    /// kernel, it crashes. The symbol may be absent, hidden, internal, or in team memory.
+    /// kernel, it crashes. The symbol may be absent, hidden, internal, or in team memory. NVIDIA's driver
+    /// finds an internal symbol too.
+    ///
+    /// CUDA looks a name up only when the host uses it, and then returns `cudaErrorSymbolNotFound`. For a
+    /// name that no input uses, this is a warning.
     ///
     /// A device module that is given without its host side is held to its own `!omp_offload.info`.
     ///
@@ -77,7 +81,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             budget: NEAREST_BUDGET,
         };
         for (host, units) in &image.pairs {
-            lookup.check_entries(offload.hosts[*host], units, findings);
+            lookup.check_entries(offload, *host, units, findings);
         }
         let hosts = image.hosts_of_units();
         for (unit, device) in image.units.iter().enumerate().filter(|(unit, _)| !hosts.contains_key(unit)) {
@@ -128,9 +132,11 @@ impl<'a> SymbolLookup<'_, 'a> {
                 .iter()
                 .find_map(|&unit| image.named_in(name, unit))
                 .filter(|&node| image.symbol(node).is_defined);
-            return Some(local.map_or(LookupFailure::Absent, |node| {
-                LookupFailure::Unexported(node, Visibility::Internal)
-            }));
+            let Some(local) = local else { return Some(LookupFailure::Absent) };
+            // NVIDIA's driver finds a symbol that is not `.visible`, as long as no link drops it.
+            let is_found = image.units[local.unit].side.is_nvidia()
+                && image.symbol(local).memory != DeviceMemory::Shared;
+            return (!is_found).then_some(LookupFailure::Unexported(local, Visibility::Internal));
         };
         // The linker gives a symbol the narrowest visibility that any file gives it.
         let visibilities = image.named(name).iter().map(|&node| (node, image.symbol(node).visibility));
@@ -144,8 +150,15 @@ impl<'a> SymbolLookup<'_, 'a> {
         }
     }
 
-    fn check_entries(&mut self, host: SideOf<'a, Host>, units: &[usize], findings: &mut ProgramFindings) {
-        for entry in &host.side.registrations.entries {
+    fn check_entries(
+        &mut self,
+        offload: &OffloadProgram<'a>,
+        host: usize,
+        units: &[usize],
+        findings: &mut ProgramFindings,
+    ) {
+        for (id, entry) in offload.entries_in(self.image, host) {
+            let host = offload.hosts[host];
             let is_kernel = entry.kind == EntryKind::Kernel;
             let Some(failure) = self
                 .seen
@@ -155,10 +168,10 @@ impl<'a> SymbolLookup<'_, 'a> {
             else {
                 continue;
             };
-            // NVIDIA's loader finds a symbol that is not `.visible`, as long as no link drops it.
-            if entry.model == OffloadKind::Cuda
-                && matches!(failure, LookupFailure::Unexported(_, Visibility::Internal))
-            {
+            // CUDA looks a symbol up only when the host uses it, and nvlink drops the others.
+            let is_unused = entry.model == OffloadKind::Cuda && !offload.is_used(id);
+            let has_own_container = offload.entry_use(id).is_some_and(|uses| uses.container.is_some());
+            if is_unused && host.facts.get::<Symbols>().is_shared && !has_own_container {
                 continue;
             }
             let symbol = behind_pointer(&entry.name, Some(host.side));
@@ -167,6 +180,9 @@ impl<'a> SymbolLookup<'_, 'a> {
                 return findings.add_in(host.index, self.not_compiled(entry, symbol));
             }
             let mut finding = self.finding(symbol, is_kernel, failure, entry.model);
+            if is_unused {
+                finding = finding.uncertain().note(ONLY_IF_USED);
+            }
             finding.site.position = finding.site.position.or_else(|| entry.position.clone());
             let unit = match failure {
                 LookupFailure::Absent => self.image.units[units[0]],

@@ -3,12 +3,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::wording::{along, at_position};
 use crate::facts::Symbols;
 use crate::facts::offload::Side;
-use crate::facts::offload::device::{Certainty, CodeForm, Symbol};
+use crate::facts::offload::device::{Certainty, CodeForm, DeviceMemory, Symbol};
 use crate::facts::offload::entry::EntryKind;
 use crate::facts::offload::names::{self, POINTER_SUFFIX, shown};
 use crate::link::Program;
 use crate::link::offload::NEEDS;
-use crate::link::offload::{Image, Node, OffloadProgram, is_reserved};
+use crate::link::offload::{Image, Node, OffloadProgram, is_device_runtime, is_reserved};
 use crate::lints::ProgramFindings;
 use crate::model::Finding;
 use crate::sys::is_in_c_library;
@@ -47,16 +47,23 @@ lint! {
 const DECLARE: &str = "declare it target in the file that defines it (`__device__` in CUDA and HIP), \
                        and compile that file for the device";
 
+const NOT_STATIC: &str =
+    "drop its `static`: for `-fgpu-rdc`, clang has renamed the variable but not this use";
+
 fn check_device_uses(program: &Program, findings: &mut ProgramFindings) {
     let offload = program.offload();
-    let awaits_link =
-        |image: &&Image| !image.has_form(CodeForm::Unreadable) && !image.has_form(CodeForm::Linked);
+    let awaits_link = |image: &&Image| {
+        !image.has_form(CodeForm::Unreadable) && !image.has_form(CodeForm::Linked) && !image.is_partial
+    };
     for image in offload.images.iter().filter(awaits_link) {
         let sides = ImageAndHosts::new(offload, image);
         let (has_objects, mut seen) = (image.has_form(CodeForm::Object), FxHashSet::default());
         for (node, symbol) in image.nodes().filter(|(_, symbol)| !symbol.is_defined && !symbol.is_weak) {
             let name = symbol.name.as_str();
-            if seen.contains(name) || image.definitions(name).next().is_some() {
+            // The launch supplies dynamic shared memory, and NVIDIA's driver `malloc`, whatever the host defines.
+            let is_supplied = symbol.memory == DeviceMemory::Shared
+                || (image.is_gpu() && is_device_runtime(name) && symbol.is_code());
+            if is_supplied || seen.contains(name) || image.definitions(name).next().is_some() {
                 continue;
             }
             let Some(finding) = sides.finding(node) else {
@@ -70,10 +77,12 @@ fn check_device_uses(program: &Program, findings: &mut ProgramFindings) {
             };
             seen.insert(name);
             let is_link = pointer_kind(offload, name) == Some(EntryKind::LinkPointer);
-            let finding = finding.symbol(name).help(if is_link {
-                "declare it `link` in this file too"
-            } else {
-                DECLARE
+            let is_renamed =
+                |other: &Symbol| other.is_defined && names::without_file_mark(&other.name) == name;
+            let finding = finding.symbol(name).help(match () {
+                () if is_link => "declare it `link` in this file too",
+                () if image.units[node.unit].side.symbols.iter().any(is_renamed) => NOT_STATIC,
+                () => DECLARE,
             });
             // A link of IR drops what no kernel or registered variable reaches before it complains.
             let is_separate = image.units[node.unit].facts.source.packing.target.is_none();

@@ -7,7 +7,7 @@ use crate::link::Program;
 use crate::link::offload::NEEDS;
 use crate::link::offload::{OffloadProgram, SideOf};
 use crate::lints::ProgramFindings;
-use crate::model::{BlameMethod, Finding};
+use crate::model::{BlameMethod, Finding, Gap};
 
 lint! {
     /// Files that disagree on `requires unified_shared_memory`.
@@ -62,6 +62,9 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
     }
     let unified = offload.hosts.iter().find(|host| host.side.registrations.is_unified());
     let Some(unified) = unified.filter(|_| !has_named_variable) else { return };
+    if unified.facts.get::<Symbols>().is_shared {
+        check_linked(unified, findings);
+    }
     for host in offload.hosts.iter().filter(|host| has_separate_memory(host)) {
         let message = format!(
             "{} requires unified shared memory, but this file, which has device code too, does not",
@@ -71,6 +74,26 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
     }
 }
 
+/// A link joins the entries of all files, but a file with unified memory registers only pointers.
+fn check_linked(host: &SideOf<Host>, findings: &mut ProgramFindings) {
+    let is_plain = |entry: &&Entry| (entry.model, entry.kind) == (OffloadKind::OpenMp, EntryKind::Variable);
+    let Some(entry) = host.side.registrations.entries.iter().find(is_plain) else {
+        let gap = Gap::input(
+            "that every file requires unified shared memory",
+            "a linked file does not show which do",
+        );
+        return findings.gap_in(host.index, gap.cure("give irlint the objects"));
+    };
+    let message = format!(
+        "some file requires unified shared memory, but the one that defines {} does not",
+        shown(&entry.name)
+    );
+    findings.add_in(
+        host.index,
+        Finding::new(message).symbol(&entry.name).blame_by(BlameMethod::Known).help(HELP),
+    );
+}
+
 /// The entry's variable and what goes wrong, if device code expects it in the other form.
 fn clash<'a>(offload: &OffloadProgram, entry: &'a Entry) -> Option<(&'a str, String)> {
     let user = |name: &str, is_defined: bool| {
@@ -78,13 +101,13 @@ fn clash<'a>(offload: &OffloadProgram, entry: &'a Entry) -> Option<(&'a str, Str
             let node = *image
                 .named(name)
                 .first()
-                .filter(|_| image.definitions(name).next().is_some() == is_defined)?;
-            Some(
-                image.units[image.use_in_code(node).filter(|_| !image.symbol(node).is_local())?.0]
-                    .facts
-                    .source
-                    .origin(),
-            )
+                .filter(|_| image.named(name).iter().any(|&it| image.symbol(it).is_defined) == is_defined)?;
+            let origin = |unit: usize| image.units[unit].facts.source.origin();
+            // A linked image does not show which of its files brought the symbol in.
+            match image.units[node.unit].side.has_references {
+                true => Some(origin(image.use_in_code(node).filter(|_| !image.symbol(node).is_local())?.0)),
+                false => Some(format!("another file of {}", origin(node.unit))),
+            }
         })
     };
     match entry.kind {

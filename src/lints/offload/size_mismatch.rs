@@ -1,11 +1,11 @@
 use rustc_hash::FxHashSet;
 
-use super::wording::{at_position, behind_pointer};
-use crate::facts::offload::entry::{EntryKind, OffloadKind};
+use super::wording::{ONLY_IF_USED, at_position, behind_pointer};
+use crate::facts::offload::entry::OffloadKind;
 use crate::facts::offload::names::shown;
 use crate::link::Program;
 use crate::link::offload::NEEDS;
-use crate::link::offload::{Image, Node};
+use crate::link::offload::{EntryId, Image, Node, OffloadProgram};
 use crate::lints::ProgramFindings;
 use crate::model::Finding;
 use crate::model::Gap;
@@ -13,9 +13,12 @@ use crate::model::Gap;
 lint! {
     /// A variable whose size differs between the host and the device, or between two host files.
     ///
-    /// The GPU plugins refuse to load such an image. The host plugin compares nothing, so an update
-    /// overwrites the next variable. Of two host entries the first wins, and a transfer that is
-    /// longer than the entry is skipped or aborts.
+    /// For a GPU, OpenMP's runtime prints `Failed to load symbol`, goes on, and aborts at the first transfer.
+    /// For the host device it compares nothing, so an update overwrites the next variable. Of two host
+    /// entries the first wins, and a transfer that is longer than the entry is skipped or aborts.
+    ///
+    /// CUDA compares nothing either. A copy past the device's end returns `cudaErrorInvalidValue`, and any
+    /// other goes through. So for CUDA this is a warning, unless an input has such a copy.
     ///
     /// ## Example
     ///
@@ -59,20 +62,15 @@ fn check_images(program: &Program, findings: &mut ProgramFindings) {
         }
         let mut seen = FxHashSet::default();
         for (host, units) in &image.pairs {
-            let host = offload.hosts[*host].side;
-            for entry in &host.registrations.entries {
+            for (id, entry) in offload.entries_in(image, *host) {
+                let host = offload.hosts[*host].side;
                 let Some(size) = entry.size else { continue };
                 // Where OpenMP hosts disagree, that is the finding.
                 let first = offload.registration(&entry.name).and_then(|(_, first)| first.size);
                 if entry.model == OffloadKind::OpenMp && !(first == Some(size) && seen.insert(&entry.name)) {
                     continue;
                 }
-                let storage = if entry.kind == EntryKind::Managed {
-                    format!("{}.managed", entry.name)
-                } else {
-                    entry.name.clone()
-                };
-                let Some((node, other)) = other_size(image, &storage, size, units) else { continue };
+                let Some((node, other)) = other_size(image, &entry.storage(), size, units) else { continue };
                 let symbol = behind_pointer(&entry.name, Some(host));
                 let finding = Finding::new(format!(
                     "{} is {size} bytes on the host, {other} on {}",
@@ -82,29 +80,37 @@ fn check_images(program: &Program, findings: &mut ProgramFindings) {
                 .symbol(symbol)
                 .at(at_position(image.symbol(node).position.as_ref().or(entry.position.as_ref())))
                 .help(SAME_TYPE);
+                let finding = if entry.model == OffloadKind::Cuda {
+                    for_cuda(offload, id, other, finding)
+                } else {
+                    finding
+                };
                 findings.add_in(image.units[node.unit].index, finding);
             }
         }
     }
 }
 
+fn for_cuda(offload: &OffloadProgram, id: EntryId, device_bytes: u64, finding: Finding) -> Finding {
+    match offload.symbol_calls().find(|&(_, call, named)| named == id && call.end() > Some(device_bytes)) {
+        Some((_, call, _)) => finding
+            .note(format!("`{}` copies past the device's end, and fails", call.function))
+            .related(call.origin.site.position.clone(), "the copy"),
+        None if offload.is_used(id) => {
+            finding.uncertain().note("CUDA compares nothing, but refuses a copy past the device's end")
+        }
+        None => finding.uncertain().note(ONLY_IF_USED),
+    }
+}
+
 /// The definition that the host's entry will meet, if its size is not the expected one.
 fn other_size(image: &Image, name: &str, expected: u64, own_units: &[usize]) -> Option<(Node, u64)> {
-    let sized = |node: Node| {
-        Some((node, image.symbol(node).size.filter(|_| !image.units[node.unit].side.is_padded)?))
-    };
-    let is_strong = |&node: &Node| !image.symbol(node).is_weak;
-    // Without relocatable device code, CUDA and HIP files may each have a static of one name.
-    let own: Vec<_> =
-        image.definitions(name).filter(|node| own_units.contains(&node.unit) && is_strong(node)).collect();
-    if !own.is_empty() {
-        return own.into_iter().filter_map(sized).find(|&(_, size)| size != expected);
-    }
-    let node = image.prevailing(name)?;
+    let node = image.look_up(name, own_units)?;
+    let size = image.symbol(node).size.filter(|_| !image.units[node.unit].side.is_padded)?;
     // Where common blocks differ from file to file, so do the hosts' entries, and that is the finding.
     let is_among_commons = image.symbol(node).is_common
         && image.definitions(name).any(|other| image.symbol(other).size == Some(expected));
-    sized(node).filter(|&(_, size)| size != expected && !is_among_commons)
+    (size != expected && !is_among_commons).then_some((node, size))
 }
 
 fn check_hosts(program: &Program, findings: &mut ProgramFindings) {

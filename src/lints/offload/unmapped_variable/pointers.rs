@@ -36,7 +36,7 @@ pub(super) fn check_link(program: &Program, findings: &mut ProgramFindings) {
         let Some((host, _)) = registration.filter(|_| !views.iter().any(|view| view.mapped.all)) else {
             continue;
         };
-        if !(views[0].is_static || offload.is_whole()) {
+        if !(views[0].is_static || offload.lacks_only_gpu_runtime()) {
             findings
                 .gap_in(offload.hosts[host].index, offload.not_whole("whether link variables are mapped"));
             continue;
