@@ -14,7 +14,7 @@ for file in files:
         content = bytearray(original)
         for _ in range(generator.randint(1, 6)):
             # Headers and section tables are at the two ends.
-            place = generator.choice([range(len(content)), range(4, 200), range(-1500, 0)])
+            place = generator.choice([range(len(content)), range(4, 200), range(-min(1500, len(content)), 0)])
             content[generator.choice(place)] = generator.choice([0, 1, 127, 255, generator.randrange(256)])
         Path(folder, f"{number}-{file}").write_bytes(content)
 
