@@ -159,8 +159,9 @@ impl Interpreter<'_> {
             let pieces = range.map(|range| it.footprint.without(range, &self.unknowns)).unwrap_or_default();
             pieces.into_iter().map(move |footprint| Outdated { footprint, ..it.clone() })
         };
-        copy.outdated =
-            std::mem::take(&mut copy.outdated).into_iter().flat_map(rest).take(MOST_OUTDATED).collect();
+        copy.outdated = std::mem::take(&mut copy.outdated).into_iter().flat_map(rest).collect();
+        self.has_dropped_ranges |= copy.outdated.len() > MOST_OUTDATED;
+        copy.outdated.truncate(MOST_OUTDATED);
         copy.refreshed = self.unknowns.tick();
     }
 
@@ -195,6 +196,8 @@ impl Interpreter<'_> {
         });
         if all.len() < MOST_OUTDATED {
             all.push(Outdated { since: self.unknowns.tick(), ..new });
+        } else {
+            self.has_dropped_ranges = true;
         }
     }
 

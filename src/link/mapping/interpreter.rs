@@ -51,9 +51,11 @@ pub struct Interpreter<'a> {
     pub faults: Vec<MappingFault>,
     /// For each file, a construct that names something which is not followed, and whether it is the only one.
     pub unfollowed: FxHashMap<u32, (CodeSpot, bool)>,
+    /// Whether some copy has had more outdated ranges than are kept.
+    pub has_dropped_ranges: bool,
 }
 
-/// What never changes about an object.
+/// What holds of an object on every path.
 #[derive(Default)]
 pub struct ObjectOrigin<'a> {
     pub size: Option<Polynomial>,
@@ -116,13 +118,29 @@ impl<'a> Interpreter<'a> {
             is_in_dead_code: false,
             faults,
             unfollowed,
+            has_dropped_ranges: false,
         };
         let mut gaps = Vec::new();
-        for root in this.follow_all() {
-            let function = &code[root];
+        let too_long = this
+            .follow_all()
+            .into_iter()
+            .map(|root| (root, "the code that leads to them is too long to follow"));
+        let unread = code
+            .ids()
+            .filter(|&id| code[id].offloads && matches!(code[id].global.definition, CodeDefinition::Unread));
+        let unread = unread.filter(|&id| !code[id].global.name.is_empty());
+        for (id, cause) in
+            too_long.chain(unread.map(|id| (id, "a loop has two entries, or a jump is computed")))
+        {
+            let function = &code[id];
             let site = Site { function: Some(function.global.name.clone()), ..Site::default() };
-            let gap = Gap::input(SUBJECT, "the code that leads to them is too long to follow");
-            gaps.push((code.files[function.file as usize].unit, gap.at(site)));
+            gaps.push((code.files[function.file as usize].unit, Gap::input(SUBJECT, cause).at(site)));
+        }
+        if this.has_dropped_ranges {
+            gaps.push((
+                code.files[0].unit,
+                Gap::input(SUBJECT, "too many separate parts of one object are stale"),
+            ));
         }
         for (&file, &(spot, is_only)) in &this.unfollowed {
             let gap = Gap::input(SUBJECT, "it comes from, or is passed to, code that irlint cannot follow");
@@ -153,9 +171,10 @@ impl<'a> Interpreter<'a> {
         let called: FxHashSet<_> = offloading().flat_map(|id| &code[id].references).collect();
         let mut roots: Vec<_> = offloading().collect();
         roots.sort_by_key(|id| called.contains(id));
-        let live = code
-            .main
-            .map(|main| FxHashSet::from_iter(walk([main], |id| code[id].references.iter().copied())));
+        let live = code.main.map(|main| {
+            let roots = [main, code.given].into_iter().chain(code.constructors());
+            FxHashSet::from_iter(walk(roots, |id| code[id].references.iter().copied()))
+        });
         self.steps_left = budget;
         for root in roots {
             // Such as what is left of a function that has been inlined.
@@ -172,14 +191,7 @@ impl<'a> Interpreter<'a> {
 
     fn follow_program(&mut self, mut state: ProgramState, main: ObjectId) -> Stepped {
         let code = self.code;
-        for (file, index) in code
-            .files
-            .iter()
-            .zip(0..)
-            .flat_map(|(it, file)| it.code.constructors.iter().map(move |&index| (file, index)))
-        {
-            self.follow_root(&mut state, code.resolve(file, index))?;
-        }
+        code.constructors().try_for_each(|constructor| self.follow_root(&mut state, constructor))?;
         // The device runs constructors of its own for its variables.
         let is_constructed = |&id: &ObjectId| state.object(id).is_some_and(|it| it.host.refreshed > 0);
         let constructed = code.declared.iter().copied().filter(is_constructed).collect();

@@ -76,7 +76,10 @@ impl<'a> Interpreter<'a> {
         match exits?.remove(&RETURN) {
             Some(end) => self.leave_kernel(state, end, kernel),
             // The host's copy may trap where the device's has code of its own.
-            None => self.escape_all(state, kernel.arguments.into_keys().collect()),
+            None => {
+                self.escape_all(state, kernel.arguments.into_keys().collect());
+                self.leave_unfollowed(state, spot);
+            }
         }
         self.end_mapping(state, &list);
         lost.iter().for_each(|write| self.lose_write(frame, state, &list, write));

@@ -47,6 +47,8 @@ pub struct LinkedCode<'a> {
     pub globals: Vec<LinkedGlobal<'a>>,
     /// It stands for the files that are not given, and refers to all that those could name.
     pub outside: ObjectId,
+    /// The same for the files that are given, and have no offloading of their own. It names what they import.
+    pub given: ObjectId,
     pub main: Option<ObjectId>,
     /// The globals that are `declare target`.
     pub declared: Vec<ObjectId>,
@@ -88,7 +90,7 @@ impl<'a> LinkedCode<'a> {
     pub fn new(program: &Program, link: Option<&Link>, files: &[(usize, &'a Facts)]) -> Self {
         let globals = vec![LinkedGlobal::new(0, &OTHER_FILES), LinkedGlobal::new(0, &OTHER_FILES)];
         let (outside, given) = (ObjectId(0), ObjectId(1));
-        let mut this = Self { files: Vec::new(), globals, outside, main: None, declared: Vec::new() };
+        let mut this = Self { files: Vec::new(), globals, outside, given, main: None, declared: Vec::new() };
         let mut by_name = FxHashMap::default();
         for &(unit, facts) in files {
             this.add_file(unit, facts.get(), link, &mut by_name);
@@ -197,6 +199,13 @@ impl<'a> LinkedCode<'a> {
 
     pub fn ids(&self) -> impl Iterator<Item = ObjectId> + use<> {
         (0..self.globals.len() as u32).map(ObjectId)
+    }
+
+    pub fn constructors(&self) -> impl Iterator<Item = ObjectId> {
+        let files = self.files.iter().zip(0..);
+        files.flat_map(move |(it, file)| {
+            it.code.constructors.iter().map(move |&index| self.resolve(file, index))
+        })
     }
 
     pub fn global(&self, id: ObjectId) -> Option<&LinkedGlobal<'a>> {
