@@ -68,6 +68,11 @@ impl<'a> Program<'a> {
         Self { units, build, links, offload: OnceCell::new(), abi: OnceCell::new(), mapping: OnceCell::new() }
     }
 
+    /// Whether it is a link under `--wrap`, whose compiles have each reported what their own file shows.
+    pub fn follows_compiles(&self) -> bool {
+        self.links.iter().any(|link| link.real.is_some())
+    }
+
     /// It needs [`abi::NEEDS`].
     pub fn abi(&self) -> &AbiMismatches<'a> {
         self.abi.get_or_init(|| AbiMismatches::of(self))

@@ -103,6 +103,9 @@ def outputs(name, code, marks):
     if "CLANG" not in marks:
         compilers |= {"nvcc-O0": nvcc, "nvcc-O2": [*nvcc, "-O2"]}
     for form, compiler in compilers.items():
+        # To save time, a corrected program is built only once by each compiler.
+        if "FINDS" in marks and not is_faulty and not options.export and form in ("clang-O0", "nvcc-O2"):
+            continue
         native = as_program(compiler, sources, f"{name}.{form}", marks.get("ON-GPU", "ok"))
         # nvcc embeds PTX.
         if shows_host and (shows_device or "nvcc" in form):

@@ -25,7 +25,12 @@ impl<'a> OffloadProgram<'a> {
                     || library.knows_name(name)
                     || is_in_c_library(name)
             };
-            self.host_imports().iter().copied().filter(|name| !is_supplied(name)).collect()
+            // GNU ld repeats each import of a linked file with its version.
+            self.host_imports()
+                .iter()
+                .copied()
+                .filter(|name| !name.contains('@') && !is_supplied(name))
+                .collect()
         }))
     }
 

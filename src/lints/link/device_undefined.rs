@@ -1,10 +1,11 @@
 use rustc_hash::FxHashSet;
 
 use crate::analysis::BuildOptions;
+use crate::facts::Symbols;
 use crate::facts::offload::device::{Certainty, CodeForm, Symbol, Visibility};
 use crate::facts::offload::names::shown;
 use crate::link::Program;
-use crate::link::offload::{DeviceLink, LINK_NEEDS, LinkExtent, Node, is_device_runtime, is_reserved};
+use crate::link::offload::{DeviceLink, Image, LINK_NEEDS, LinkExtent, Node, is_device_runtime, is_reserved};
 use crate::lints::ProgramFindings;
 use crate::lints::drop_repeats;
 use crate::lints::offload::wording::along;
@@ -88,7 +89,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
                 } else {
                     "define it for the device, or name the device library that has it in `--provides`"
                 };
-                findings.add_in(unit, finding.help(help).uncertain());
+                findings.add_in(unit, advise_on_libraries(program, name, finding.help(help)).uncertain());
             } else {
                 findings.gaps.extend(gap(program, link).map(|gap| (unit, gap)));
             }
@@ -127,6 +128,21 @@ fn advise_on_one_file(program: &Program, name: &str, finding: Finding) -> Findin
             .note(format!("{} defines it", unit.facts.source.origin()))
             .help("compile both files with `-fgpu-rdc`, or move the definition into this file"),
         None => finding.help("define it in this file, or compile all files with `-fgpu-rdc`"),
+    }
+}
+
+fn advise_on_libraries(program: &Program, name: &str, finding: Finding) -> Finding {
+    let definer = program.offload().host_definer(name).map(|(_, facts)| facts);
+    let has_in_image = |image: &&Image| image.has_form(CodeForm::Linked) && !image.named(name).is_empty();
+    let in_image = || Some(program.offload().images.iter().find(has_in_image)?.units[0].facts);
+    match definer.filter(|facts| facts.get::<Symbols>().is_shared).or_else(in_image) {
+        Some(library) => finding
+            .note(format!(
+                "{} has it, but device code is not linked across shared libraries",
+                library.source.input
+            ))
+            .help("link that library's objects, or a static archive of them"),
+        None => finding,
     }
 }
 

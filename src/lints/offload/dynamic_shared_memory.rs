@@ -1,6 +1,6 @@
 use rustc_hash::FxHashMap;
 
-use super::wording::CallFindings;
+use super::wording::{CallFindings, was_judged};
 use crate::facts::offload::entry::OffloadKind;
 use crate::facts::offload::names::{shown, source_name};
 use crate::link::Program;
@@ -49,7 +49,9 @@ const AMD_BYTES: u64 = 64 << 10;
 fn check(program: &Program, findings: &mut ProgramFindings) {
     let (offload, mut findings) = (program.offload(), CallFindings::new(findings));
     let (opt_ins, mut static_bytes) = (opt_ins(offload), FxHashMap::default());
-    for (unit, launch, kernel) in offload.launches() {
+    for (unit, launch, kernel) in
+        offload.launches().filter(|(_, launch, _)| !was_judged(program, &[&launch.kernel]))
+    {
         let Some(bytes) = launch.shared_bytes.filter(|&bytes| bytes > 0) else { continue };
         let entry = offload.entry(kernel);
         let is_cuda = entry.model == OffloadKind::Cuda;

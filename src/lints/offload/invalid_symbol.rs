@@ -1,4 +1,4 @@
-use super::wording::CallFindings;
+use super::wording::{CallFindings, was_judged};
 use crate::facts::offload::names::shown;
 use crate::facts::offload::runtime_calls::{HostObject, SymbolCall};
 use crate::link::Program;
@@ -37,7 +37,7 @@ lint! {
 fn check(program: &Program, findings: &mut ProgramFindings) {
     let (offload, mut findings) = (program.offload(), CallFindings::new(findings));
     for (unit, calls) in offload.runtime_calls() {
-        for call in &calls.symbol_calls {
+        for call in calls.symbol_calls.iter().filter(|call| !was_judged(program, &[&call.symbol.object])) {
             finding(offload, unit, call)
                 .into_iter()
                 .for_each(|finding| findings.add(unit, &call.origin, finding));

@@ -1,4 +1,4 @@
-use super::wording::CallFindings;
+use super::wording::{CallFindings, was_judged};
 use crate::facts::offload::entry::OffloadKind;
 use crate::facts::offload::names::shown;
 use crate::facts::offload::runtime_calls::KernelLaunch;
@@ -42,7 +42,9 @@ const MOST_THREADS: u64 = 1024;
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
     let (offload, mut findings) = (program.offload(), CallFindings::new(findings));
-    for (unit, launch, kernel) in offload.launches() {
+    for (unit, launch, kernel) in
+        offload.launches().filter(|(_, launch, _)| !was_judged(program, &[&launch.kernel]))
+    {
         let Some((problem, help)) = problem(offload, launch, kernel) else { continue };
         let name = &offload.entry(kernel).name;
         let finding =

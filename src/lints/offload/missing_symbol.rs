@@ -21,7 +21,7 @@ lint! {
     /// finds an internal symbol too.
     ///
     /// CUDA looks a name up only when the host uses it, and then returns `cudaErrorSymbolNotFound`. For a
-    /// name that no input uses, this is a warning.
+    /// name that no input uses, or that only some of the processors lack, this is a warning.
     ///
     /// A device module that is given without its host side is held to its own `!omp_offload.info`.
     ///
@@ -79,6 +79,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
             culprits: rows.filter_map(|row| Some((row.name.as_str(), row.culprit.as_deref()?))).collect(),
             spare_kernels: spare_kernels(program, image),
             budget: NEAREST_BUDGET,
+            follows_compiles: program.follows_compiles(),
         };
         for (host, units) in &image.pairs {
             lookup.check_entries(offload, *host, units, findings);
@@ -122,6 +123,8 @@ struct SymbolLookup<'i, 'a> {
     culprits: FxHashMap<&'a str, &'a str>,
     spare_kernels: Vec<&'a str>,
     budget: usize,
+    /// Whether each file's compile has given its warnings.
+    follows_compiles: bool,
 }
 
 impl<'a> SymbolLookup<'_, 'a> {
@@ -171,7 +174,9 @@ impl<'a> SymbolLookup<'_, 'a> {
             // CUDA looks a symbol up only when the host uses it, and nvlink drops the others.
             let is_unused = entry.model == OffloadKind::Cuda && !offload.is_used(id);
             let has_own_container = offload.entry_use(id).is_some_and(|uses| uses.container.is_some());
-            if is_unused && host.facts.get::<Symbols>().is_shared && !has_own_container {
+            let is_for_some = entry.model == OffloadKind::Cuda && offload.device_symbols(id).next().is_some();
+            let is_dropped = is_unused && host.facts.get::<Symbols>().is_shared && !has_own_container;
+            if is_dropped || (self.follows_compiles && (is_unused || is_for_some)) {
                 continue;
             }
             let symbol = behind_pointer(&entry.name, Some(host.side));
@@ -182,6 +187,10 @@ impl<'a> SymbolLookup<'_, 'a> {
             let mut finding = self.finding(symbol, is_kernel, failure, entry.model);
             if is_unused {
                 finding = finding.uncertain().note(ONLY_IF_USED);
+            } else if is_for_some {
+                finding = finding
+                    .uncertain()
+                    .note("another processor's code has it, so the host may use it only there");
             }
             finding.site.position = finding.site.position.or_else(|| entry.position.clone());
             let unit = match failure {

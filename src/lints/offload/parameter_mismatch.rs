@@ -44,6 +44,9 @@ lint! {
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
+    if program.follows_compiles() {
+        return;
+    }
     let offload = program.offload();
     for (host, side) in offload.hosts.iter().enumerate() {
         let mut is_unseen = false;

@@ -1,4 +1,4 @@
-use super::wording::CallFindings;
+use super::wording::{CallFindings, was_judged};
 use crate::facts::offload::entry::{EntryKind, OffloadKind};
 use crate::facts::offload::names::shown;
 use crate::link::Program;
@@ -38,7 +38,9 @@ lint! {
 fn check(program: &Program, findings: &mut ProgramFindings) {
     let (offload, mut findings) = (program.offload(), CallFindings::new(findings));
     for (unit, launch, kernel) in offload.launches() {
-        for address in &launch.addresses {
+        for address in
+            launch.addresses.iter().filter(|it| !was_judged(program, &[&launch.kernel, &it.object]))
+        {
             let Some(variable) = offload.entry_of(unit, &address.object).map(|id| offload.entry(id)) else {
                 continue;
             };

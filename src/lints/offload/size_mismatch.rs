@@ -7,8 +7,7 @@ use crate::link::Program;
 use crate::link::offload::NEEDS;
 use crate::link::offload::{EntryId, Image, Node, OffloadProgram};
 use crate::lints::ProgramFindings;
-use crate::model::Finding;
-use crate::model::Gap;
+use crate::model::{Finding, Gap, Level};
 
 lint! {
     /// A variable whose size differs between the host and the device, or between two host files.
@@ -80,19 +79,20 @@ fn check_images(program: &Program, findings: &mut ProgramFindings) {
                 .symbol(symbol)
                 .at(at_position(image.symbol(node).position.as_ref().or(entry.position.as_ref())))
                 .help(SAME_TYPE);
-                let finding = if entry.model == OffloadKind::Cuda {
-                    for_cuda(offload, id, other, finding)
-                } else {
-                    finding
-                };
-                findings.add_in(image.units[node.unit].index, finding);
+                let finding =
+                    if entry.model == OffloadKind::Cuda { for_cuda(offload, id, finding) } else { finding };
+                // The compile has given that warning.
+                if finding.level == Level::Error || !program.follows_compiles() {
+                    findings.add_in(image.units[node.unit].index, finding);
+                }
             }
         }
     }
 }
 
-fn for_cuda(offload: &OffloadProgram, id: EntryId, device_bytes: u64, finding: Finding) -> Finding {
-    match offload.symbol_calls().find(|&(_, call, named)| named == id && call.end() > Some(device_bytes)) {
+fn for_cuda(offload: &OffloadProgram, id: EntryId, finding: Finding) -> Finding {
+    let largest = offload.device_symbols(id).filter_map(|(image, node)| image.symbol(node).size).max();
+    match offload.symbol_calls().find(|&(_, call, named)| named == id && call.end() > largest) {
         Some((_, call, _)) => finding
             .note(format!("`{}` copies past the device's end, and fails", call.function))
             .related(call.origin.site.position.clone(), "the copy"),

@@ -1,4 +1,4 @@
-use super::wording::CallFindings;
+use super::wording::{CallFindings, was_judged};
 use crate::facts::offload::names::shown;
 use crate::link::Program;
 use crate::link::offload::NEEDS;
@@ -32,7 +32,9 @@ lint! {
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
     let (offload, mut findings) = (program.offload(), CallFindings::new(findings));
-    for (unit, call, id) in offload.symbol_calls() {
+    for (unit, call, id) in
+        offload.symbol_calls().filter(|(_, call, _)| !was_judged(program, &[&call.symbol.object]))
+    {
         let entry = offload.entry(id);
         // Where the two sides differ, that is the finding.
         let on_devices = offload.device_symbols(id).filter_map(|(image, node)| image.symbol(node).size);

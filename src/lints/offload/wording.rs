@@ -4,7 +4,8 @@ use rustc_hash::FxHashSet;
 
 use crate::facts::offload::host::Host;
 use crate::facts::offload::names::{POINTER_SUFFIX, shown};
-use crate::facts::offload::runtime_calls::CallOriginSite;
+use crate::facts::offload::runtime_calls::{CallOriginSite, HostObject};
+use crate::link::Program;
 use crate::link::offload::KernelPath;
 use crate::lints::ProgramFindings;
 use crate::model::{BlameMethod, Finding, Position, Site};
@@ -16,6 +17,12 @@ pub(super) const ONLY_IF_USED: &str = "CUDA fails only if the host uses it, and 
 pub(super) struct CallFindings<'f> {
     findings: &'f mut ProgramFindings,
     seen: FxHashSet<(usize, Site, Option<String>)>,
+}
+
+/// Whether the compile of this unit has already judged a call that names only these.
+pub(super) fn was_judged(program: &Program, objects: &[&HostObject]) -> bool {
+    program.follows_compiles()
+        && !objects.iter().any(|it| matches!(it, HostObject::Global { is_defined: false, .. }))
 }
 
 impl<'f> CallFindings<'f> {

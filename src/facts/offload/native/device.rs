@@ -22,9 +22,8 @@ pub fn read(file: &File, triple: &Triple) -> Result<Device, String> {
     let loadable = file.dynamic_symbols().filter(|_| is_linked && !is_cubin);
     let rest = file.symbols().filter(|symbol| !is_linked || is_cubin || symbol.is_local());
     let is_named = |symbol: &object::Symbol| {
-        !matches!(symbol.kind(), object::SymbolKind::File | object::SymbolKind::Section)
-            && !name(symbol).is_empty()
-            && !(is_cubin && cubin::is_made_up(symbol))
+        let is_mark = matches!(symbol.kind(), object::SymbolKind::File | object::SymbolKind::Section);
+        !(is_mark || name(symbol).is_empty() || is_cubin && cubin::is_made_up(symbol))
     };
     let found: Vec<_> = loadable.chain(rest).filter(is_named).collect();
     let names: FxHashSet<_> = found.iter().map(name).collect();

@@ -7,6 +7,7 @@ mod api;
 mod ir;
 mod listing;
 mod memory;
+mod requests;
 mod summary;
 mod traced;
 mod tracer;

@@ -4,8 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::api::{self, RuntimeFunction};
 use super::listing::Listing;
+use super::requests::{RuntimeEvent, RuntimeRequest, TracedArgument};
 use super::traced::{GlobalId, Traced, TracedObject};
-use super::tracer::{CallPlace, MOST_DEPTH, RuntimeEvent, RuntimeRequest, TracedArgument, Tracer};
+use super::tracer::{CallPlace, MOST_DEPTH, Tracer};
 use super::{
     CallOriginSite, EntryUse, HostAddress, HostObject, KernelLaunch, PassedAddress, RuntimeCalls,
     SharedOptIn, SymbolCall,
