@@ -59,7 +59,9 @@ def dumped_images(path: Path, cuda: Path) -> Counter[Image]:
             images[f"sm_{number}", frozenset(kernels), frozenset(variables)] += 1
         elif part.startswith("ptx"):
             kernels = re.findall(r"^(?:\.visible |\.weak )?\.entry (\S+)\(", part, re.MULTILINE)
-            variables = re.findall(r"^(?:\.visible |\.weak )?\.(?:global|const) [^=;]* ([\w$]+)[\[ ;]", part, re.MULTILINE)
+            variables = re.findall(
+                r"^(?:\.visible |\.weak )?\.(?:global|const) [^=;]* ([\w$]+)[\[ ;]", part, re.MULTILINE
+            )
             images[f"compute_{number}", frozenset(kernels), frozenset(variables)] += 1
     return images
 
@@ -80,7 +82,9 @@ def check(job: tuple[Path, str], scratch: Path, options: argparse.Namespace) -> 
     counts[f"programs by {form}"] += 1
     for inputs in [files[:-1], files[-1:]]:
         result = run([IRLINT, *inputs])
-        unchecked = re.findall(r".*could not check (?:the device|what the host registers|some of the host's).*", result.stderr)
+        unchecked = re.findall(
+            r".*could not check (?:the device|what the host registers|some of the host's).*", result.stderr
+        )
         counts["findings"] += len(re.findall(r"\[[a-z]+-[a-z-]+\]$", result.stdout, re.MULTILINE))
         counts["unchecked"] += len(unchecked) + (result.returncode not in (0, 1))
         if result.stdout or unchecked or result.returncode:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from llvm_tools import must, tool
+from llvm_tools import ROOT, Command, must, tool
 
 X86 = 'target triple = "x86_64-unknown-linux-gnu"'
 
@@ -69,6 +69,19 @@ def offload_constructs(folder: Path, size: int) -> list[str]:
     return []
 
 
+def kernel_launches(folder: Path, size: int) -> list[str]:
+    """A HIP object whose `main` fills a variable and launches a kernel, so many times, each with names of its own."""
+    source, header = folder / "main.hip", ROOT / "ir-tests/cuda/Inputs/runtime.h"
+    kernel = "__constant__ float c@;\n__global__ void k@(float *out) { *out = c@; }\n"
+    launch = "  cudaMemcpyToSymbol(c@, out, 4);\n  k@<<<@ + 1, 64>>>(out);\n"
+    kernels, launches = ("".join(part.replace("@", str(n)) for n in range(size)) for part in (kernel, launch))
+    source.write_text(f"{kernels}int main() {{\n  float *out = allocate();\n{launches}}}\n")
+    flags: Command = ["--offload-arch=gfx90a", "-nogpulib", "-nogpuinc", "-include", header, "-c"]
+    must([tool("clang"), *flags, source, "-o", folder / "main.o"])
+    source.unlink()
+    return []
+
+
 def input_files(folder: Path, size: int) -> list[str]:
     for n in range(size):
         write(
@@ -103,6 +116,7 @@ INPUTS: dict[str, tuple[int, Callable[[Path, int], list[str]]]] = {
     "variables": (30_000, variables),
     "offload entries, a tenth missing": (2_000, offload_entries),
     "offload constructs": (500, offload_constructs),
+    "kernel launches": (300, kernel_launches),
     "input files": (900, input_files),
     "findings": (5_000, findings),
     "call chain": (10_000, call_chain),
