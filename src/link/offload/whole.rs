@@ -36,17 +36,22 @@ impl<'a> OffloadProgram<'a> {
 
     /// For a check that was left out because the program is not whole.
     pub fn not_whole(&self, what: &str) -> Gap {
-        let Some(names) = self.unresolved() else {
+        if self.unresolved().is_none() {
             return Gap::input(what, "that takes the whole program, and no input defines `main`")
                 .cure("give irlint all of the program's files together");
-        };
-        let mut names = names.to_vec();
+        }
+        Gap::input(
+            what,
+            format!("that takes the whole program, and no input defines {}", self.some_unresolved()),
+        )
+        .cure("add the files that do, or name their libraries in `--provides`")
+    }
+
+    /// The first few of [`Self::unresolved`], for a message.
+    pub fn some_unresolved(&self) -> String {
+        let mut names = self.unresolved().unwrap_or_default().to_vec();
         names.sort_unstable();
-        let cause = format!(
-            "that takes the whole program, and no input defines {}",
-            list_some(names.into_iter().map(quoted))
-        );
-        Gap::input(what, cause).cure("add the files that do, or name their libraries in `--provides`")
+        list_some(names.into_iter().map(quoted))
     }
 
     /// As [`Self::is_whole`], with the host's CUDA or HIP library taken for granted.

@@ -9,7 +9,8 @@ lint! {
     ///
     /// - A `declare target link` variable is only a null pointer on the device until a `map` sets it.
     ///   Clang maps it implicitly where the region names it, but not where a function that the region
-    ///   calls does. This takes the whole program, unless the variable is `static`.
+    ///   calls does. Unless the variable is `static`, this is an error only in a whole program. It is a warning
+    ///   if the inputs have `main`, leave other symbols undefined, and never map the variable.
     /// - A `static` or hidden `declare target` variable has no entry. A transfer then does nothing or
     ///   fills a new buffer, and device code still reads the initial value.
     /// - One device file may have a private copy of a variable that another defines and registers.

@@ -36,11 +36,6 @@ pub(super) fn check_link(program: &Program, findings: &mut ProgramFindings) {
         let Some((host, _)) = registration.filter(|_| !views.iter().any(|view| view.mapped.all)) else {
             continue;
         };
-        if !(views[0].is_static || offload.lacks_only_gpu_runtime()) {
-            findings
-                .gap_in(offload.hosts[host].index, offload.not_whole("whether link variables are mapped"));
-            continue;
-        }
         let covered: FxHashSet<_> =
             views.iter().flat_map(|view| &view.mapped.kernels).map(String::as_str).collect();
         let covers_exposed = views.iter().any(|view| view.mapped.all_exposed);
@@ -52,6 +47,14 @@ pub(super) fn check_link(program: &Program, findings: &mut ProgramFindings) {
         };
         // A program that maps it for some kernels may know that a condition keeps the others from it.
         let is_never_mapped = covered.is_empty() && !covers_exposed;
+        // What a program with its `main` leaves undefined is more often a library than a file of its own.
+        let is_certain = views[0].is_static || offload.lacks_only_gpu_runtime();
+        let is_likely = is_never_mapped && offload.unresolved().is_some() && !program.build.is_one_module;
+        if !is_certain && !is_likely {
+            findings
+                .gap_in(offload.hosts[host].index, offload.not_whole("whether link variables are mapped"));
+            continue;
+        }
         let least = if is_never_mapped { Certainty::Possible } else { Certainty::Direct };
         let reached = offload
             .images
@@ -73,6 +76,11 @@ pub(super) fn check_link(program: &Program, findings: &mut ProgramFindings) {
         finding
             .notes
             .extend(launch.map(|position| format!("it is launched at {}:{}", position.file, position.line)));
+        if !is_certain {
+            let note =
+                format!("no input defines {}, and the file that does may map it", offload.some_unresolved());
+            finding = finding.uncertain().note(note);
+        }
         findings.add_in(image.units[path.unit].index, along(finding, path));
     }
 }
