@@ -92,9 +92,13 @@ def input_files(folder: Path, size: int) -> list[str]:
 
 
 def findings(folder: Path, size: int) -> list[str]:
-    body = "%y = udiv i128 %x, %x\nret i128 %y".replace("%x, %x", "%x, %z")
+    body = "%y = udiv i128 %x, %z\nret i128 %y"
     write(folder / "a.ll", (f"define i128 @f{n}(i128 %x, i128 %z) {{\n{body}\n}}" for n in range(size)))
     return ["--freestanding"]
+
+
+def reproducers(folder: Path, size: int) -> list[str]:
+    return [*findings(folder, size), f"--reproducer={ROOT / 'target/reproducers'}"]
 
 
 def call_chain(folder: Path, size: int) -> list[str]:
@@ -119,5 +123,6 @@ INPUTS: dict[str, tuple[int, Callable[[Path, int], list[str]]]] = {
     "kernel launches": (300, kernel_launches),
     "input files": (900, input_files),
     "findings": (5_000, findings),
+    "findings with reproducers": (500, reproducers),
     "call chain": (10_000, call_chain),
 }

@@ -40,5 +40,6 @@ pub use graph::walk;
 pub use helper::HelperKind;
 pub use instructions::Instructions;
 pub use merge_record::MergeRecord;
+pub use provenance::SourceLanguage;
 use provenance::looks_optimised;
 pub use values::{globals_in, holders};

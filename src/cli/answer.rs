@@ -6,6 +6,7 @@ use std::process::ExitCode;
 use anstream::AutoStream;
 use anstream::stream::{AsLockedWrite, RawStream};
 
+use super::reproducer::Reproducers;
 use crate::driver::{self, Coverage, Options};
 use crate::model::render::{Format, summarise};
 use crate::model::{GapKind, Report, escape};
@@ -19,6 +20,7 @@ pub(super) struct Answer {
     /// What was passed over by design.
     pub notes: Vec<String>,
     colour: anstream::ColorChoice,
+    reproducers: Reproducers,
 }
 
 impl Answer {
@@ -31,10 +33,25 @@ impl Answer {
         Self { problems: vec![problem], ..Self::default() }
     }
 
-    pub fn of_report(
+    pub fn of_report(report: Report, problems: Vec<String>, options: &Options) -> Result<Self, String> {
+        Self::new(report, problems, options, Reproducers::default())
+    }
+
+    pub fn with_reproducers(
+        report: Report,
+        mut problems: Vec<String>,
+        options: &Options,
+        mut reproducers: Reproducers,
+    ) -> Result<Self, String> {
+        problems.extend(reproducers.make_folder(options).err());
+        Self::new(report, problems, options, reproducers)
+    }
+
+    fn new(
         mut report: Report,
         mut problems: Vec<String>,
         options: &Options,
+        mut reproducers: Reproducers,
     ) -> Result<Self, String> {
         // A link sees only a part of the build, and so does a run in which an input or a check failed.
         let is_whole = !options.build.is_wrapped
@@ -48,6 +65,7 @@ impl Answer {
         if is_whole {
             notes.extend(options.unmatched());
         }
+        reproducers.keep_only(&report.findings);
         let mut output = Vec::new();
         driver::renderer()
             .write(&mut output, options.format, &report, &problems)
@@ -60,7 +78,7 @@ impl Answer {
         };
         problems.extend(summarise(report.gaps_of(GapKind::Failure)));
         notes.extend(summarise(report.gaps_of(GapKind::Input)));
-        Ok(Self { output, has_error: report.has_error(), problems, notes, colour })
+        Ok(Self { output, has_error: report.has_error(), problems, notes, colour, reproducers })
     }
 
     /// The findings go to `out`, and all else to standard error.
@@ -72,6 +90,7 @@ impl Answer {
         {
             self.problems.push(format!("cannot write the findings: {error}"));
         }
+        self.problems.extend(self.reproducers.write().err());
         for (label, lines) in [("note", &self.notes), ("error", &self.problems)] {
             for line in lines {
                 writeln!(io::stderr(), "irlint: {label}: {}", escape(line)).ok();

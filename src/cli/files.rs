@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use super::answer::Answer;
-use super::{reproducer, run};
+use super::reproducer::Reproducers;
+use super::run;
 use crate::driver::Options;
 use crate::object;
 
@@ -23,8 +24,7 @@ pub(super) fn lint(files: &[PathBuf], options: &Options) -> Result<Answer, Strin
         };
         problems.push(format!("{}: nothing to lint: {why}", object::display_name(path)));
     }
-    if let Some(folder) = &options.reproducer {
-        problems.extend(reproducer::write_all(folder, &run).err());
-    }
-    Answer::of_report(run.report, problems, options)
+    let mut reproducers = Reproducers::default();
+    reproducers.add(&run);
+    Answer::with_reproducers(run.report, problems, options, reproducers)
 }

@@ -16,7 +16,7 @@ mod worker;
 mod wrap;
 
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::{CommandFactory, FromArgMatches, Parser};
@@ -27,7 +27,7 @@ use answer::Answer;
 use installation::plugin_path;
 use project::ProjectArguments;
 
-/// Lints for LLVM IR that verifies but will not compile, link or load
+/// Finds LLVM IR that passes the Verifier and then fails to compile, link or run
 #[derive(Parser)]
 #[command(name = "irlint", version = version(), after_help = "\
 Options are also read from the nearest irlint.toml, then from IRLINT_OPTS.
@@ -61,6 +61,12 @@ struct Arguments {
 
 fn version() -> String {
     format!("{} (LLVM {})", env!("CARGO_PKG_VERSION"), llvm::version())
+}
+
+/// A program of the LLVM that irlint was built for, such as clang.
+fn llvm_tool(name: &str) -> Option<PathBuf> {
+    let beside_llvm = Path::new(env!("IRLINT_LLVM_BINDIR")).join(name);
+    which::which(beside_llvm).or_else(|_| which::which(format!("{name}-{}", env!("IRLINT_LLVM_MAJOR")))).ok()
 }
 
 fn command() -> clap::Command {

@@ -145,7 +145,8 @@ impl Driver<'_> {
         let faults = faults.map_err(|panic| cx.gap(panic.gap("for undefined behaviour"))).unwrap_or_default();
         for &(lint, check) in &self.checks {
             if let Check::Fault(_, describe) = check {
-                self.run(cx, lint, found, |findings| findings.0.extend(faults.iter().filter_map(describe)));
+                let described = faults.iter().filter_map(|fault| describe(fault, cx.language()));
+                self.run(cx, lint, found, |findings| findings.0.extend(described));
             }
         }
     }

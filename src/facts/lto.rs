@@ -169,7 +169,8 @@ impl LtoUnit {
 impl Facts {
     /// For the same file, with nothing of its code.
     pub fn stand_in(&self, needs: &[Need]) -> Self {
-        let mut facts = Self { platform: self.platform.clone(), ..Self::empty(self.source.clone(), needs) };
+        let (platform, language) = (self.platform.clone(), self.language);
+        let mut facts = Self { platform, language, ..Self::empty(self.source.clone(), needs) };
         facts.set(self.get::<Allowances>().clone());
         facts.set(SourceFile(self.get::<SourceFile>().0.clone()));
         facts

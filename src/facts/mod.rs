@@ -19,7 +19,7 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::analysis::abi::Interface;
 pub use crate::analysis::host_code::HostCode;
-use crate::analysis::{ModuleContext, Stage};
+use crate::analysis::{ModuleContext, SourceLanguage, Stage};
 use crate::llvm::Triple;
 use crate::model::{Gap, origin};
 use crate::object::{Packing, native, ptx};
@@ -95,6 +95,7 @@ pub struct Facts {
     pub source: Source,
     /// None for machine code of no known target, which only supplies symbols.
     pub platform: Option<Platform>,
+    pub language: SourceLanguage,
     /// See [`Stage::Provisional`].
     pub is_provisional: bool,
     /// Set if some facts are missing because a check failed.
@@ -108,6 +109,7 @@ impl Facts {
         Self {
             source,
             platform: None,
+            language: SourceLanguage::Unknown,
             is_provisional: false,
             is_incomplete: false,
             store: FactStore::with_defaults(needs),
@@ -118,6 +120,7 @@ impl Facts {
     pub fn gather(cx: &ModuleContext, source: Source, needs: &[Need]) -> Vec<Self> {
         let mut own = Self {
             platform: Some(Platform::new(cx.triple(), offload::is_device(cx))),
+            language: cx.language(),
             is_provisional: cx.compilation.stage == Stage::Provisional,
             ..Self::empty(source, needs)
         };

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Rank;
 use crate::analysis::ub::{Fault, UbScope};
 use crate::analysis::watch::{DanglingHandle, Watch};
-use crate::analysis::{BuildOptions, ModuleContext};
+use crate::analysis::{BuildOptions, ModuleContext, SourceLanguage};
 use crate::backend::Rejection;
 use crate::facts::Need;
 use crate::link::Program;
@@ -39,7 +39,7 @@ pub enum Check {
     /// Runs on what the watch saw passes do. `--watch-only` runs no other check of a module.
     History(fn(&ModuleContext, &Watch, &mut Findings)),
     /// Is offered the undefined behaviour that the module has, or had before its first pass.
-    Fault(UbScope, fn(&Fault) -> Option<Finding>),
+    Fault(UbScope, fn(&Fault, SourceLanguage) -> Option<Finding>),
     /// Runs on these facts of all modules. No others are gathered for it.
     Program(&'static [Need], fn(&Program, &mut ProgramFindings)),
     /// May change or drop the findings of all lints, once they are in.

@@ -1,15 +1,14 @@
 //! The lints. Each has one file, which holds its name, level, page and condition. No lint knows
 //! how the options are given, or how the pass to blame is found.
 
-/// Declares the file's `LINT`. The comment is its page: a summary, then Markdown. The tests run
-/// the page's `sh` blocks, on the files of the blocks that follow a line with a file's name.
+/// Declares the file's `LINT`. The comment is its page, whose form `docs/contributing.md` describes.
 macro_rules! lint {
     ($(#[doc = $line:literal])+ $name:literal, $level:ident, [$($kind:ident($($argument:expr),+)),+]) => {
         pub(in crate::lints) const LINT: $crate::lints::Lint = $crate::lints::Lint {
             info: $crate::model::LintInfo {
                 name: $name,
                 level: $crate::model::Level::$level,
-                documentation: &[$($line),+],
+                documentation: concat!($($line, "\n"),+),
             },
             checks: &[$($crate::lints::Check::$kind($($argument),+)),+],
         };
@@ -25,6 +24,7 @@ mod link;
 mod offload;
 mod pass;
 mod rejections;
+mod spelling;
 mod ub;
 mod unchecked;
 

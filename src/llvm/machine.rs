@@ -6,7 +6,7 @@ use std::ffi::CStr;
 use inkwell::llvm_sys::target_machine::LLVMOpaqueTargetMachine;
 use inkwell::targets::TargetMachine;
 
-use super::ffi::{self, Argument, Bytes, Receiver};
+use super::ffi::{self, Argument, Bytes, Receiver, collect};
 use super::{Function, Instruction, Module, OwnedModule, Triple, Type};
 use crate::model::to_text;
 use crate::sys::Child;
@@ -43,6 +43,21 @@ impl Triple {
         let ask = || query!(irlint_processor_features(self.text.as_str(), cpu, Receiver(&mut receive)));
         self.knows_cpu(cpu).then(ask)?;
         Some(features)
+    }
+
+    /// Each feature of the target, with those that it directly implies.
+    pub fn features(&self) -> Vec<(String, Vec<String>)> {
+        let lines = collect(|out| query!(irlint_target_features(self.text.as_str(), out))).1;
+        let split = |line: &str| {
+            let mut names = line.split(' ').map(str::to_owned);
+            Some((names.next()?, names.collect()))
+        };
+        lines.lines().filter_map(split).collect()
+    }
+
+    pub fn processors(&self) -> Vec<String> {
+        let lines = collect(|out| query!(irlint_target_processors(self.text.as_str(), out))).1;
+        lines.lines().map(str::to_owned).collect()
     }
 
     pub fn knows_feature(&self, feature: &str) -> bool {

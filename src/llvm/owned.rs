@@ -12,7 +12,7 @@ use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, core};
 
 use super::ffi::{self, Argument, Bytes, Sink, collect, take_message};
-use super::{Function, Global, Module};
+use super::{Function, Global, Linkage, Module};
 use crate::model::to_text;
 use crate::sys::Child;
 
@@ -137,6 +137,15 @@ impl<'c> OwnedModule<'c> {
             core::LLVMSetLinkage(function.raw(), LLVMLinkage::LLVMExternalLinkage);
             core::LLVMSetSection(function.raw(), c"".as_ptr());
             LLVMSetComdat(function.raw(), null_mut());
+        }
+    }
+
+    /// Gives a definition external linkage, so that it is emitted though nothing uses it.
+    pub fn export(&mut self, name: &str) {
+        let is_droppable = |global: &Global| global.is_local() || global.linkage() == Linkage::LinkOnce;
+        if let Some(global) = self.0.global(name).filter(is_droppable) {
+            // SAFETY: the global is ours, and no other view is in use.
+            unsafe { core::LLVMSetLinkage(global.raw(), LLVMLinkage::LLVMExternalLinkage) }
         }
     }
 

@@ -24,23 +24,38 @@ impl Level {
 pub struct LintInfo {
     pub name: &'static str,
     pub level: Level,
-    /// The lines of its doc comment: a summary, then Markdown.
-    pub documentation: &'static [&'static str],
+    /// Its doc comment: a summary, why the fault is bad, and then the sections of its page.
+    /// It is one string, since the loader would have to relocate a list of lines.
+    pub documentation: &'static str,
 }
 
 impl LintInfo {
-    fn lines(&self) -> impl Iterator<Item = &'static str> {
-        self.documentation.iter().map(|line| line.strip_prefix(' ').unwrap_or(line))
+    fn markdown(&self) -> String {
+        self.documentation.replace("\n ", "\n").trim().to_owned()
     }
 
     pub fn summary(&self) -> String {
-        self.lines().take_while(|line| !line.is_empty()).collect::<Vec<_>>().join(" ")
+        paragraphs(&self.markdown(), 1)
+    }
+
+    /// The summary, and why the fault is bad.
+    pub fn description(&self) -> String {
+        paragraphs(&self.markdown(), 2)
+    }
+
+    /// What the page says of the fix, without its code.
+    pub fn fix(&self) -> String {
+        paragraphs(self.markdown().split_once("## Fix\n\n").unwrap_or_default().1, 1)
     }
 
     pub fn page(&self) -> String {
-        let body = self.lines().collect::<Vec<_>>().join("\n");
-        format!("# {}\n\nDefault level: {}.\n\n{body}\n", self.name, self.level.name())
+        format!("# {}\n\nDefault level: {}.\n\n{}\n", self.name, self.level.name(), self.markdown())
     }
+}
+
+/// The first few, as one line.
+fn paragraphs(markdown: &str, count: usize) -> String {
+    markdown.split("\n\n").take(count).flat_map(str::lines).collect::<Vec<_>>().join(" ")
 }
 
 pub fn family(lint: &str) -> &str {

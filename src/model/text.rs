@@ -8,13 +8,19 @@ use bstr::ByteSlice;
 pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(bytes) {
         Ok(text) => text.into(),
-        Err(_) => bytes.escape_bytes().to_string().into(),
+        // bstr would escape the spaces too.
+        Err(_) => {
+            let words: Vec<_> = bytes.split_str(" ").map(|word| word.escape_bytes().to_string()).collect();
+            words.join(" ").into()
+        }
     }
 }
 
 /// Spells out the characters that a terminal would obey, or that reorder the line.
 pub fn escape(text: &str) -> Cow<'_, str> {
-    let acts = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let is_mark = |c| matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}');
+    let is_override = |c| matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let acts = |c: char| c.is_control() || is_mark(c) || is_override(c);
     if !text.contains(acts) {
         return text.into();
     }

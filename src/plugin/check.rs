@@ -1,6 +1,7 @@
 //! Checks a host's module, and ends the host if it has an error.
 
 use std::cell::Cell;
+use std::env;
 use std::path::Path;
 use std::rc::Rc;
 
@@ -39,7 +40,12 @@ pub(super) fn has_failed() -> bool {
 }
 
 pub fn source(module: Module) -> Source {
-    Source { input: module.identifier().into_owned(), ..Source::default() }
+    // The host's side of an offload compile reaches its backend through a temporary file.
+    let is_temporary = HostProgram::current() == HostProgram::Clang
+        && Path::new(&*module.identifier()).starts_with(env::temp_dir());
+    let is_intermediate = is_temporary && module.flag("openmp").is_some();
+    let input = if is_intermediate { module.source_file() } else { module.identifier() };
+    Source { input: input.into_owned(), ..Source::default() }
 }
 
 /// Those that hold before any module is known.

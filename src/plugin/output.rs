@@ -80,6 +80,10 @@ fn diagnose(module: Module, finding: &Finding) {
     let own = site.function.as_deref().and_then(|name| module.function(name));
     // A position needs some function to travel with.
     let function = own.or_else(|| site.position.as_ref().and_then(|_| module.functions().next()));
+    // Clang would print these two names as they are. A backslash may stand for a byte that is not UTF-8.
+    let is_plain = |name: &str| escape(name) == name && !name.contains('\\');
+    let has_plain_file = site.position.as_ref().is_none_or(|at| is_plain(&at.file));
+    let function = function.filter(|function| has_plain_file && is_plain(&function.name()));
     let place = if function.is_none() { format!("{}: ", render::place(finding)) } else { String::new() };
     let mut message = format!("{place}{} [{}]", escape(&finding.message), finding.lint);
     for (label, remark) in driver::renderer().remarks(finding) {

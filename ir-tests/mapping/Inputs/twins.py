@@ -54,6 +54,11 @@ def try_out(name, code):
     return None if is_fortran else tool("./program", **RUNTIME).returncode == 0, [watched, *said]
 
 
+def with_places(output):
+    """Puts each second place and its label on one line."""
+    return re.sub(r"::: (\S+)\n.*\n.*\n *\| +-+ ", r"\1: ", output)
+
+
 def check(name, text):
     marks = re.findall(r"^(FINDS|FIX|GPU|UNOPTIMISED)\b:? ?(.*)\n", text, re.MULTILINE)
     code = text.split("\n", len(marks))[-1]
@@ -61,7 +66,7 @@ def check(name, text):
     if finds:
         works, outputs = try_out(name, code)
         assert works in (None, "GPU" in kinds), f"it {'works' if works else 'fails'} on the host device"
-        assert all(part in output for part in finds for output in outputs[:2]), "\n".join(outputs[:2])
+        assert all(part in with_places(output) for part in finds for output in outputs[:2]), "\n".join(outputs[:2])
         assert "UNOPTIMISED" in kinds or "[offload-" in outputs[2], "nothing is found in optimised IR"
         advice = re.search(r"help: [^`\n]*`([^`]*)`", outputs[0])
         old, _, new = kinds["FIX"].partition(" => ")

@@ -12,6 +12,7 @@ mod variables;
 
 use serde::{Deserialize, Serialize};
 
+pub use super::SourceLanguage;
 use super::{BuildOptions, Compilation, ModuleContext, Stage};
 use crate::llvm::{Module, Triple};
 use crate::model::{Position, Site};
@@ -64,16 +65,6 @@ pub struct AbiOptions {
     /// Whether LTO has had the module, which may now hold the code of several files.
     pub is_joined: bool,
     pub has_debug_info: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
-pub enum SourceLanguage {
-    /// Or C++.
-    C,
-    Fortran,
-    Rust,
-    #[default]
-    Unknown,
 }
 
 /// A place in the module. The names are indices of texts.
@@ -289,15 +280,5 @@ impl AbiOptions {
             is_joined: scope == InterfaceScope::Joined,
             has_debug_info: module.named_metadata("llvm.dbg.cu").next().is_some(),
         }
-    }
-}
-
-impl SourceLanguage {
-    /// A module that was joined from several languages counts as the one whose IR says the least.
-    fn of(cx: &ModuleContext) -> Self {
-        [("rustc", Self::Rust), ("flang", Self::Fortran), ("clang", Self::C)]
-            .into_iter()
-            .find(|(name, _)| cx.module.producers().any(|producer| producer.contains(name)))
-            .map_or(Self::Unknown, |(_, language)| language)
     }
 }

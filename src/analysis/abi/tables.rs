@@ -31,7 +31,7 @@ pub(super) struct InterfaceBuilder<'c, 'm> {
 impl<'c, 'm> InterfaceBuilder<'c, 'm> {
     pub fn new(cx: &'c ModuleContext<'m>, scope: InterfaceScope, interface: Interface) -> Self {
         let (calls, source_types, texts, names, keys, signatures, subtargets) = Default::default();
-        let language = SourceLanguage::of(cx);
+        let language = cx.language();
         Self {
             cx,
             scope,

@@ -2,8 +2,8 @@
 
 use super::frame::Frame;
 use super::{Callees, FaultKind, Oddity, Suspect, Trace};
+use crate::analysis::SourceLanguage;
 use crate::analysis::accesses::is_slot;
-use crate::analysis::provenance::is_from_rustc;
 use crate::analysis::walk;
 use crate::llvm::{Attribute, Function, Instruction, Intrinsic, Opcode, TypeKind};
 
@@ -35,7 +35,7 @@ impl<'m> Callees<'_, 'm> {
         };
         // A constructor that only says that it is never called still constructs its bases, and Rust ends a
         // function in this way if it has a value of an empty type.
-        let is_excused = || may_be_constructor(function) || is_from_rustc(self.cx.module);
+        let is_excused = || may_be_constructor(function) || self.cx.language() == SourceLanguage::Rust;
         (exits.next().is_none() && function.instructions().any(is_work) && !is_excused()).then_some(end)
     }
 }

@@ -9,14 +9,14 @@ use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
 use super::answer::Answer;
-use super::reproducer;
+use super::reproducer::Reproducers;
 use super::run::LintRun;
 use crate::driver::{Driver, Options, Scope};
 use crate::facts::Source;
 use crate::lints::{self, Check};
 use crate::model::{Finding, Gap, Level, Report};
 
-/// The flags that name a project.
+// The flags that name a project. Clap would take a doc comment for the command's description.
 #[derive(clap::Args)]
 pub(super) struct ProjectArguments {
     /// Lint the files of DIR/compile_commands.json, each with its own flags. Each FILE then selects a source file or a folder
@@ -77,14 +77,13 @@ fn cast_doubt(finding: &mut Finding, reason: &str) {
 struct ProjectReport {
     report: Report,
     problems: Vec<String>,
+    reproducers: Reproducers,
 }
 
 impl ProjectReport {
-    fn add_run(&mut self, run: LintRun, options: &Options) {
+    fn add_run(&mut self, run: LintRun) {
         self.problems.extend(run.problems());
-        if let Some(folder) = &options.reproducer {
-            self.problems.extend(reproducer::write_all(folder, &run).err());
-        }
+        self.reproducers.add(&run);
         self.report.findings.extend(run.report.findings);
         self.report.gaps.extend(run.report.gaps);
     }
@@ -99,7 +98,7 @@ impl ProjectReport {
         self.report.sort();
         self.problems.sort();
         self.problems.dedup();
-        Answer::of_report(self.report, self.problems, options)
+        Answer::with_reproducers(self.report, self.problems, options, self.reproducers)
     }
 }
 

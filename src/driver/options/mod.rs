@@ -39,7 +39,7 @@ impl OptionError {
     }
 }
 
-/// What one source of options says.
+// What one source of options says. Clap would take a doc comment for the command's description.
 #[derive(Args)]
 struct OptionSource {
     /// This irlint.toml, instead of the nearest

@@ -15,6 +15,8 @@ pub struct RealLink {
     pub rules: LinkerRules,
     /// The symbols that kept code refers to in vain.
     pub missing: FxHashMap<String, MissingSymbol>,
+    /// The files that the linker was given. Empty unless a symbol is missing.
+    pub files: Vec<String>,
     pub has_failed: bool,
 }
 

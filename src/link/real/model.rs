@@ -190,7 +190,11 @@ impl<'a> LinkModel<'a> {
         }
         // The groups are of files, and the lints get only those that were extracted.
         let rules = LinkerRules { groups: Vec::new(), ..self.rules.clone() };
-        RealLink { rules, missing, has_failed: self.outcome.output.is_none() }
+        let mut paths: Vec<_> =
+            self.files.iter().filter(|_| !missing.is_empty()).map(|it| &it.path).collect();
+        paths.dedup();
+        let files = paths.into_iter().map(|path| path.display().to_string()).collect();
+        RealLink { rules, missing, files, has_failed: self.outcome.output.is_none() }
     }
 
     /// The model only suspects. None unless what the linker did bears it out.

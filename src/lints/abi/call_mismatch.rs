@@ -39,12 +39,53 @@ lint! {
     /// clang --target=x86_64-linux-gnu -g -O2 -c -emit-llvm main.c scale.c
     /// irlint main.bc scale.bc
     /// ```
+    /// ```text
+    /// main.c:2:25: warning: `scale` returns `double`, but this call reads `long` [abi-call-mismatch]
+    ///   |
+    /// 2 | int main(void) { return scale(8) != 2; }
+    ///   |                         ^^^^^
+    ///   |
+    ///  ::: scale.c:1:1
+    ///   |
+    /// 1 | double scale(int steps) { return steps * 0.25; }
+    ///   | ------------------------------------------------ it is defined here as `double (int)`
+    ///   |
+    ///  ::: main.c:1:1
+    ///   |
+    /// 1 | long scale(int steps);
+    ///   | ---------------------- it is declared here as `long (int)`
+    ///   |
+    ///   = note: in `main`, in main.bc
+    ///   = note: the caller reads whatever is left in rax, while the callee puts the value in xmm0
+    ///   = help: declare it as `double (int)`, in a header that both files include
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The program links, reads a stray register, and so exits with 1.
+    /// ```sh
+    /// clang main.bc scale.bc && ./a.out
+    /// ```
+    ///
+    /// For WebAssembly, lld warns of a "function signature mismatch".
     ///
     /// ## Fix
     ///
     /// Declare the function once, in a header that the defining file includes too, so that the
     /// compiler checks both sides. For Rust, generate the declarations with bindgen. For Fortran,
     /// give the routine `bind(c)`, or pass the length of each character argument last, as a `size_t`.
+    ///
+    /// ```diff
+    /// -long scale(int steps);
+    /// +double scale(int steps);
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, the `call` instruction](https://llvm.org/docs/LangRef.html#i-call)
+    /// - [`Lint.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Analysis/Lint.cpp), which calls it "Call return type mismatches callee return type"
     "abi-call-mismatch", Warning, [Program(NEEDS, check), Review(yield_to_libcall)]
 }
 

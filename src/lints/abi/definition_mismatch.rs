@@ -27,10 +27,47 @@ lint! {
     /// clang++ --target=x86_64-linux-gnu -std=c++17 -g -c -emit-llvm -DDEPTH=64 -DNAME=many log.cpp -o many.bc
     /// irlint few.bc many.bc
     /// ```
+    /// ```text
+    /// log.cpp:1: warning: `Log<int>::lines` has 256 bytes here, and 16 in few.bc [abi-definition-mismatch]
+    ///   |
+    /// 1 | template <class T> struct Log { static inline T lines[DEPTH]; };
+    ///   | ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+    ///   |
+    ///  ::: log.cpp:1:1
+    ///   |
+    /// 1 | template <class T> struct Log { static inline T lines[DEPTH]; };
+    ///   | ---------------------------------------------------------------- it is defined here as `int[]`
+    ///   |
+    ///   = note: in many.bc
+    ///   = note: the linker keeps only the other copy, and this file's code uses that as if it were its own
+    ///   = help: compile both files with the same macros and options, or put one of the two in an unnamed namespace
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The link keeps the copy with 16 bytes, which `many` then uses as 256.
+    /// ```sh
+    /// clang++ -w -shared -fPIC -Wl,-Bsymbolic few.bc many.bc -o log.so
+    /// llvm-nm --print-size --radix=d log.so
+    /// ```
+    /// ```text
+    /// 0000000000000016 V _ZN3LogIiE5linesE
+    /// ```
     ///
     /// ## Fix
     ///
     /// Compile all files with the same macros. Put a class that belongs to one file in an unnamed namespace.
+    ///
+    /// ```diff
+    /// -clang++ --target=x86_64-linux-gnu -std=c++17 -g -c -emit-llvm -DDEPTH=4 -DNAME=few log.cpp -o few.bc
+    /// +clang++ --target=x86_64-linux-gnu -std=c++17 -g -c -emit-llvm -DDEPTH=64 -DNAME=few log.cpp -o few.bc
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Linkage Types](https://llvm.org/docs/LangRef.html#linkage)
     "abi-definition-mismatch", Warning, [Program(NEEDS, check)]
 }
 

@@ -31,10 +31,51 @@ lint! {
     /// clang --target=x86_64-linux-gnu -g -O2 -c -emit-llvm main.c push.c
     /// irlint -W abi-harmless-mismatch main.bc push.bc
     /// ```
+    /// ```text
+    /// main.c:2:18: warning: `push` is used with another signature than it is defined with [abi-harmless-mismatch]
+    ///   |
+    /// 2 | int main(void) { push(4); }
+    ///   |                  ^^^^
+    ///   |
+    ///  ::: push.c:2:1
+    ///   |
+    /// 2 | int push(int count) { return depth += count; }
+    ///   | ---------------------------------------------- it is defined here as `int (int)`
+    ///   |
+    ///  ::: main.c:1:1
+    ///   |
+    /// 1 | void push(int count);
+    ///   | --------------------- it is declared here as `void (int)`
+    ///   |
+    ///   = note: in `main`, in main.bc
+    ///   = note: on this target, every value that is read arrives
+    ///   = help: declare it as it is defined, in a header that both files include
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing goes wrong on x86-64. For WebAssembly, the linker warns and the call traps.
+    /// ```sh
+    /// clang --target=wasm32 -nostdlib -Wl,--no-entry,--export-all main.c push.c
+    /// ```
+    /// ```text
+    /// function signature mismatch: push
+    /// ```
     ///
     /// ## Fix
     ///
     /// Declare it once, in a header that the defining file includes too.
+    ///
+    /// ```diff
+    /// -void push(int count);
+    /// +int push(int count);
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`Lint.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Analysis/Lint.cpp), which calls it "Call return type mismatches callee return type"
     "abi-harmless-mismatch", Allow, [Program(NEEDS, check)]
 }
 

@@ -8,6 +8,9 @@ use crate::llvm::quoted;
 lint! {
     /// Files built with options that change the ABI, which share something that the option affects.
     ///
+    /// Each file is right by itself, and the linker compares no options. So the program links, and one side
+    /// reads its values from the wrong registers or offsets.
+    ///
     /// The options are the float ABI, `-mregparm`, `-fshort-enums` and `-fshort-wchar`. Files that
     /// differ in one of them can be linked safely as long as nothing that it affects crosses between
     /// them, so the difference alone is not reported.
@@ -24,18 +27,57 @@ lint! {
     /// `main.c`:
     /// ```c
     /// int cell(int row, int column);
-    /// int main(void) { return cell(2, 5) != 165; }
+    /// void _exit(int status);
+    /// void _start(void) { _exit(cell(2, 5) != 165); }
     /// ```
     /// ```sh
     /// clang --target=i386-linux-gnu -g -O2 -c -emit-llvm -mregparm=3 cell.c
     /// clang --target=i386-linux-gnu -g -O2 -c -emit-llvm main.c
     /// irlint main.bc cell.bc
     /// ```
+    /// ```text
+    /// main.c:3:27: warning: `cell` is built with `-mregparm=3`, but this call with `-mregparm=0` [abi-option-mismatch]
+    ///   |
+    /// 3 | void _start(void) { _exit(cell(2, 5) != 165); }
+    ///   |                           ^^^^
+    ///   |
+    ///  ::: cell.c:1:1
+    ///   |
+    /// 1 | int cell(int row, int column) { return row * 80 + column; }
+    ///   | ----------------------------------------------------------- it is defined here as `int (int, int)`, which is `i32 (i32 inreg, i32 inreg)` in IR
+    ///   |
+    ///  ::: main.c:1:1
+    ///   |
+    /// 1 | int cell(int row, int column);
+    ///   | ------------------------------ it is declared here as `int (int, int)`, which is `i32 (i32, i32)` in IR
+    ///   |
+    ///   = note: in `_start`, in main.bc
+    ///   = note: the callee reads whatever is left in eax, while the call puts the value at byte 0 of the stack
+    ///   = help: compile both files with the same setting of `-mregparm`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The program links, computes another cell, and so exits with 1.
+    /// ```sh
+    /// clang -m32 -w -nostdlib main.bc cell.bc -lc && ./a.out
+    /// ```
     ///
     /// ## Fix
     ///
     /// Compile both files with the same option. Where that cannot be done, fix the ABI in the shared
     /// header, with `__attribute__((regparm(N)))`, `__attribute__((pcs("aapcs")))` or types of a fixed size.
+    ///
+    /// ```diff
+    /// -clang --target=i386-linux-gnu -g -O2 -c -emit-llvm -mregparm=3 cell.c
+    /// +clang --target=i386-linux-gnu -g -O2 -c -emit-llvm cell.c
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Parameter Attributes](https://llvm.org/docs/LangRef.html#paramattrs)
     "abi-option-mismatch", Warning, [Program(NEEDS, check)]
 }
 

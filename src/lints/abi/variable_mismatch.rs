@@ -10,6 +10,9 @@ use crate::model::Finding;
 lint! {
     /// A variable that one file uses as something other than its definition.
     ///
+    /// The linker matches a variable by its name alone, so the program reads the wrong bytes, overwrites a
+    /// neighbour, or crashes.
+    ///
     /// The variable is declared larger or more aligned than it is defined, or with a type that reads
     /// its bytes wrongly. Or it is written though it is defined `const`, read though it is a function,
     /// declared a pointer though it is an array or the reverse, or thread-local on one side only.
@@ -34,10 +37,46 @@ lint! {
     /// clang --target=x86_64-linux-gnu -g -O2 -c -emit-llvm main.c name.c
     /// irlint main.bc name.bc
     /// ```
+    /// ```text
+    /// main.c:2:25: warning: `name` is declared as a pointer, but it is defined as an array [abi-variable-mismatch]
+    ///   |
+    /// 2 | int main(void) { return name[0] != 'a'; }
+    ///   |                         ^^^^
+    ///   |
+    ///  ::: name.c:1:1
+    ///   |
+    /// 1 | char name[] = "a long name";
+    ///   | ---------------------------- it is defined here as `char[]`
+    ///   |
+    ///   = note: in `main`, in main.bc
+    ///   = note: the array's first bytes are taken for an address
+    ///   = help: declare it as it is defined, in a header that both files include
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// The program links, takes the text for an address, and dies.
+    /// ```sh
+    /// clang main.bc name.bc && ./a.out
+    /// ```
+    /// ```text
+    /// Segmentation fault
+    /// ```
     ///
     /// ## Fix
     ///
-    /// Declare the variable once, as `extern char name[];`, in a header that the defining file includes too.
+    /// Declare the variable once, in a header that the defining file includes too.
+    ///
+    /// ```diff
+    /// -extern char *name;
+    /// +extern char name[];
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Global Variables](https://llvm.org/docs/LangRef.html#globalvars)
     "abi-variable-mismatch", Warning, [Program(NEEDS, check), Review(yield_to_offload), Review(replace_ub)]
 }
 

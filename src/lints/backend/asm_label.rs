@@ -1,7 +1,6 @@
 use rustc_hash::FxHashMap;
 
-use crate::analysis::ModuleContext;
-use crate::analysis::{InlineAssemblyCalls, labels};
+use crate::analysis::{InlineAssemblyCalls, ModuleContext, SourceLanguage, labels};
 use crate::backend::{Backend, Extract};
 use crate::lints::Findings;
 use crate::llvm::quoted;
@@ -23,13 +22,60 @@ lint! {
     /// void settle(void) { spin(100); }
     /// ```
     /// ```sh
-    /// clang --target=x86_64-linux-gnu -O2 -c -emit-llvm delay.c
+    /// clang --target=x86_64-linux-gnu -g -O2 -c -emit-llvm delay.c
     /// irlint delay.bc
+    /// ```
+    /// ```text
+    /// delay.c:1:30: error: this inline assembly defines the label `again`, which is defined more than once [backend-asm-label]
+    ///   |
+    /// 1 | void spin(unsigned rounds) { __asm__ volatile("again: decl %0; jnz again" : "+r"(rounds)); }
+    ///   |                              ^^^^^^^
+    ///   |
+    ///  ::: delay.c:2:21
+    ///   |
+    /// 2 | void settle(void) { spin(100); }
+    ///   |                     ---- inlined here
+    ///   |
+    ///   = note: in `settle`, in delay.bc
+    ///   = note: another definition is in `spin`
+    ///   = note: LLVM: <inline asm>:1:2: symbol 'again' is already defined
+    ///   = help: write `again%=`, which is unique to each copy, or use a numeric label
+    ///
+    /// delay.c:1:30: error: this inline assembly defines the label `again`, which is defined more than once [backend-asm-label]
+    ///   |
+    /// 1 | void spin(unsigned rounds) { __asm__ volatile("again: decl %0; jnz again" : "+r"(rounds)); }
+    ///   |                              ^^^^^^^
+    ///   |
+    ///   = note: in `spin`, in delay.bc
+    ///   = note: another definition is in `settle`
+    ///   = note: LLVM: <inline asm>:1:2: symbol 'again' is already defined
+    ///   = help: write `again%=`, which is unique to each copy, or use a numeric label
+    ///
+    /// irlint: 2 errors
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// The assembler names the label, but not the inlining that copied it.
+    /// ```sh
+    /// llc -filetype=obj delay.bc
+    /// ```
+    /// ```text
+    /// error: symbol 'again' is already defined
     /// ```
     ///
     /// ## Fix
     ///
     /// End the name with `%=`, which is unique to each copy, or use a numeric label: `1:` and `1b`.
+    ///
+    /// ```diff
+    /// -void spin(unsigned rounds) { __asm__ volatile("again: decl %0; jnz again" : "+r"(rounds)); }
+    /// +void spin(unsigned rounds) { __asm__ volatile("again%=: decl %0; jnz again%=" : "+r"(rounds)); }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Inline Assembler Expressions](https://llvm.org/docs/LangRef.html#inlineasmexprs)
     "backend-asm-label", Error, [Final(check)]
 }
 
@@ -82,8 +128,17 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
                         .cloned()
                         .chain(namesake.map(|global| global.name())),
                 )
-                .help(format!("write `{label}%=`, which is unique to each copy, or use a numeric label")),
+                .help(help(cx, &label)),
             );
         }
     }
+}
+
+fn help(cx: &ModuleContext, label: &str) -> String {
+    let unique = match cx.language() {
+        SourceLanguage::Rust => return "use a numeric label, such as `2:` with `2b` or `2f`".to_owned(),
+        SourceLanguage::C => "%=",
+        SourceLanguage::Fortran | SourceLanguage::Unknown => "${:uid}",
+    };
+    format!("write `{label}{unique}`, which is unique to each copy, or use a numeric label")
 }

@@ -8,6 +8,9 @@ use crate::model::Finding;
 lint! {
     /// A calling convention, or a variadic function, that the target does not have.
     ///
+    /// The Verifier accepts every convention under every triple. The backend then has no rule for where the
+    /// arguments go, and stops the compile.
+    ///
     /// ## Example
     ///
     /// `example.ll`:
@@ -20,10 +23,37 @@ lint! {
     /// ```sh
     /// irlint example.ll
     /// ```
+    /// ```text
+    /// example.ll: error: wasm32-unknown-unknown does not have the calling convention of `callback` [backend-calling-convention]
+    ///  |
+    ///  = note: in `callback`
+    ///  = note: LLVM: WebAssembly doesn't support non-C calling conventions
+    ///  = help: use the C calling convention on this target, with a fixed list of parameters
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc example.ll
+    /// ```
+    /// ```text
+    /// WebAssembly doesn't support non-C calling conventions
+    /// ```
     ///
     /// ## Fix
     ///
     /// Use the C convention on this target, with a fixed list of parameters.
+    ///
+    /// ```diff
+    /// -define x86_stdcallcc void @callback() {
+    /// +define void @callback() {
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Calling Conventions](https://llvm.org/docs/LangRef.html#callingconv)
     "backend-calling-convention", Error, [Rejection(Rank::Lowering, describe)]
 }
 

@@ -9,7 +9,8 @@ use crate::model::{BlameMethod, Finding, Gap};
 lint! {
     /// A crash or an error of the real backend, for a cause that no other lint names.
     ///
-    /// The commonest is inline or module assembly that the assembler does not take.
+    /// The compile fails, often with a stack trace that names no line of yours. The commonest cause is
+    /// inline or module assembly that the assembler does not take.
     ///
     /// In a host, this is what its own backend was seen to do. Elsewhere the whole module is compiled
     /// in a child process: under `--confirm`, and when something in it is suspect. If that fails, the
@@ -29,11 +30,40 @@ lint! {
     /// ```sh
     /// irlint spin.ll
     /// ```
+    /// ```text
+    /// spin.ll: error: the assembler rejects this inline assembly for aarch64-unknown-linux-gnu [backend-failure]
+    ///  |
+    ///  | call void asm sideeffect "pause", ""()
+    ///  |
+    ///  = note: in `relax`
+    ///  = note: LLVM: <inline asm>:1:2: unrecognized instruction mnemonic
+    ///  = help: correct the text, or compile it only for the targets and features that it is written for
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc -filetype=obj spin.ll
+    /// ```
+    /// ```text
+    /// error: unrecognized instruction mnemonic
+    /// ```
     ///
     /// ## Fix
     ///
     /// Follow LLVM's message. A crash is LLVM's bug: report it with the test that
     /// `--reproducer=DIR` writes.
+    ///
+    /// ```diff
+    /// -  call void asm sideeffect "pause", ""()
+    /// +  call void asm sideeffect "yield", ""()
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LLVM, How to submit a bug report](https://llvm.org/docs/HowToSubmitABug.html)
     "backend-failure", Error, [Rejection(Rank::Operand, describe_assembly), Last(check), Review(merge_confirmations)]
 }
 

@@ -18,13 +18,44 @@ lint! {
     /// void check(int length) { if (length > 16) too_long(); }
     /// ```
     /// ```sh
-    /// clang -O2 -c -emit-llvm copy.c
+    /// clang -g -O2 -c -emit-llvm copy.c
     /// irlint copy.bc
+    /// ```
+    /// ```text
+    /// copy.c:2:43: error: a call to `too_long` is left, and its `error` attribute forbids that [backend-forbidden-call]
+    ///   |
+    /// 2 | void check(int length) { if (length > 16) too_long(); }
+    ///   |                                           ^^^^^^^^
+    ///   |
+    ///   = note: in `check`, in copy.bc
+    ///   = note: LLVM: call to too_long marked "dontcall-error": the buffer holds 16 bytes
+    ///   = help: meet the condition that guards the call, with values that are known at compile time
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc copy.bc
+    /// ```
+    /// ```text
+    /// call to too_long marked "dontcall-error": the buffer holds 16 bytes
     /// ```
     ///
     /// ## Fix
     ///
     /// Meet the condition that the function guards, with values that are known at compile time.
+    ///
+    /// ```diff
+    /// -void check(int length) { if (length > 16) too_long(); }
+    /// +static inline void check(int length) { if (length > 16) too_long(); }
+    /// +void check_header(void) { check(12); }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Function Attributes](https://llvm.org/docs/LangRef.html#fnattrs)
     "backend-forbidden-call", Error, [Rejection(Rank::Construct, describe)]
 }
 

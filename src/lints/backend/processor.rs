@@ -26,11 +26,38 @@ lint! {
     /// ```sh
     /// irlint example.ll
     /// ```
+    /// ```text
+    /// example.ll: error: the backend for x86_64-unknown-linux-gnu compiles nothing for the processor `pentium2` [backend-processor]
+    ///  |
+    ///  = note: in `start`
+    ///  = note: LLVM: 64-bit code requested on a subtarget that doesn't support it!
+    ///  = help: compile for a processor that `llc -mcpu=help` lists, with the features that the triple and the ABI need
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc example.ll
+    /// ```
+    /// ```text
+    /// LLVM ERROR: 64-bit code requested on a subtarget that doesn't support it!
+    /// ```
     ///
     /// ## Fix
     ///
     /// Compile for a processor that `llc -mcpu=help` lists for the target, and that has what the
     /// triple and the ABI need.
+    ///
+    /// ```diff
+    /// -define void @start() "target-cpu"="pentium2" {
+    /// +define void @start() "target-cpu"="x86-64" {
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`X86Subtarget.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Target/X86/X86Subtarget.cpp), which refuses the processor
     "backend-processor", Error, [Final(check)]
 }
 

@@ -10,8 +10,10 @@ use crate::model::{BlameMethod, Finding};
 lint! {
     /// An AMDGPU kernel that needs more work-group memory (LDS) than its GPU has.
     ///
-    /// A kernel pays for the `__shared__` variables of all the functions that it calls. One that
-    /// reaches over 64 KiB of them is compiled to find out.
+    /// The backend stops the compile, and names none of the variables. A kernel pays for the `__shared__`
+    /// variables of all the functions that it calls, so the cause may be far from it.
+    ///
+    /// A kernel that reaches over 64 KiB of them is compiled to find out.
     ///
     /// ## Example
     ///
@@ -27,10 +29,38 @@ lint! {
     /// ```sh
     /// irlint tile.ll
     /// ```
+    /// ```text
+    /// tile.ll: error: `multiply` needs more work-group memory than its GPU has [backend-shared-memory]
+    ///  |
+    ///  = note: in `multiply`
+    ///  = note: the largest that it reaches: `tile` (80000 bytes)
+    ///  = note: LLVM: <unknown>:0:0: local memory (80000) exceeds limit (65536) in function 'multiply'
+    ///  = help: use smaller tiles, or move a variable to global memory
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc tile.ll
+    /// ```
+    /// ```text
+    /// local memory (80000) exceeds limit (65536)
+    /// ```
     ///
     /// ## Fix
     ///
     /// Use smaller tiles, or move a variable to global memory.
+    ///
+    /// ```diff
+    /// -@tile = internal addrspace(3) global [20000 x float] poison
+    /// +@tile = internal addrspace(3) global [16000 x float] poison
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`AMDGPUAsmPrinter.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Target/AMDGPU/AMDGPUAsmPrinter.cpp), which checks the limit
     "backend-shared-memory", Error, [Suspicion(Topic::LocalMemory, check)]
 }
 

@@ -8,8 +8,8 @@ use crate::model::Finding;
 lint! {
     /// An operation that the subtarget cannot lower, for a cause that no other lint names.
     ///
-    /// Examples are a signed division on an old BPF processor, a cast between unrelated address
-    /// spaces, and an intrinsic that an earlier pass should have lowered.
+    /// The backend stops the compile. Examples are a signed division on an old BPF processor, a cast
+    /// between unrelated address spaces, and an intrinsic that an earlier pass should have lowered.
     ///
     /// ## Example
     ///
@@ -24,10 +24,39 @@ lint! {
     /// ```sh
     /// irlint example.ll
     /// ```
+    /// ```text
+    /// example.ll: error: v2 cannot lower `sdiv` [backend-unsupported-operation]
+    ///  |
+    ///  | %ratio = sdiv i64 %a, %b
+    ///  |
+    ///  = note: in `ratio`
+    ///  = note: LLVM: unsupported signed division, please convert to unsigned div/mod.
+    ///  = help: write it another way, or choose a processor that has it
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc example.ll
+    /// ```
+    /// ```text
+    /// unsupported signed division, please convert to unsigned div/mod.
+    /// ```
     ///
     /// ## Fix
     ///
     /// Write it another way, or choose a processor that has it. The finding quotes LLVM's reason.
+    ///
+    /// ```diff
+    /// -  %ratio = sdiv i64 %a, %b
+    /// +  %ratio = udiv i64 %a, %b
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`BPFISelLowering.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Target/BPF/BPFISelLowering.cpp), which rejects the division
     "backend-unsupported-operation", Error, [Rejection(Rank::Fallback, describe)]
 }
 

@@ -8,8 +8,8 @@ use crate::model::Finding;
 lint! {
     /// A type that the subtarget cannot compute with, pass or return.
     ///
-    /// Examples are a `double` returned with SSE off, a scalable vector without SVE or RVV, and
-    /// `x86_fp80` on another target.
+    /// The backend has no register for the value, and stops the compile or crashes. Examples are a `double`
+    /// returned with SSE off, a scalable vector without SVE or RVV, and `x86_fp80` on another target.
     ///
     /// ## Example
     ///
@@ -24,10 +24,37 @@ lint! {
     /// ```sh
     /// irlint example.ll
     /// ```
+    /// ```text
+    /// example.ll: error: x86_64-unknown-linux-gnu cannot lower `load_average` with its type `double (ptr)` [backend-unsupported-type]
+    ///  |
+    ///  = note: in `load_average`
+    ///  = note: LLVM: SSE register return with SSE disabled
+    ///  = help: use another type, pass the value through memory, or enable the feature that the type needs
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc example.ll
+    /// ```
+    /// ```text
+    /// SSE register return with SSE disabled
+    /// ```
     ///
     /// ## Fix
     ///
     /// Use another type, pass the value through memory, or enable the feature that it needs.
+    ///
+    /// ```diff
+    /// -define double @load_average(ptr %stats) "target-features"="-sse,-sse2" {
+    /// +define double @load_average(ptr %stats) {
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`X86FastISel.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Target/X86/X86FastISel.cpp), one of the places that refuse the result
     "backend-unsupported-type", Error, [Rejection(Rank::Type, describe)]
 }
 

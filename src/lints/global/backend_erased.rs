@@ -25,10 +25,33 @@ lint! {
     /// ```sh
     /// irlint -W global-backend-erased device.ll
     /// ```
+    /// ```text
+    /// device.ll: warning: the backend will erase `counter`, so a pointer kept to it will dangle [global-backend-erased]
+    ///  |
+    ///  = note: caused by the pass `generic-to-nvvm`
+    ///  = help: keep its name or a `WeakTrackingVH` across code generation, not a pointer
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The program that embeds LLVM reads freed memory, which only a sanitizer or a
+    /// later crash shows.
     ///
     /// ## Fix
     ///
-    /// Keep the global's name or a `WeakTrackingVH`, not a pointer.
+    /// Keep the global's name or a `WeakTrackingVH` across code generation, not a pointer. Or give the
+    /// backend no reason to replace the global, as here.
+    ///
+    /// ```diff
+    /// -@counter = global i32 0
+    /// +@counter = addrspace(1) global i32 0
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`NVPTXGenericToNVVM.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Target/NVPTX/NVPTXGenericToNVVM.cpp), which erases each variable that it moves
     "global-backend-erased", Allow, [Module(check)]
 }
 

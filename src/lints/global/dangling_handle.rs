@@ -35,11 +35,35 @@ lint! {
     /// opt -load-pass-plugin "$(irlint --print-plugin)" -load-pass-plugin ./libfaulty.so \
     ///   -passes='hold<grid_decl_tgt_ref_ptr>,irlint' -disable-output device.ll
     /// ```
+    /// ```text
+    /// device.ll: error: the backend will erase `grid_decl_tgt_ref_ptr`, and an asserting value handle points at it [global-dangling-handle]
+    ///  |
+    ///  = note: caused by the pass `generic-to-nvvm`
+    ///  = help: release the handle before this pass runs, or hold a `WeakTrackingVH` instead
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// An LLVM that was built with assertions aborts. Any other goes on with a pointer to freed memory.
+    /// ```text
+    /// An asserting value handle still pointed to this value!
+    /// ```
     ///
     /// ## Fix
     ///
-    /// Release the handle before the passes run, or hold a `WeakTrackingVH`, which follows a
-    /// replacement and becomes null on an erasure.
+    /// Release the handle before the passes run, or hold a `WeakTrackingVH`, which follows a replacement
+    /// and becomes null on an erasure. Here a callback releases it in time.
+    ///
+    /// ```diff
+    /// -  -passes='hold<grid_decl_tgt_ref_ptr>,irlint' -disable-output device.ll
+    /// +  -passes='hold-guarded<grid_decl_tgt_ref_ptr>,irlint' -disable-output device.ll
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`Value.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/IR/Value.cpp), which aborts on such a handle
     "global-dangling-handle", Error, [DanglingHandle(describe), Handles(check_forecast)]
 }
 

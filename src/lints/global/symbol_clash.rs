@@ -24,13 +24,42 @@ lint! {
     /// int legacy_level __asm__("_log_level") = 2;
     /// ```
     /// ```sh
-    /// clang --target=arm64-apple-macosx13 -c -emit-llvm level.c
+    /// clang --target=arm64-apple-macosx13 -g -c -emit-llvm level.c
     /// irlint level.bc
+    /// ```
+    /// ```text
+    /// level.c:2: error: `log_level` and `_log_level` both become the symbol `_log_level` [global-symbol-clash]
+    ///   |
+    /// 2 | int legacy_level __asm__("_log_level") = 2;
+    ///   | ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+    ///   |
+    ///   = note: in level.bc
+    ///   = help: rename one of them, or make it a declaration
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc -filetype=obj level.bc
+    /// ```
+    /// ```text
+    /// symbol '_log_level' is already defined
     /// ```
     ///
     /// ## Fix
     ///
     /// Rename one, or make it a declaration or an alias of the other.
+    ///
+    /// ```diff
+    /// -int legacy_level __asm__("_log_level") = 2;
+    /// +int legacy_level = 2;
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Identifiers](https://llvm.org/docs/LangRef.html#identifiers)
     "global-symbol-clash", Error, [Cause(check), Cause(check_assembly), Final(check_sections)]
 }
 

@@ -11,6 +11,9 @@ use crate::model::{BlameMethod, Finding};
 lint! {
     /// An initializer, alias, section, comdat or thread-local that the target cannot emit.
     ///
+    /// The Verifier knows nothing of object formats, so the compile fails only when the backend writes the
+    /// global out. Its message often does not name the global.
+    ///
     /// Examples are a cycle of initializers on NVPTX, an initial value for AMDGPU work-group
     /// memory, a cast that no relocation expresses, an ELF section name or a comdat on Mach-O, and
     /// a thread-local on BPF. Each unusual global is given to the real backend, whose message
@@ -26,10 +29,36 @@ lint! {
     /// ```sh
     /// irlint list.ll
     /// ```
+    /// ```text
+    /// list.ll: error: `free_list` cannot be emitted for nvptx64-nvidia-cuda [global-unemittable]
+    ///  |
+    ///  = note: LLVM: Circular dependency found in global variable set
+    ///  = help: break the cycle: start one pointer as null, and set it at run time
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc list.ll
+    /// ```
+    /// ```text
+    /// LLVM ERROR: Circular dependency found in global variable set
+    /// ```
     ///
     /// ## Fix
     ///
     /// Set such a value at run time, or leave out for this target what it lacks.
+    ///
+    /// ```diff
+    /// -@free_list = global ptr @free_list
+    /// +@free_list = global ptr null
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`NVPTXAsmPrinter.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Target/NVPTX/NVPTXAsmPrinter.cpp), which orders the initializers
     "global-unemittable", Error, [Final(check), Rejection(Rank::Operand, describe_thread_local)]
 }
 

@@ -20,26 +20,56 @@ lint! {
     ///
     /// ## Example
     ///
-    /// `wrap.ll`:
-    /// ```llvm
-    /// target triple = "x86_64-unknown-linux-gnu"
-    /// define i64 @fmod(i64 %index, i64 %mask) {
-    ///   %wrapped = and i64 %index, %mask
-    ///   ret i64 %wrapped
-    /// }
-    /// define double @turn(double %angle) {
-    ///   %turn = frem double %angle, 360.0
-    ///   ret double %turn
-    /// }
+    /// `wrap.c`:
+    /// ```c
+    /// long fmod(long index, long mask) { return index & mask; }
+    /// ```
+    /// `main.c`:
+    /// ```c
+    /// volatile double angle = 370;
+    /// int main(void) { return __builtin_fmod(angle, 360) != 10; }
     /// ```
     /// ```sh
-    /// irlint wrap.ll
+    /// clang -g -O2 -w -fno-math-errno -c -emit-llvm main.c wrap.c
+    /// irlint main.bc wrap.bc
+    /// ```
+    /// ```text
+    /// main.c:2:25: error: the backend will lower `frem` to a call to `fmod` as `double (double, double)`, but it is defined as `i64 (i64, i64)` [libcall-abi-mismatch]
+    ///   |
+    /// 2 | int main(void) { return __builtin_fmod(angle, 360) != 10; }
+    ///   |                         ^^^^^^^^^^^^^^
+    ///   |
+    ///  ::: wrap.c:1:1
+    ///   |
+    /// 1 | long fmod(long index, long mask) { return index & mask; }
+    ///   | --------------------------------------------------------- the definition
+    ///   |
+    ///   = note: in `main`, in main.bc
+    ///   = help: rename the program's own `fmod`, or make it a function with the standard signature
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The program links, gets a wrong remainder, and so exits with 1.
+    /// ```sh
+    /// clang main.bc wrap.bc -lm && ./a.out
     /// ```
     ///
     /// ## Fix
     ///
     /// Rename the function, or give it the standard signature and external linkage. For `wcslen`,
     /// compile with `-fno-builtin-wcslen`.
+    ///
+    /// ```diff
+    /// -long fmod(long index, long mask) { return index & mask; }
+    /// +long wrap_index(long index, long mask) { return index & mask; }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`RuntimeLibcalls.def`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/include/llvm/IR/RuntimeLibcalls.def), which lists the names that a backend calls
     "libcall-abi-mismatch", Error, [Emitted(&Check::Program(super::NEEDS, check))]
 }
 

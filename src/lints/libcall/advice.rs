@@ -1,9 +1,10 @@
 //! How to be rid of a call. `ir-tests/libcall/fixes.test` applies each piece of advice.
 
-use crate::analysis::HelperKind;
 use crate::analysis::library::is_abi_symbol;
 pub(super) use crate::analysis::library::is_memory_function;
+use crate::analysis::{HelperKind, SourceLanguage};
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
+use crate::lints::spelling::no_builtin;
 use crate::llvm::quoted;
 
 /// Clang takes `-fno-builtin-X` for these, and silently ignores it for many others, such as `puts`.
@@ -17,9 +18,32 @@ fn no_builtin_flag(symbol: &str) -> String {
     if HAS_OWN_FLAG.contains(&symbol) { format!("-fno-builtin-{symbol}") } else { "-fno-builtin".to_owned() }
 }
 
+/// Whether the runtime's symbol is data. LLVM lists these among its library calls, with no mark on them.
+pub(super) fn is_variable(symbol: &str) -> bool {
+    const ENDINGS: [&str; 9] = [
+        "_chk_guard",
+        "_guard_local",
+        "_canary_word",
+        "_security_cookie",
+        "_fltused",
+        "_tls_index",
+        "_tls_array",
+        "_stack_ptr",
+        "_dso_handle",
+    ];
+    ENDINGS.iter().any(|ending| symbol.ends_with(ending))
+}
+
 /// What makes the call, for the middle of a sentence.
 pub fn cause(call: &LibraryCall) -> String {
+    let is_variable = is_variable(&call.symbol);
     match (call.origin, &call.operation) {
+        (CallOrigin::Backend, _) if is_variable => {
+            let unit = if call.site.function.is_some() { "function" } else { "module" };
+            format!("the backend will make this {unit} refer to the variable")
+        }
+        (CallOrigin::Pass, _) if is_variable => "a pass has added a use of the variable".to_owned(),
+        (CallOrigin::Input, _) if is_variable => "this code uses the variable".to_owned(),
         (CallOrigin::Backend, Some(operation)) => {
             format!("the backend will lower `{operation}` to a call to")
         }
@@ -59,22 +83,39 @@ fn operation_behind(symbol: &str) -> Option<&'static str> {
     })
 }
 
-const WRITE_A_LOOP: &str = "write it as a loop over bytes and compile with `-fno-builtin`; \
-                            no flag or attribute stops this call for a struct copy or a builtin";
+/// How to copy or fill memory without a call.
+pub(super) fn write_a_loop(language: SourceLanguage) -> &'static str {
+    match language {
+        SourceLanguage::Rust => {
+            "write it as a loop over bytes and give this crate `#![no_builtins]`; \
+             nothing stops this call for a large move, or for `fill`, `copy` and their kin"
+        }
+        SourceLanguage::Fortran => "move the copy or the fill into a routine in C that loops over bytes",
+        SourceLanguage::C | SourceLanguage::Unknown => {
+            "write it as a loop over bytes and compile with `-fno-builtin`; \
+             no flag or attribute stops this call for a struct copy or a builtin"
+        }
+    }
+}
 
 /// How to keep the compiler from making the call, if there is a way.
-pub(super) fn avoid(call: &LibraryCall) -> Option<String> {
+pub(super) fn avoid(call: &LibraryCall, language: SourceLanguage) -> Option<String> {
     let symbol = call.symbol.as_str();
+    match call.origin {
+        CallOrigin::Pass => return no_builtin(language, &no_builtin_flag(symbol)),
+        CallOrigin::Backend if is_memory_function(symbol) => return Some(write_a_loop(language).to_owned()),
+        // The flags below are clang's.
+        _ if matches!(language, SourceLanguage::Rust | SourceLanguage::Fortran) => return None,
+        _ => {}
+    }
     let flags = match call.origin {
-        CallOrigin::Input => return None,
+        CallOrigin::Input | CallOrigin::Pass => return None,
         CallOrigin::FrontEnd if symbol.starts_with("__cxa_guard") => "`-fno-threadsafe-statics`",
         CallOrigin::FrontEnd if matches!(symbol, "__dso_handle" | "__cxa_atexit" | "__aeabi_atexit") => {
             "`-fno-c++-static-destructors` if the program never exits"
         }
         CallOrigin::FrontEnd if symbol.starts_with("_ZTVN10__cxxabiv1") => "`-fno-rtti`",
         CallOrigin::FrontEnd => return None,
-        CallOrigin::Pass => return Some(format!("compile this file with `{}`", no_builtin_flag(symbol))),
-        CallOrigin::Backend if is_memory_function(symbol) => return Some(WRITE_A_LOOP.to_owned()),
         CallOrigin::Backend if symbol.starts_with("__stack_chk") || symbol.starts_with("__security_") => {
             "`-fno-stack-protector`"
         }
@@ -92,27 +133,47 @@ pub(super) fn avoid(call: &LibraryCall) -> Option<String> {
     Some(format!("compile with {flags}"))
 }
 
-/// Where a definition can be had.
-pub fn supply(symbol: &str) -> String {
+/// Whether the file is libgcc or compiler-rt's counterpart, or a member of one.
+fn is_compiler_runtime(file: &str) -> bool {
+    let name = file.split('(').next().and_then(|archive| archive.rsplit('/').next()).unwrap_or(file);
+    name.starts_with("libgcc.") || name.starts_with("libgcc_s.") || name.contains("clang_rt.builtins")
+}
+
+/// Whether it is an arithmetic helper of libgcc's kind, as `__udivdi3` and `__aeabi_dadd` are.
+fn is_helper(symbol: &str) -> bool {
+    let is_atomic = symbol.starts_with("__sync") || symbol.starts_with("__atomic_");
+    let has_form = symbol.ends_with(|c: char| c.is_ascii_digit()) || HelperKind::of(symbol).is_some();
+    symbol.starts_with("__") && has_form && !is_atomic && !is_memory_function(symbol)
+}
+
+/// The help for a helper, if one of the `libraries` is a compiler's runtime that lacks it.
+fn beyond_runtime<'a>(symbol: &str, mut libraries: impl Iterator<Item = &'a str>) -> Option<String> {
+    let runtime = libraries.find(|file| is_compiler_runtime(file)).filter(|_| is_helper(symbol))?;
+    let runtime = runtime.split('(').next().unwrap_or(runtime);
+    let other = if runtime.contains("clang_rt") { "libgcc" } else { "compiler-rt" };
+    Some(format!("{runtime} lacks it: define `{symbol}`, or see whether {other} or a newer version has it"))
+}
+
+/// Where a definition can be had. `provided` are the files that `--provides` gives for this target.
+pub(super) fn supply<'a>(symbol: &str, provided: impl Iterator<Item = &'a str>) -> String {
     let library = match () {
+        () if let Some(help) = beyond_runtime(symbol, provided) => return help,
         () if symbol.starts_with("__atomic_") => " (libatomic has it)",
-        () if symbol.starts_with("__")
-            && symbol.ends_with(|c: char| c.is_ascii_digit())
-            && !is_memory_function(symbol)
-            && !symbol.starts_with("__sync") =>
-        {
-            " (compiler-rt or libgcc has it)"
+        () if !is_helper(symbol) => "",
+        () if HelperKind::of(symbol) == Some(HelperKind::Half) || symbol.starts_with("__mulo") => {
+            " (try compiler-rt)"
         }
-        () => "",
+        () => " (try compiler-rt or libgcc)",
     };
     format!("define `{symbol}`, or link a library that does{library} and name it in `--provides`")
 }
 
 /// The same, for a link that has really run.
-pub(super) fn supply_to_link(symbol: &str) -> String {
+pub(super) fn supply_to_link(symbol: &str, libraries: &[String]) -> String {
     const RUNTIME: &str =
         "link the compiler's runtime, with `-lgcc` or compiler-rt's `libclang_rt.builtins.a`";
     match HelperKind::of(symbol) {
+        _ if let Some(help) = beyond_runtime(symbol, libraries.iter().map(String::as_str)) => help,
         _ if symbol.starts_with("__atomic_") => {
             "link with `-latomic`, or use an atomic type that is no wider than a pointer".to_owned()
         }

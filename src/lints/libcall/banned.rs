@@ -1,7 +1,9 @@
 use rustc_hash::FxHashSet;
 
+use super::advice::is_variable;
 use crate::analysis::{Ban, BanPreset, BannedSymbols, HelperKind, ModuleContext, Stage};
 use crate::backend::{EmittedCall, banned_calls, is_library_function};
+use crate::lints::spelling::rust_or;
 use crate::lints::{Check, Findings};
 use crate::llvm::{FULL_LTO_MODULE, Function, Instruction, quoted};
 use crate::model::{BlameMethod, FileNames, Finding, Gap, Position, Site, Symptom};
@@ -33,11 +35,41 @@ lint! {
     /// clang --target=thumbv7em-none-eabihf -mcpu=cortex-m4 -g -O2 -c -emit-llvm volts.c
     /// irlint volts.bc
     /// ```
+    /// ```text
+    /// volts.c:1:35: error: this code needs a call to `__aeabi_d2f`, which is banned [libcall-banned]
+    ///   |
+    /// 1 | float volts(int reading) { return reading * 3.3 / 4096; }
+    ///   |                                   ^^^^^^^
+    ///   |
+    ///   = note: in `volts`, in volts.bc
+    ///   = note: the same holds for `__aeabi_dmul`, `__aeabi_i2d`
+    ///   = help: use `float`, with constants such as `0.5f` and functions such as `sqrtf`; `-Wdouble-promotion` shows where a `float` is widened
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed, and the link succeeds. Only a list of the symbols shows the helpers.
+    /// ```sh
+    /// llc -filetype=obj volts.bc && llvm-nm volts.o
+    /// ```
+    /// ```text
+    /// U __aeabi_dmul
+    /// ```
     ///
     /// ## Fix
     ///
-    /// Follow the finding's `help`; here, write `3.3f`. Where the call is meant, add an
-    /// `[[exempt]]`, or narrow the ban.
+    /// Follow the finding's `help`. Where the call is meant, add an `[[exempt]]`, or narrow the ban.
+    ///
+    /// ```diff
+    /// -float volts(int reading) { return reading * 3.3 / 4096; }
+    /// +float volts(int reading) { return reading * 3.3f / 4096; }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`RuntimeLibcalls.def`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/include/llvm/IR/RuntimeLibcalls.def), which lists the names that a backend calls
     "libcall-banned", Error, [Emitted(&Check::Module(check))]
 }
 
@@ -111,6 +143,8 @@ fn describe<'m>(
         written_callee(call).is_some() && cx.backend_run().is_none_or(|run| run.was_given(symbol));
     let pass = call.instruction.and_then(|at| cx.compilation.history?.author(at));
     let cause = match (is_written, &pass) {
+        _ if is_variable(symbol) && call.function.is_none() => "this module needs the variable",
+        _ if is_variable(symbol) => "this code needs the variable",
         (true, None) => "this code calls",
         (true, Some(_)) => "the optimiser has added a call to",
         (false, _) if call.function.is_none() => "this module needs a call to",
@@ -137,17 +171,19 @@ fn describe<'m>(
     }
     finding.depends_on_backend = !is_written || cx.compilation.stage == Stage::Provisional;
     finding.confirmed = cx.backend_run().is_some() || cx.build.confirm;
-    finding.help = ban.help.clone().or_else(|| help(ban, symbol).map(str::to_owned));
+    finding.help = ban.help.clone().or_else(|| help(cx, ban, symbol).map(str::to_owned));
     finding
 }
 
-fn help(ban: &Ban, symbol: &str) -> Option<&'static str> {
+fn help(cx: &ModuleContext, ban: &Ban, symbol: &str) -> Option<&'static str> {
     let BannedSymbols::Preset(preset) = ban.symbols else { return None };
     Some(match preset {
-        BanPreset::DoublePrecision => {
+        BanPreset::DoublePrecision => rust_or(
+            cx.language(),
+            "use `f32`, and give a constant its type, as in `0.5_f32`",
             "use `float`, with constants such as `0.5f` and functions such as `sqrtf`; \
-             `-Wdouble-promotion` shows where a `float` is widened"
-        }
+             `-Wdouble-promotion` shows where a `float` is widened",
+        ),
         BanPreset::FloatingPoint => "use integers, or fixed-point arithmetic",
         BanPreset::Division64 => "divide narrower integers, or by a constant power of two",
         BanPreset::Linux if HelperKind::of(symbol) == Some(HelperKind::Division128) => {

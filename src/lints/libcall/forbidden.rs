@@ -1,6 +1,7 @@
 use crate::analysis::ModuleContext;
 use crate::analysis::watch::Watch;
 use crate::lints::Findings;
+use crate::lints::spelling::rust_or;
 use crate::llvm::quoted;
 use crate::model::{BlameMethod, Finding, Site};
 
@@ -27,11 +28,37 @@ lint! {
     /// ```sh
     /// irlint --load-pass-plugin=./libfaulty.so --passes='function(add-call<strlen>)' length.ll
     /// ```
+    /// ```text
+    /// length.ll: error: a call to `strlen` was added to `measure`, although its "no-builtins" forbids that [libcall-forbidden]
+    ///  |
+    ///  | %1 = call i64 @strlen(ptr %text)
+    ///  |
+    ///  = note: in `measure`
+    ///  = note: caused by the pass `faulty`
+    ///  = help: make `faulty` check `isLibFuncEmittable` first; until then, mark this function `__attribute__((optnone))`
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed until the link, which fails with "undefined symbol: strlen" if there is no C
+    /// library.
     ///
     /// ## Fix
     ///
-    /// The pass must ask `isLibFuncEmittable` with the function's own `TargetLibraryInfo` before
-    /// it changes anything. Until it does, `__attribute__((optnone))` keeps it off the function.
+    /// The pass must ask `isLibFuncEmittable` with the function's own `TargetLibraryInfo` before it changes
+    /// anything. Until it does, `__attribute__((optnone))` keeps it off the function, unless it is a required
+    /// pass, as this one is. If the program does have the function, the attribute can go.
+    ///
+    /// ```diff
+    /// -define void @measure(ptr %text) "no-builtins" {
+    /// +define void @measure(ptr %text) {
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`BuildLibCalls.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Transforms/Utils/BuildLibCalls.cpp), which defines `isLibFuncEmittable`
     "libcall-forbidden", Error, [History(check)]
 }
 
@@ -48,9 +75,12 @@ fn check(cx: &ModuleContext, history: &Watch, findings: &mut Findings) {
         let (callee, caller) = (&call.callee, quoted(&call.caller));
         let message =
             format!("a call to `{callee}` was added to {caller}, although its \"{attribute}\" forbids that");
-        let help = format!(
-            "make `{pass}` check `isLibFuncEmittable` first; until then, mark this function `__attribute__((optnone))`"
+        let meanwhile = rust_or(
+            cx.language(),
+            "compile this crate with `-Copt-level=0`",
+            "mark this function `__attribute__((optnone))`",
         );
+        let help = format!("make `{pass}` check `isLibFuncEmittable` first; until then, {meanwhile}");
         let site = Site {
             position: call.position.clone(),
             function: Some(call.caller.clone()),

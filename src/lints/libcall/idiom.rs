@@ -33,10 +33,35 @@ lint! {
     /// clang -g -O1 -fno-builtin -c -emit-llvm clear.c
     /// irlint -W libcall-idiom clear.bc
     /// ```
+    /// ```text
+    /// clear.c:3:14: warning: an unguarded pass would turn a loop in `clear` into a call to `memset` [libcall-idiom]
+    ///   |
+    /// 3 |     bytes[i] = 0;
+    ///   |              ^
+    ///   |
+    ///   = note: in `clear`, in clear.bc
+    ///   = help: keep the no-builtin flag on this file, or make an access in the loop `volatile`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing goes wrong with a correct optimiser. With a faulty one, or without the flag, a program that
+    /// has no C library fails with "undefined symbol: memset".
     ///
     /// ## Fix
     ///
     /// None is needed while the flag stays. A `volatile` access keeps the loop under any optimiser.
+    ///
+    /// ```diff
+    /// -void clear(char *bytes, unsigned long size) {
+    /// +void clear(volatile char *bytes, unsigned long size) {
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`LoopIdiomRecognize.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Transforms/Scalar/LoopIdiomRecognize.cpp), the pass that makes such calls
     "libcall-idiom", Allow, [Hazard(check)]
 }
 

@@ -3,10 +3,11 @@ use petgraph::graph::{DiGraph, NodeIndex};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{advice, finding_at};
-use crate::analysis::walk;
+use crate::analysis::{SourceLanguage, walk};
 use crate::facts::Libcalls;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::link::{Link, Program};
+use crate::lints::spelling::no_builtin;
 use crate::lints::{Check, ProgramFindings};
 use crate::llvm::quoted;
 
@@ -36,11 +37,52 @@ lint! {
     /// clang --target=x86_64-linux-gnu -g -O2 -ffreestanding -c -emit-llvm copy.c
     /// irlint copy.bc
     /// ```
+    /// ```text
+    /// copy.c:4:31: error: `memcpy` ends up calling itself: the backend will lower `llvm.memcpy.p0.p0.i64` to a call to `memcpy` [libcall-recursion]
+    ///   |
+    /// 4 |     ((struct chunk *)to)[i] = ((const struct chunk *)from)[i];
+    ///   |                               ^
+    ///   |
+    ///   = note: in `memcpy`, in copy.bc
+    ///   = help: write it as a loop over bytes and compile with `-fno-builtin`; no flag or attribute stops this call for a struct copy or a builtin
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// The program links, and dies when its stack is full.
+    ///
+    /// `main.c`:
+    /// ```c
+    /// void *memcpy(void *, const void *, unsigned long);
+    /// char from[512], to[512];
+    /// int main(void) { memcpy(to, from, sizeof to); }
+    /// ```
+    /// ```sh
+    /// clang -fno-builtin main.c copy.bc && ./a.out
+    /// ```
+    /// ```text
+    /// Segmentation fault
+    /// ```
     ///
     /// ## Fix
     ///
-    /// Compile the function and all its helpers with `-fno-builtin`, and write them without struct
-    /// copies and without the operation that they implement.
+    /// Compile the function and all its helpers with `-fno-builtin`, or in Rust under `#![no_builtins]`.
+    /// That stops only the optimiser, so also write them without struct copies, builtins and the operation
+    /// that they implement.
+    ///
+    /// ```diff
+    /// -  for (unsigned long i = 0; i < size / sizeof(struct chunk); i++)
+    /// -    ((struct chunk *)to)[i] = ((const struct chunk *)from)[i];
+    /// +  for (unsigned long i = 0; i < size; i++)
+    /// +    ((char *)to)[i] = ((const char *)from)[i];
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang's manual page](https://clang.llvm.org/docs/CommandGuide/clang.html), on `-ffreestanding`
+    /// - [`LoopIdiomRecognize.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Transforms/Scalar/LoopIdiomRecognize.cpp), which spares a function only if it has the library's name
     "libcall-recursion", Error, [Emitted(&Check::Program(super::NEEDS, check))]
 }
 
@@ -142,11 +184,9 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
                 let path: Vec<_> = backwards.map(|node| calls.graph[node]).collect();
                 let message =
                     format!("`{0}` ends up calling itself: {1} `{0}`", call.symbol, advice::cause(call));
-                let mut finding = finding_at(call, message).help(help(call));
-                if is_math_namesake(
-                    call,
-                    defined.get(call.symbol.as_str()).is_none_or(|&is_standard| is_standard),
-                ) {
+                let mut finding = finding_at(call, message).help(help(call, program.units[unit].language));
+                // Such a function does not serve as the library's, so it goes wrong only if the program calls it.
+                if is_math(call) && defined.get(call.symbol.as_str()) == Some(&false) {
                     finding = finding.uncertain().note("its signature is not that of the library's function");
                 }
                 findings.add_in(
@@ -158,11 +198,10 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
     }
 }
 
-/// Such a function does not serve as the library's, so it goes wrong only if the program calls it.
-fn is_math_namesake(call: &LibraryCall, has_standard_signature: bool) -> bool {
+/// Whether the backend makes it of an intrinsic that stands for a function of the math library.
+fn is_math(call: &LibraryCall) -> bool {
     let is_from_intrinsic = call.operation.as_ref().is_some_and(|operation| operation.starts_with("llvm."));
-    let is_math = !call.symbol.starts_with('_') && !advice::is_memory_function(&call.symbol);
-    is_from_intrinsic && is_math && !has_standard_signature
+    is_from_intrinsic && !call.symbol.starts_with('_') && !advice::is_memory_function(&call.symbol)
 }
 
 /// `backwards` runs from the last caller to the library function.
@@ -178,15 +217,17 @@ fn describe(backwards: &[&str], symbol: &str) -> String {
     format!("the path is {}", steps.join(" -> "))
 }
 
-fn help(call: &LibraryCall) -> String {
-    match advice::avoid(call) {
+fn help(call: &LibraryCall, language: SourceLanguage) -> String {
+    let rewrite = format!("write `{}` without the operation that it implements", call.symbol);
+    match advice::avoid(call, language) {
         Some(_) if call.origin == CallOrigin::Pass && !call.is_standard => {
             "take \"alloc-variant-zeroed\" off the allocator's declaration in this module".to_owned()
         }
         Some(avoid) => avoid,
-        None => format!(
-            "write `{}` without the operation that it implements, and compile it with `-fno-builtin`",
-            call.symbol
-        ),
+        // An operator becomes this call whatever the flags.
+        None => match no_builtin(language, "-fno-builtin").filter(|_| is_math(call)) {
+            Some(flag) => format!("{rewrite}; if it only calls another library function, {flag}"),
+            None => format!("{rewrite}; no flag stops this call"),
+        },
     }
 }

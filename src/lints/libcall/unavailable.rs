@@ -1,17 +1,21 @@
 use rustc_hash::FxHashSet;
 
 use super::{advice, finding_at};
-use crate::analysis::{HelperKind, ModuleContext};
+use crate::analysis::{HelperKind, ModuleContext, SourceLanguage};
 use crate::backend::Rejection;
 use crate::facts::libcalls::{CallOrigin, LibraryCall};
 use crate::facts::{ConfirmedSymbols, Libcalls, Need, Symbols};
 use crate::link::{Link, MissingSymbol, Program, RealLink};
+use crate::lints::spelling::{keep, rust_or};
 use crate::lints::{Check, ProgramFindings, Rank};
-use crate::llvm::{Attribute, Topic, Type, is_runtime_name};
+use crate::llvm::{Attribute, Topic, Triple, Type, is_runtime_name};
 use crate::model::Finding;
 
 lint! {
     /// A library call, present or about to be emitted, that the target or the program cannot supply.
+    ///
+    /// Nothing in the source names such a function, so the failed link does not show which line needs it,
+    /// or why.
     ///
     /// The backend calls a library for a large copy, a wide division, soft floating point, an
     /// atomic operation, a stack protector or a stack probe. The optimiser adds calls too, such as
@@ -44,11 +48,44 @@ lint! {
     /// clang --target=i386-linux-gnu -g -O2 -ffreestanding -c -emit-llvm days.c
     /// irlint --freestanding days.bc
     /// ```
+    /// ```text
+    /// days.c:1:65: error: the backend will lower `udiv` to a call to `__udivdi3`, which nothing defines [libcall-unavailable]
+    ///   |
+    /// 1 | unsigned long long weeks(unsigned long long days) { return days / 7; }
+    ///   |                                                                 ^
+    ///   |
+    ///   = note: in `weeks`, in days.bc
+    ///   = help: define `__udivdi3`, or link a library that does (try compiler-rt or libgcc) and name it in `--provides`
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc -filetype=obj days.bc && ld.lld -e weeks days.o
+    /// ```
+    /// ```text
+    /// undefined symbol: __udivdi3
+    /// ```
+    ///
+    /// GNU ld says "undefined reference to `__udivdi3'". On BPF the backend says "A call to built-in
+    /// function 'memset' is not supported".
     ///
     /// ## Fix
     ///
-    /// Define the symbol, or link a library that does and name it in `--provides`. Where a flag
-    /// avoids the call, the finding's `help` gives it.
+    /// Define the symbol, or link a library that does and name it in `--provides`. Where a flag avoids the
+    /// call, the finding's `help` gives it. Here a narrower type avoids it.
+    ///
+    /// ```diff
+    /// -unsigned long long weeks(unsigned long long days) { return days / 7; }
+    /// +unsigned weeks(unsigned days) { return days / 7; }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang's manual page](https://clang.llvm.org/docs/CommandGuide/clang.html), on `-ffreestanding`
+    /// - [`RuntimeLibcalls.def`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/include/llvm/IR/RuntimeLibcalls.def), which lists the names that a backend calls
     "libcall-unavailable", Error, [Rejection(Rank::Lowering, describe), Emitted(&Check::Program(NEEDS, check_supply))]
 }
 
@@ -67,10 +104,20 @@ fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Fin
     // The target may have no name for the function.
     let own_name = intrinsic.map_or(operation.opcode_name(), |intrinsic| intrinsic.name());
     let symbol = rejection.diagnostic.quoted_word().unwrap_or(&own_name);
-    let help = if advice::is_memory_function(symbol) {
-        "give it a small constant size, or write it as a loop and compile with `-fno-builtin`"
-    } else {
-        "call a function of your own, or of the device's math library, in its place"
+    let help = match () {
+        () if advice::is_memory_function(symbol) => {
+            format!("give it a small constant size, or {}", advice::write_a_loop(cx.language()))
+        }
+        () if is_math && cx.triple().is_gpu() => {
+            "call a function of your own, or of the device's math library, in its place".to_owned()
+        }
+        () if operation.inputs().chain([*operation]).any(|value| is_float(value.ty())) => {
+            "compute it with integers, or with a floating-point type that this target has".to_owned()
+        }
+        () => format!(
+            "keep to integers of at most 64 bits; if the optimiser has made this of a loop, {} keeps the loop",
+            rust_or(cx.language(), "`black_box` on its counter", "a `volatile` counter")
+        ),
     };
     let message =
         format!("{} has neither an instruction nor a library call for `{symbol}`", cx.triple().text);
@@ -107,7 +154,8 @@ fn check_supply(program: &Program, findings: &mut ProgramFindings) {
                 if let Some((file, architecture)) = options.provided.definer(&call.symbol) {
                     finding = finding.note(format!("{file} defines it, but for {architecture}"));
                 }
-                let mut help = advice::supply(&call.symbol);
+                let triple = Triple::new(&link.platform.triple);
+                let mut help = advice::supply(&call.symbol, options.provided.files_for(&triple));
                 if let Some(pass) = &call.definition_removed_by {
                     finding = finding.note(format!(
                         "the module defined `{}` until `{pass}` removed it as unused",
@@ -117,12 +165,13 @@ fn check_supply(program: &Program, findings: &mut ProgramFindings) {
                 if call.definition_removed_by.is_some()
                     || (facts.get::<Libcalls>().is_linked && call.origin != CallOrigin::Input)
                 {
-                    help += ", and mark a definition in bitcode `__attribute__((used))`";
+                    help += &format!(", and {}", keep(facts.language, "a definition in bitcode"));
                 }
                 findings.add_in(
                     unit,
                     finding.help(
-                        advice::avoid(call).map_or(help.clone(), |avoid| format!("{help}; or {avoid}")),
+                        advice::avoid(call, facts.language)
+                            .map_or(help.clone(), |avoid| format!("{help}; or {avoid}")),
                     ),
                 );
             }
@@ -138,8 +187,8 @@ fn check_real_link(link: &Link, real: &RealLink, findings: &mut ProgramFindings)
             // No change to one line does away with the language's runtime, so its first use is enough.
             let is_of_language =
                 call.origin == CallOrigin::FrontEnd && HelperKind::of(&call.symbol).is_none();
-            if let Some(finding) =
-                describe_missing(call, why).filter(|_| !is_of_language || named.insert(&call.symbol))
+            if let Some(finding) = describe_missing(call, why, real, facts.language)
+                .filter(|_| !is_of_language || named.insert(&call.symbol))
             {
                 findings.add_in(unit, finding);
             }
@@ -148,7 +197,12 @@ fn check_real_link(link: &Link, real: &RealLink, findings: &mut ProgramFindings)
 }
 
 /// None where the linker's own message says all there is to say.
-fn describe_missing(call: &LibraryCall, why: &MissingSymbol) -> Option<Finding> {
+fn describe_missing(
+    call: &LibraryCall,
+    why: &MissingSymbol,
+    real: &RealLink,
+    language: SourceLanguage,
+) -> Option<Finding> {
     let symbol = &call.symbol;
     let (fate, cure) = match why {
         MissingSymbol::Late(member) => (
@@ -165,14 +219,14 @@ fn describe_missing(call: &LibraryCall, why: &MissingSymbol) -> Option<Finding> 
             "name that archive later in the command, or put it in a `--start-group`".to_owned(),
         ),
         MissingSymbol::Undefined => {
-            ("which nothing in this link defines".to_owned(), advice::supply_to_link(symbol))
+            ("which nothing in this link defines".to_owned(), advice::supply_to_link(symbol, &real.files))
         }
         MissingSymbol::Imported => (
             "which this shared library neither defines nor has a library for".to_owned(),
             format!("define `{symbol}` in it, unless whatever loads it does"),
         ),
     };
-    let help = advice::avoid(call).map_or(cure.clone(), |avoid| format!("{cure}; or {avoid}"));
+    let help = advice::avoid(call, language).map_or(cure.clone(), |avoid| format!("{cure}; or {avoid}"));
     let finding = finding_at(call, format!("{} `{symbol}`, {fate}", advice::cause(call))).help(help);
     Some(if matches!(why, MissingSymbol::Imported) {
         finding.uncertain()

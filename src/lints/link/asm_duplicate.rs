@@ -39,11 +39,39 @@ lint! {
     /// clang --target=x86_64-linux-gnu -O2 -flto -c send.c receive.c
     /// irlint --passes='lto<O2>' send.o receive.o
     /// ```
+    /// ```text
+    /// receive.o: error: assembly defines the macro `FENCE_IO` more than once [link-asm-duplicate]
+    ///  |
+    ///  = note: it is in the module assembly of send.o, receive.o
+    ///  = note: LLVM: <inline asm>:6:1: macro 'FENCE_IO' is already defined
+    ///  = help: put it between `.ifndef .LFENCE_IO_defined; .set .LFENCE_IO_defined, 1` and `.endif`, or end each use with `.purgem FENCE_IO`
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// ld.lld -shared send.o receive.o
+    /// ```
+    /// ```text
+    /// macro 'FENCE_IO' is already defined
+    /// ```
     ///
     /// ## Fix
     ///
     /// Guard the definition with `.ifndef` and a symbol of its own, or end the macro's life with
     /// `.purgem` after its use. Give a label a name that no other file has, or use a numeric one.
+    ///
+    /// ```diff
+    /// -__asm__(".macro FENCE_IO\n mfence\n.endm");
+    /// +__asm__(".ifndef .LFENCE_IO_defined; .set .LFENCE_IO_defined, 1\n"
+    /// +        ".macro FENCE_IO\n mfence\n.endm\n.endif");
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`IRMover.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Linker/IRMover.cpp), which appends each module's assembly
     "link-asm-duplicate", Error, [Final(check)]
 }
 

@@ -8,6 +8,7 @@ use crate::backend::{Backend, Extract};
 use crate::facts::{LtoUnit, Need, Side, Symbols, used_statics};
 use crate::link::Program;
 use crate::lints::drop_repeats;
+use crate::lints::spelling::keep;
 use crate::lints::{Findings, ProgramFindings};
 use crate::llvm::{Global, Instruction, quoted};
 use crate::model::{BlameMethod, Finding, Site};
@@ -15,16 +16,17 @@ use crate::model::{BlameMethod, Finding, Site};
 lint! {
     /// A symbol that only assembly names, and that LTO drops, hides or renames.
     ///
-    /// The linker decides what LTO must keep before it has seen the assembly inside functions.
+    /// The linker decides what LTO must keep before it has seen the assembly inside functions. So a program
+    /// that links without LTO fails to link with it, or silently calls the wrong code.
     ///
     /// - A definition that nothing else needs is made local, and then inlined or deleted. The link fails.
     /// - A bitcode member of an archive is not extracted in time, and so is never compiled.
-    /// - Full LTO renames a `static` whose name another file has too, even one marked `used`. The
-    ///   assembly keeps the old name, and so silently gets the other file's symbol.
+    /// - Full LTO renames a `static` whose name another file has too, even one marked `used`. The assembly
+    ///   keeps the old name, and so silently gets the other file's symbol.
     ///
     /// The first two need `--passes='lto<O2>'` or `'thinlto<O2>'`, and the whole program. They are
-    /// warnings, because an option or a script of the linker may keep the symbol, unless a real link
-    /// has failed. A `static` that a pass deletes is reported by `global-dangling-reference`.
+    /// warnings, because an option or a script of the linker may keep the symbol, unless a real link has
+    /// failed. A `static` that a pass deletes is reported by `global-dangling-reference`.
     ///
     /// ## Example
     ///
@@ -41,11 +43,43 @@ lint! {
     /// clang --target=x86_64-linux-gnu -g -O2 -flto -c sched.c trap.c
     /// irlint --passes='lto<O2>' sched.o trap.o
     /// ```
+    /// ```text
+    /// trap.c:1:47: warning: assembly refers to `must_switch`, which LTO drops [link-asm-reference]
+    ///   |
+    /// 1 | __attribute__((naked)) void trap_exit(void) { __asm__("jmp must_switch"); }
+    ///   |                                               ^^^^^^^
+    ///   |
+    ///   = note: in `trap_exit`, in trap.o
+    ///   = note: sched.o defines it, but the linker sees no use that would keep it
+    ///   = note: caused by the pass `globaldce`
+    ///   = help: mark its definition `__attribute__((used))`, or pass it to the assembly as an operand
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// ld.lld sched.o trap.o
+    /// ```
+    /// ```text
+    /// undefined symbol: must_switch
+    /// ```
     ///
     /// ## Fix
     ///
     /// Pass the symbol to the assembly as an operand, or mark its definition
     /// `__attribute__((used))`. Give a `static` a name that no other file has.
+    ///
+    /// ```diff
+    /// -int must_switch(void) { return 1; }
+    /// +__attribute__((used)) int must_switch(void) { return 1; }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, the `llvm.used` global variable](https://llvm.org/docs/LangRef.html#gv-llvmused)
+    /// - [`IRMover.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Linker/IRMover.cpp), which renames the second `static`
     "link-asm-reference", Error,
     [Module(check_dropped), Program(NEEDS, check_renamed), Module(check_renamed_in_linker), Review(replace_vaguer)]
 }
@@ -102,7 +136,7 @@ fn describe<'m>(cx: &ModuleContext<'m>, name: &str, call: Option<Instruction<'m>
         Some(file) => (
             "LTO drops",
             format!("{file} defines it, but the linker sees no use that would keep it"),
-            format!("mark its definition `__attribute__((used))`, or {AS_OPERAND}"),
+            format!("{}, or {AS_OPERAND}", keep(cx.language(), "its definition")),
         ),
         None => (
             "LTO never compiles",

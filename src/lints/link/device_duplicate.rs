@@ -32,13 +32,38 @@ lint! {
     /// __attribute__((device)) int second_count;
     /// ```
     /// ```sh
-    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -fgpu-rdc -c first.hip second.hip
+    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -fgpu-rdc -fPIC -c first.hip second.hip
     /// irlint first.o second.o
+    /// ```
+    /// ```text
+    /// second.o(gfx90a): warning: the device link for gfx90a has two definitions of `widen(short)`, here and in first.o(gfx90a) [link-device-duplicate]
+    ///  |
+    ///  = help: make it `inline` or `static`, or define it in only one file
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// clang --offload-arch=gfx90a -nogpulib -no-hip-rt -fgpu-rdc --hip-link -shared first.o second.o
+    /// ```
+    /// ```text
+    /// duplicate symbol: widen(short)
     /// ```
     ///
     /// ## Fix
     ///
     /// Make it `inline` or `static`, or define it in one file and declare it in the header.
+    ///
+    /// ```diff
+    /// -__attribute__((device)) int widen(short value) { return value; }
+    /// +__attribute__((device)) inline int widen(short value) { return value; }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang, HIP Support](https://clang.llvm.org/docs/HIPSupport.html), on `-fgpu-rdc`
     "link-device-duplicate", Error, [Program(LINK_NEEDS, check)]
 }
 

@@ -41,11 +41,43 @@ lint! {
     /// clang $hip --cuda-device-only --no-gpu-bundle-output report.hip -o device.bc
     /// irlint host.bc device.bc
     /// ```
+    /// ```text
+    /// report.hip:2: error: device code for the amdgcn device uses `cycle_count`, which its link does not define [link-device-undefined]
+    ///   |
+    /// 2 | __attribute__((device)) int *watched = &cycle_count;
+    ///   | ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+    ///   |
+    ///   = note: in device.bc
+    ///   = note: without `-fgpu-rdc`, each file's device code is linked by itself
+    ///   = help: define it in this file, or compile all files with `-fgpu-rdc`
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -c report.hip
+    /// ```
+    /// ```text
+    /// undefined protected symbol: cycle_count
+    /// ```
+    ///
+    /// For CUDA, ptxas says "Unresolved extern function" and nvlink says "Undefined reference to".
     ///
     /// ## Fix
     ///
     /// Define the symbol for the device, and compile all files with `-fgpu-rdc` if it is in another.
     /// Link the device's build of a library, and name that in `--provides`.
+    ///
+    /// ```diff
+    /// -extern __attribute__((device)) int cycle_count;
+    /// +__attribute__((device)) int cycle_count;
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang, HIP Support](https://clang.llvm.org/docs/HIPSupport.html), on `-fgpu-rdc`
     "link-device-undefined", Error, [Program(LINK_NEEDS, check), Review(yield_to_others)]
 }
 

@@ -33,10 +33,36 @@ lint! {
     /// clang --target=x86_64-linux-gnu -flto -c wide.c
     /// irlint --passes='lto<O2>' narrow.o wide.o
     /// ```
+    /// ```text
+    /// wide.o: error: the module flag `wchar_size` is 4 in this file, and 2 in narrow.o [link-flag-conflict]
+    ///  |
+    ///  = note: LLVM refuses to join modules whose flags conflict
+    ///  = help: compile both files with the same `-fshort-wchar`, or keep one of them out of LTO
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// ld.lld -shared narrow.o wide.o
+    /// ```
+    /// ```text
+    /// linking module flags 'wchar_size': IDs have conflicting values
+    /// ```
     ///
     /// ## Fix
     ///
     /// Compile all files with the same option, or compile the odd one without `-flto`.
+    ///
+    /// ```diff
+    /// -clang --target=x86_64-linux-gnu -flto -fshort-wchar -c narrow.c
+    /// +clang --target=x86_64-linux-gnu -flto -c narrow.c
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Module Flags Metadata](https://llvm.org/docs/LangRef.html#module-flags-metadata)
     "link-flag-conflict", Error, [Program(NEEDS, check)]
 }
 

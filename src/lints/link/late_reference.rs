@@ -12,17 +12,17 @@ use crate::model::{BlameMethod, Finding};
 lint! {
     /// A reference that comes after LTO has decided against the bitcode that defines its symbol.
     ///
-    /// The optimiser and the backend add calls, such as `puts` for a `printf`, or a helper for a
-    /// division. Such a call may also extract machine code from an archive, which has references of its
-    /// own. By then it is too late for bitcode:
+    /// The optimiser and the backend add calls, such as `puts` for a `printf`, or a helper for a division.
+    /// Such a call may also extract machine code from an archive, which has references of its own. By then
+    /// it is too late for bitcode, so the link fails or the program crashes.
     ///
     /// - A definition that took part in LTO has been dropped as unused, or made local. The link fails.
-    /// - A bitcode member that was not extracted is never compiled. lld may even finish the link,
-    ///   with a call that goes nowhere.
+    /// - A bitcode member that was not extracted is never compiled. lld may even finish the link, with a
+    ///   call that goes nowhere.
     ///
     /// The lint needs `--passes='lto<O2>'` or `'thinlto<O2>'` and the whole program, with its archives
-    /// among the inputs. It is a warning, because an option or a script of the linker may keep the
-    /// symbol. Under `--wrap` the real link tells, and it is an error.
+    /// among the inputs. It is a warning, because an option or a script of the linker may keep the symbol.
+    /// Under `--wrap`, irlint sees the result of the real link, and it is an error.
     ///
     /// ## Example
     ///
@@ -43,14 +43,46 @@ lint! {
     /// ```sh
     /// clang --target=x86_64-linux-gnu -g -O2 -flto -c app.c divide.c
     /// clang --target=x86_64-linux-gnu -O2 -c helper.c
-    /// llvm-ar rc librt.a helper.o divide.o
-    /// irlint --passes='lto<O2>' app.o librt.a
+    /// llvm-ar rc librt.a helper.o
+    /// irlint --passes='lto<O2>' app.o divide.o librt.a
+    /// ```
+    /// ```text
+    /// app.c:2:27: warning: the backend will lower `udiv` to a call to `__udivti3`, and that, in librt.a(helper.o), needs `divide`, which LTO has dropped [link-late-reference]
+    ///   |
+    /// 2 | void _start(void) { ticks /= rate; }
+    ///   |                           ^^
+    ///   |
+    ///   = note: in `_start`, in app.o
+    ///   = note: divide.o defines `divide`, but nothing needed it when LTO began
+    ///   = help: compile its definition without `-flto`, or mark it `__attribute__((used))`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// ld.lld app.o divide.o librt.a
+    /// ```
+    /// ```text
+    /// undefined symbol: divide
     /// ```
     ///
     /// ## Fix
     ///
     /// Compile the definition without `-flto`. Or keep it: mark it `__attribute__((used))`, and link
     /// with `-u NAME` if it is in an archive.
+    ///
+    /// ```diff
+    /// -clang --target=x86_64-linux-gnu -g -O2 -flto -c app.c divide.c
+    /// -clang --target=x86_64-linux-gnu -O2 -c helper.c
+    /// +clang --target=x86_64-linux-gnu -g -O2 -flto -c app.c
+    /// +clang --target=x86_64-linux-gnu -O2 -c helper.c divide.c
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`Driver.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/lld/ELF/Driver.cpp), whose `handleLibcall` extracts only the library functions themselves before LTO
     "link-late-reference", Error, [Emitted(&Check::Program(NEEDS, check)), Review(replace_vaguer)]
 }
 

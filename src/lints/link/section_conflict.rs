@@ -15,6 +15,9 @@ use crate::model::{BlameMethod, Finding, Site, list_some};
 lint! {
     /// One section that is asked to be of two kinds.
     ///
+    /// A section has one set of flags, so the link fails, or one of its members silently ends up in the
+    /// wrong kind of memory.
+    ///
     /// - A thread-local variable shares a named ELF section with something that is not thread-local.
     ///   lld refuses the link. GNU ld makes the whole section thread-local, so this is a warning.
     ///   A thread-local in `.data` or `.bss`, and a plain variable in `.tdata`, are reported too.
@@ -36,10 +39,45 @@ lint! {
     /// clang --target=x86_64-linux-gnu -g -c -emit-llvm knobs.c
     /// irlint knobs.bc
     /// ```
+    /// ```text
+    /// knobs.c:2: warning: the thread-local `own_knob` shares the section `knobs` with `shared_knob`, which is not thread-local [link-section-conflict]
+    ///   |
+    /// 2 | __attribute__((section("knobs"))) _Thread_local int own_knob = 4;
+    ///   | ^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^^
+    ///   |
+    ///  ::: knobs.c:1:1
+    ///   |
+    /// 1 | __attribute__((section("knobs"))) int shared_knob = 3;
+    ///   | ------------------------------------------------------ this is not thread-local
+    ///   |
+    ///   = note: in knobs.bc
+    ///   = note: lld refuses to join them, and GNU ld makes the whole section thread-local
+    ///   = help: give the thread-local variable a section of its own, or none
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc -filetype=obj knobs.bc && ld.lld -e 0 knobs.o
+    /// ```
+    /// ```text
+    /// incompatible section flags for knobs
+    /// ```
     ///
     /// ## Fix
     ///
     /// Give each kind a section of its own, or write the same flags everywhere.
+    ///
+    /// ```diff
+    /// -__attribute__((section("knobs"))) _Thread_local int own_knob = 4;
+    /// +_Thread_local int own_knob = 4;
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`OutputSections.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/lld/ELF/OutputSections.cpp), which refuses to join them
     "link-section-conflict", Error,
     [Program(NEEDS, check_thread_locals), Final(check_assembly), Module(check_coff)]
 }

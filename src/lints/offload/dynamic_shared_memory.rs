@@ -31,15 +31,44 @@ lint! {
     /// ```
     /// ```sh
     /// touch empty
-    /// clang --offload-arch=sm_80 -nogpulib -nogpuinc -w -O2 -c -emit-llvm --cuda-host-only \
+    /// clang --offload-arch=sm_80 -nogpulib -nogpuinc -g -w -O2 -c -emit-llvm --cuda-host-only \
     ///   -Xclang -fcuda-include-gpubinary -Xclang empty sort.cu -o sort.bc
     /// irlint sort.bc
+    /// ```
+    /// ```text
+    /// sort.cu:6:29: warning: a launch of `sort(int*)` asks for 65536 bytes of dynamic shared memory, but may have only 49152 [offload-dynamic-shared-memory]
+    ///   |
+    /// 6 | void start(int *keys) { sort<<<dim3{1, 1, 1}, dim3{256, 1, 1}, 64 * 1024>>>(keys); }
+    ///   |                             ^^^
+    ///   |
+    ///   = note: in `start(int*)`, in sort.bc
+    ///   = help: before the launch, call `cudaFuncSetAttribute((const void *)sort, cudaFuncAttributeMaxDynamicSharedMemorySize, 65536)`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// The kernel does not run, and nothing is printed. A program that asks `cudaGetLastError` gets this
+    /// text:
+    /// ```text
+    /// invalid argument
     /// ```
     ///
     /// ## Fix
     ///
     /// Call `cudaFuncSetAttribute` with `cudaFuncAttributeMaxDynamicSharedMemorySize` before the launch, or use
     /// a smaller tile.
+    ///
+    /// ```diff
+    /// -void start(int *keys) { sort<<<dim3{1, 1, 1}, dim3{256, 1, 1}, 64 * 1024>>>(keys); }
+    /// +void start(int *keys) { sort<<<dim3{1, 1, 1}, dim3{256, 1, 1}, 48 * 1024>>>(keys); }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - NVIDIA's `cuda_runtime_api.h`, on `cudaFuncSetAttribute`
+    /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
     "offload-dynamic-shared-memory", Warning, [Program(NEEDS, check)]
 }
 

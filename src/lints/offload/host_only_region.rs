@@ -37,10 +37,32 @@ lint! {
     /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c scale.c
     /// irlint fill.o scale.o
     /// ```
+    /// ```text
+    /// fill.o: warning: the target region at line 2 of `fill` runs on the host, because its file was compiled without offloading [offload-host-only-region]
+    ///  |
+    ///  = note: in `fill`
+    ///  = note: scale.o has code for a device
+    ///  = help: compile this file with the same `--offload-arch` or `-fopenmp-targets` as the others
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The program gives wrong results, or is only slow.
     ///
     /// ## Fix
     ///
     /// Compile every file that has target regions with the same `--offload-arch` or `-fopenmp-targets`.
+    ///
+    /// ```diff
+    /// -clang -fopenmp -c fill.c
+    /// +clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c fill.c
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
     "offload-host-only-region", Warning, [Program(NEEDS, check)]
 }
 

@@ -34,10 +34,43 @@ lint! {
     /// clang -g -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -flto -c field.c
     /// irlint field.o
     /// ```
+    /// ```text
+    /// field.c:5:1: warning: this kernel follows `f.v`, which still points at the host's memory [offload-host-pointer]
+    ///   |
+    /// 5 | #pragma omp target map(tofrom : f)
+    ///   | ^^^^^^^
+    ///   |
+    ///  ::: field.c:6:40
+    ///   |
+    /// 6 |   for (int i = 0; i < f.n; i++) f.v[i] = i;
+    ///   |                                        - the kernel uses it here
+    ///   |
+    ///   = note: in `main`, in field.o
+    ///   = help: add `map(tofrom: f.v[0:LENGTH])`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// On an NVIDIA GPU the runtime aborts the program, and names neither the pointer nor the line.
+    /// ```text
+    /// an illegal memory access was encountered
+    /// ```
     ///
     /// ## Fix
     ///
-    /// Map what the pointer points to, here with `map(tofrom: f.v[0:64])`.
+    /// Map what the pointer points to.
+    ///
+    /// ```diff
+    /// -#pragma omp target map(tofrom : f)
+    /// +#pragma omp target map(tofrom : f, f.v[0 : 64])
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [OpenMP 5.0, Data-Mapping Attribute Rules](https://www.openmp.org/spec-html/5.0/openmpsu109.html)
+    /// - [OpenMP 5.2, Device Data Environments](https://www.openmp.org/spec-html/5.2/openmpsu10.html)
     "offload-host-pointer", Warning, [Program(NEEDS, check), Review(yield_to_causes)]
 }
 

@@ -26,10 +26,34 @@ lint! {
     /// clang -g -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -flto -c scale.c
     /// irlint -W offload-idle-update scale.o
     /// ```
+    /// ```text
+    /// scale.c:4:1: warning: this `target update` does nothing, because its section of `scale` is not mapped [offload-idle-update]
+    ///   |
+    /// 4 | #pragma omp target update to(scale)
+    ///   | ^^^^^^^
+    ///   |
+    ///   = note: in `main`, in scale.o
+    ///   = help: add `target enter data map(alloc: scale)` before it
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed, and nothing is copied.
     ///
     /// ## Fix
     ///
     /// Map the data first, or declare the variable target. If nothing needs the update, remove it.
+    ///
+    /// ```diff
+    /// +#pragma omp target enter data map(alloc : scale)
+    ///  #pragma omp target update to(scale)
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`omptarget.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/offload/src/omptarget.cpp), where such an update "becomes a noop"
     "offload-idle-update", Allow, [Program(NEEDS, check)]
 }
 

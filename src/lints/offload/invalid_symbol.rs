@@ -24,13 +24,42 @@ lint! {
     /// void upload() { hipMemcpyToSymbol(host_weights, weights, sizeof weights); }
     /// ```
     /// ```sh
-    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -c -emit-llvm --cuda-host-only upload.hip -o upload.bc
+    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -g -c -emit-llvm --cuda-host-only upload.hip -o upload.bc
     /// irlint upload.bc
+    /// ```
+    /// ```text
+    /// upload.hip:4:17: warning: `hipMemcpyToSymbol` gets `host_weights` as its symbol, which is a variable of the host [offload-invalid-symbol]
+    ///   |
+    /// 4 | void upload() { hipMemcpyToSymbol(host_weights, weights, sizeof weights); }
+    ///   |                 ^^^^^^^^^^^^^^^^^
+    ///   |
+    ///   = note: in `upload()`, in upload.bc
+    ///   = help: pass a variable that is declared `__device__` or `__constant__`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is copied, and nothing is printed. With CUDA, a program that looks at the result gets this
+    /// text:
+    /// ```text
+    /// invalid device symbol
     /// ```
     ///
     /// ## Fix
     ///
     /// Pass the device variable itself. To copy a part of it, use the function's offset.
+    ///
+    /// ```diff
+    /// -void upload() { hipMemcpyToSymbol(host_weights, weights, sizeof weights); }
+    /// +void upload() { hipMemcpyToSymbol(weights, host_weights, sizeof weights); }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - NVIDIA's `driver_types.h`, on `cudaErrorInvalidSymbol`
+    /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
     "offload-invalid-symbol", Warning, [Program(NEEDS, check)]
 }
 

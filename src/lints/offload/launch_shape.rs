@@ -28,13 +28,42 @@ lint! {
     /// void start(float *cells) { fill<<<dim3{1, 1, 1}, dim3{64, 32, 1}>>>(cells); }
     /// ```
     /// ```sh
-    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -O2 -c -emit-llvm --cuda-host-only fill.hip -o fill.bc
+    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -g -O2 -c -emit-llvm --cuda-host-only fill.hip -o fill.bc
     /// irlint fill.bc
+    /// ```
+    /// ```text
+    /// fill.hip:5:32: warning: `fill(float*)` is launched with 2048 threads in a block, but a GPU has at most 1024 [offload-launch-shape]
+    ///   |
+    /// 5 | void start(float *cells) { fill<<<dim3{1, 1, 1}, dim3{64, 32, 1}>>>(cells); }
+    ///   |                                ^^^
+    ///   |
+    ///   = note: in `start(float*)`, in fill.bc
+    ///   = help: launch more blocks, with at most 1024 threads in each
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// The kernel does not run, and nothing is printed. With CUDA, a program that asks `cudaGetLastError`
+    /// gets this text:
+    /// ```text
+    /// invalid configuration argument
     /// ```
     ///
     /// ## Fix
     ///
     /// Launch more blocks with fewer threads in each, or raise the kernel's `__launch_bounds__`.
+    ///
+    /// ```diff
+    /// -void start(float *cells) { fill<<<dim3{1, 1, 1}, dim3{64, 32, 1}>>>(cells); }
+    /// +void start(float *cells) { fill<<<dim3{1, 2, 1}, dim3{64, 16, 1}>>>(cells); }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - NVIDIA's `driver_types.h`, on `cudaErrorInvalidConfiguration`
+    /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
     "offload-launch-shape", Warning, [Program(NEEDS, check)]
 }
 

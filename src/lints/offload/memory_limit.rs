@@ -33,11 +33,37 @@ lint! {
     /// ```sh
     /// irlint tables.ll
     /// ```
+    /// ```text
+    /// tables.ll: error: the `__constant__` variables need 80000 bytes, but the nvptx64 device allows 65536 [offload-memory-limit]
+    ///  |
+    ///  = note: the largest: `sines` (40000 bytes), `cosines` (40000 bytes)
+    ///  = help: make the largest `__device__`
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// llc -mcpu=sm_80 tables.ll -o tables.ptx && ptxas -arch=sm_80 tables.ptx
+    /// ```
+    /// ```text
+    /// uses too much global constant data
+    /// ```
     ///
     /// ## Fix
     ///
     /// Make a large tile dynamic shared memory, and raise the kernel's limit for that. Make a large table
     /// `__device__`. Pass a large structure by a pointer to device memory.
+    ///
+    /// ```diff
+    /// -@cosines = addrspace(4) global [10000 x float] zeroinitializer
+    /// +@cosines = addrspace(1) global [10000 x float] zeroinitializer
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - The answers of ptxas and nvlink at each limit, which the tests in `ir-tests/cuda/` check
     "offload-memory-limit", Error, [Program(LINK_NEEDS, check)]
 }
 

@@ -42,11 +42,36 @@ lint! {
     /// clang $gpu --offload-host-only -DCOUNT tile.c -o host.bc
     /// irlint host.bc device.bc
     /// ```
+    /// ```text
+    /// device.bc: error: the host registers `launch_count`, but the amdgcn device does not define it [offload-missing-symbol]
+    ///  |
+    ///  = help: build both sides from the same source, with the same macros; if an optimiser dropped it, mark it `__attribute__((used))`
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// The runtime prints one of these lines as the program starts. After the first, it goes on.
+    /// ```text
+    /// Failed to load symbol launch_count
+    /// Failed to load kernel
+    /// ```
     ///
     /// ## Fix
     ///
     /// Build both sides from the same source with the same macros, and keep the symbol exported
     /// through every step that follows. Make a variable `static` if the host has no use for it.
+    ///
+    /// ```diff
+    /// -clang $gpu --offload-device-only tile.c -o device.bc
+    /// +clang $gpu --offload-device-only -DCOUNT tile.c -o device.bc
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
+    /// - [`omptarget.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/offload/src/omptarget.cpp), which looks each entry up
     "offload-missing-symbol", Error, [Program(NEEDS, check)]
 }
 

@@ -7,7 +7,9 @@ use crate::model::Finding;
 lint! {
     /// A clause says `present` of data that is not mapped, or not all of it.
     ///
-    /// The runtime aborts when it gets there. [Mapped data](../mapping.md) says what is followed.
+    /// The runtime aborts the program when it gets there, which may be late in a long run.
+    ///
+    /// [Mapped data](../mapping.md) says what is followed.
     ///
     /// ## Example
     ///
@@ -23,10 +25,40 @@ lint! {
     /// clang -g -fopenmp -fopenmp-version=51 --offload-arch=gfx90a -nogpulib -nogpuinc -flto -c grid.c
     /// irlint grid.o
     /// ```
+    /// ```text
+    /// grid.c:3:1: warning: this says `present` of `grid`, but that is not mapped, so the runtime aborts [offload-not-present]
+    ///   |
+    /// 3 | #pragma omp target map(present, alloc : grid)
+    ///   | ^^^^^^^
+    ///   |
+    ///   = note: in `main`, in grid.o
+    ///   = help: add `target enter data map(to: grid)` before it
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Here the host stands in as the device.
+    /// ```sh
+    /// clang -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu grid.c && ./a.out
+    /// ```
+    /// ```text
+    /// device mapping required by 'present' map type modifier does not exist for host address
+    /// ```
     ///
     /// ## Fix
     ///
-    /// Map the data first, here with `#pragma omp target enter data map(to: grid)`.
+    /// Map the data first.
+    ///
+    /// ```diff
+    /// +#pragma omp target enter data map(to : grid)
+    ///  #pragma omp target map(present, alloc : grid)
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`omptarget.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/offload/src/omptarget.cpp), which aborts the program
     "offload-not-present", Warning, [Program(NEEDS, check)]
 }
 

@@ -37,10 +37,53 @@ lint! {
     /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c drag.c
     /// irlint drag.o
     /// ```
+    /// ```text
+    /// drag.c:1:8: warning: declaration is not declared in any declare target region [-Wopenmp-target]
+    ///     1 | double drag = 0.5;
+    ///       |        ^
+    /// drag.c:3:46: note: used here
+    ///     3 | double slowed(double speed) { return speed * drag; }
+    ///       |                                              ^~~~
+    /// 1 warning generated.
+    /// drag.c:1:8: warning: declaration is not declared in any declare target region [-Wopenmp-target]
+    ///     1 | double drag = 0.5;
+    ///       |        ^
+    /// drag.c:3:46: note: used here
+    ///     3 | double slowed(double speed) { return speed * drag; }
+    ///       |                                              ^~~~
+    /// 1 warning generated.
+    /// drag.o(gfx90a): error: device code for gfx90a uses `drag`, but only the host defines it, in drag.o [offload-one-sided-variable]
+    ///  |
+    ///  = note: in `slowed`
+    ///  = note: call path: the target region at line 6 of `step` -> `slowed`
+    ///  = help: declare it target in the file that defines it (`__device__` in CUDA and HIP), and compile that file for the device
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Here the host stands in as the device.
+    /// ```sh
+    /// clang -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu -fPIC -shared drag.c
+    /// ```
+    /// ```text
+    /// undefined reference to `drag'
+    /// ```
     ///
     /// ## Fix
     ///
     /// Declare it target, for both sides, in the file that defines it.
+    ///
+    /// ```diff
+    /// -double drag = 0.5;
+    ///  #pragma omp begin declare target
+    /// +double drag = 0.5;
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
     "offload-one-sided-variable", Error, [Program(NEEDS, check_device_uses), Program(NEEDS, check_host_uses)]
 }
 

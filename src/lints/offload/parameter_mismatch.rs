@@ -36,10 +36,32 @@ lint! {
     /// clang $hip --cuda-device-only --no-gpu-bundle-output step.hip -o device.bc
     /// irlint host.bc device.bc
     /// ```
+    /// ```text
+    /// host.bc: warning: parameter 1 of `advance(Step, float*)` is 16 bytes on the host, 4 on gfx90a [offload-parameter-mismatch]
+    ///  |
+    ///  = help: give its type the same members on both sides, with none that depends on the target
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The kernel takes a part of the label's address for the length.
     ///
     /// ## Fix
     ///
     /// Give the type the same members on both sides.
+    ///
+    /// ```diff
+    /// -#ifndef __HIP_DEVICE_COMPILE__
+    ///    const char *label;
+    /// -#endif
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LLVM, Compiling CUDA with clang](https://llvm.org/docs/CompileCudaWithLLVM.html), on the two compiles and `__CUDA_ARCH__`
+    /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
     "offload-parameter-mismatch", Warning, [Program(NEEDS, check)]
 }
 

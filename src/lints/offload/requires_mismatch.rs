@@ -36,10 +36,30 @@ lint! {
     /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c shared.c plain.c
     /// irlint shared.o plain.o
     /// ```
+    /// ```text
+    /// plain.o: error: shared.o requires unified shared memory, but this file, which has device code too, does not [offload-requires-mismatch]
+    ///  |
+    ///  = help: put `#pragma omp requires unified_shared_memory` in every file with device code, or in none
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// LLVM 22's runtime prints nothing, and the program gets wrong results or crashes.
     ///
     /// ## Fix
     ///
     /// Put the directive in a header that every such file includes.
+    ///
+    /// ```diff
+    /// +#pragma omp requires unified_shared_memory
+    ///  #pragma omp begin declare target
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [OpenMP 5.2, Device Data Environments](https://www.openmp.org/spec-html/5.2/openmpsu10.html)
     "offload-requires-mismatch", Error, [Program(NEEDS, check)]
 }
 

@@ -7,6 +7,9 @@ use crate::model::Finding;
 lint! {
     /// An array section is shorter than what a kernel uses, or longer than its allocation or its mapping.
     ///
+    /// A section says exactly which bytes exist on the device, and the runtime checks no access against it.
+    /// So a wrong one corrupts memory without a word, or aborts the program.
+    ///
     /// - A kernel that goes past its section reads or overwrites other device memory.
     /// - A transfer that goes past the allocation does the same to the host's memory.
     /// - A section that extends one which is already mapped makes the runtime abort.
@@ -28,10 +31,44 @@ lint! {
     /// clang -g -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -flto -c half.c
     /// irlint half.o
     /// ```
+    /// ```text
+    /// half.c:3:1: warning: this kernel writes outside the mapped section of `a` [offload-section-bounds]
+    ///   |
+    /// 3 | #pragma omp target map(from : a[0 : n / 2])
+    ///   | ^^^^^^^
+    ///   |
+    ///  ::: half.c:4:36
+    ///   |
+    /// 4 |   for (int i = 0; i < n; i++) a[i] = i;
+    ///   |                                    - this is the access
+    ///   |
+    ///   = note: in `fill`, in half.o
+    ///   = note: it is mapped by `map(from: a[0:n / 2])`
+    ///   = help: map all that the kernel uses, as `a`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// For the first two, nothing is printed. For the third, the runtime says this:
+    /// ```text
+    /// explicit extension not allowed
+    /// ```
     ///
     /// ## Fix
     ///
     /// Correct the section. Its second number is a length, not an end, and counts elements, not bytes.
+    ///
+    /// ```diff
+    /// -#pragma omp target map(from : a[0 : n / 2])
+    /// +#pragma omp target map(from : a[0 : n])
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [OpenMP 5.0, Data-Mapping Attribute Rules](https://www.openmp.org/spec-html/5.0/openmpsu109.html)
+    /// - [`Mapping.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/offload/src/OpenMP/Mapping.cpp), which refuses to extend a mapping
     "offload-section-bounds", Warning, [Program(NEEDS, check), Review(yield_to_causes)]
 }
 

@@ -25,13 +25,48 @@ lint! {
     /// void start() { step<<<dim3{1, 1, 1}, dim3{1, 1, 1}>>>(state); }
     /// ```
     /// ```sh
-    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -c -emit-llvm --cuda-host-only step.hip -o step.bc
+    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -g -c -emit-llvm --cuda-host-only step.hip -o step.bc
     /// irlint step.bc
+    /// ```
+    /// ```text
+    /// step.hip:6:20: warning: `step(float*)` is given the host's address of the device variable `state` [offload-shadow-address]
+    ///   |
+    /// 6 | void start() { step<<<dim3{1, 1, 1}, dim3{1, 1, 1}>>>(state); }
+    ///   |                    ^^^
+    ///   |
+    ///  ::: step.hip:4:1
+    ///   |
+    /// 4 | __attribute__((device)) float state[64];
+    ///   | ---------------------------------------- the variable
+    ///   |
+    ///   = note: in `start()`, in step.bc
+    ///   = help: pass what `hipGetSymbolAddress` gives, or let the kernel name the variable
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// With CUDA, the next call that waits for the kernel fails with this text:
+    /// ```text
+    /// an illegal memory access was encountered
     /// ```
     ///
     /// ## Fix
     ///
     /// Pass what `cudaGetSymbolAddress` or `hipGetSymbolAddress` gives, or let the kernel name the variable.
+    ///
+    /// ```diff
+    /// -__attribute__((global)) void step(float *cells) { *cells += 1; }
+    /// -void start() { step<<<dim3{1, 1, 1}, dim3{1, 1, 1}>>>(state); }
+    /// +__attribute__((global)) void step() { *state += 1; }
+    /// +void start() { step<<<dim3{1, 1, 1}, dim3{1, 1, 1}>>>(); }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - NVIDIA's `driver_types.h`, on `cudaErrorIllegalAddress`
+    /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
     "offload-shadow-address", Warning, [Program(NEEDS, check)]
 }
 

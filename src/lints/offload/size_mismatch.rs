@@ -36,11 +36,38 @@ lint! {
     /// clang -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -c weights.c
     /// irlint weights.o
     /// ```
+    /// ```text
+    /// weights.o(gfx90a): error: `weights` is 48 bytes on the host, 24 on gfx90a [offload-size-mismatch]
+    ///  |
+    ///  = help: give it a type and a length that do not depend on the target or on a macro that only one side has, and rebuild both sides
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// On a GPU, OpenMP's runtime prints this as the program starts, though the symbol is there:
+    /// ```text
+    /// Failed to load symbol weights
+    /// ```
     ///
     /// ## Fix
     ///
     /// Declare the variable once, in a header, with a type and a length that do not depend on the
     /// target.
+    ///
+    /// ```diff
+    /// -#ifdef __AMDGCN__
+    /// -typedef float real;
+    /// -#else
+    ///  typedef double real;
+    /// -#endif
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
+    /// - [`omptarget.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/offload/src/omptarget.cpp), which prints the message
     "offload-size-mismatch", Error, [Program(NEEDS, check_images), Program(NEEDS, check_hosts), Program(NEEDS, check_transfers)]
 }
 

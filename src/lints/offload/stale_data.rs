@@ -7,17 +7,21 @@ use crate::model::Finding;
 lint! {
     /// One side of an OpenMP program reads data that the other has changed, with no transfer between.
     ///
-    /// The program runs on, with the old value. These are the usual causes:
+    /// The program runs on with the old value, and nothing tells of it. These are the usual causes.
     ///
-    /// - A kernel's result is mapped `to` only, or its `exit data` says `release` where it should say `from`.
+    /// - A kernel's result is mapped `to` only, or its `exit data` says `release` where it should say
+    ///   `from`.
     /// - A `target update` is missing inside a data region. A `map` on the kernel does not make up for it,
     ///   because the runtime copies nothing that is already present, unless the clause says `always`.
-    /// - The data is a `declare target` variable, which is always present. If it is a pointer, it is never attached.
-    /// - The result is a scalar that no clause names. That is `firstprivate`, so the kernel sets only its own copy.
+    /// - The data is a `declare target` variable, which is always present. If it is a pointer, it is never
+    ///   attached.
+    /// - The result is a scalar that no clause names. That is `firstprivate`, so the kernel sets only its
+    ///   own copy.
     ///
-    /// Once a mapping has ended, the old value counts as wanted if a `target update` has fetched it, or if the host
-    /// updates it in place, as a reference version of the kernel does. Any other read of it is reported, even one that
-    /// is meant. [Mapped data](../mapping.md) says what is followed.
+    /// Once a mapping has ended, the host may want its old value. irlint assumes so if a `target update`
+    /// has fetched the data, or if the host updates it in place, as a reference version of the kernel does.
+    /// Any other read of it is reported, even one that is meant. [Mapped data](../mapping.md) says what is
+    /// followed.
     ///
     /// ## Example
     ///
@@ -37,10 +41,48 @@ lint! {
     /// clang -g -fopenmp -fopenmp-version=52 --offload-arch=gfx90a -nogpulib -nogpuinc -flto -c step.c
     /// irlint step.o
     /// ```
+    /// ```text
+    /// step.c:6:1: warning: this kernel reads `time_step`, but the host has changed that since the last transfer [offload-stale-data]
+    ///   |
+    /// 6 | #pragma omp target map(from : seen)
+    ///   | ^^^^^^^
+    ///   |
+    ///  ::: step.c:5:13
+    ///   |
+    /// 5 |   time_step = 0.25;
+    ///   |             - the host writes it here
+    ///   |
+    ///  ::: step.c:7:10
+    ///   |
+    /// 7 |   seen = time_step;
+    ///   |          --------- the kernel reads it here
+    ///   |
+    ///   = note: in `main`, in step.o
+    ///   = help: add `target update to(time_step)` before the kernel
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The kernel reads 0, and the program exits with 1. Here the host stands in as the
+    /// device.
+    /// ```sh
+    /// clang -fopenmp -fopenmp-version=52 -fopenmp-targets=x86_64-pc-linux-gnu step.c && ./a.out
+    /// ```
     ///
     /// ## Fix
     ///
-    /// Transfer the data between the write and the read, here with `#pragma omp target update to(time_step)`.
+    /// Transfer the data between the write and the read.
+    ///
+    /// ```diff
+    ///    time_step = 0.25;
+    /// +#pragma omp target update to(time_step)
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [OpenMP 5.0, Data-Mapping Attribute Rules](https://www.openmp.org/spec-html/5.0/openmpsu109.html)
     "offload-stale-data", Warning, [Program(NEEDS, check), Review(yield_to_causes)]
 }
 

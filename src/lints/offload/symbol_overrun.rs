@@ -20,13 +20,47 @@ lint! {
     /// void upload(const double *values) { hipMemcpyToSymbol(weights, values, 4 * sizeof *values); }
     /// ```
     /// ```sh
-    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -c -emit-llvm --cuda-host-only upload.hip -o upload.bc
+    /// clang --offload-arch=gfx90a -nogpulib -nogpuinc -g -c -emit-llvm --cuda-host-only upload.hip -o upload.bc
     /// irlint upload.bc
+    /// ```
+    /// ```text
+    /// upload.hip:3:37: warning: `hipMemcpyToSymbol` copies 32 bytes, but `weights` has only 16 [offload-symbol-overrun]
+    ///   |
+    /// 3 | void upload(const double *values) { hipMemcpyToSymbol(weights, values, 4 * sizeof *values); }
+    ///   |                                     ^^^^^^^^^^^^^^^^^
+    ///   |
+    ///  ::: upload.hip:2:1
+    ///   |
+    /// 2 | __attribute__((constant)) float weights[4];
+    ///   | ------------------------------------------- the variable
+    ///   |
+    ///   = note: in `upload(double const*)`, in upload.bc
+    ///   = help: give both ends of the copy the same type, and take its length from the variable with `sizeof`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is copied, and nothing is printed. With CUDA, a program that looks at the result gets this
+    /// text:
+    /// ```text
+    /// invalid argument
     /// ```
     ///
     /// ## Fix
     ///
     /// Give the source and the device variable the same type, and take the length from the variable with `sizeof`.
+    ///
+    /// ```diff
+    /// -void upload(const double *values) { hipMemcpyToSymbol(weights, values, 4 * sizeof *values); }
+    /// +void upload(const float *values) { hipMemcpyToSymbol(weights, values, sizeof weights); }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - NVIDIA's `driver_types.h`, on `cudaErrorInvalidValue`
+    /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
     "offload-symbol-overrun", Warning, [Program(NEEDS, check)]
 }
 

@@ -49,11 +49,36 @@ lint! {
     /// done
     /// irlint *.bc
     /// ```
+    /// ```text
+    /// weigh.device.bc: warning: device code reads `weights`, which only upload.host.bc fills, in a copy of its own [offload-unfilled-constant]
+    ///  |
+    ///  = note: in `weigh(float*, int)`
+    ///  = help: fill it in the file whose kernels read it, or make it `extern` and compile with relocatable device code
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed, and the kernel multiplies by zero.
     ///
     /// ## Fix
     ///
     /// Fill the variable in the file whose kernels read it. Or define it in one file, declare it `extern` in the
     /// header, and compile with relocatable device code.
+    ///
+    /// ```diff
+    ///  __attribute__((global)) void weigh(float *cell, int kind) { *cell *= weights[kind]; }
+    /// +void upload_for_weigh(const float *values) { hipMemcpyToSymbol(weights, values, sizeof weights); }
+    /// @@
+    /// -for name in upload weigh; do
+    /// +for name in weigh; do
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [Clang, HIP Support](https://clang.llvm.org/docs/HIPSupport.html), on `-fgpu-rdc`
+    /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
     "offload-unfilled-constant", Warning, [Program(NEEDS, check)]
 }
 

@@ -26,10 +26,44 @@ lint! {
     /// clang -g -fopenmp --offload-arch=gfx90a -nogpulib -nogpuinc -flto -c double.c
     /// irlint double.o
     /// ```
+    /// ```text
+    /// double.c:4:1: warning: this kernel reads `y`, but nothing has set the device's copy [offload-uninitialised-data]
+    ///   |
+    /// 4 | #pragma omp target map(from : y)
+    ///   | ^^^^^^^
+    ///   |
+    ///  ::: double.c:5:37
+    ///   |
+    /// 5 |   for (int i = 0; i < 64; i++) y[i] *= 2;
+    ///   |                                     -- the kernel reads it here
+    ///   |
+    ///   = note: in `main`, in double.o
+    ///   = note: it is mapped by `map(from: y)`
+    ///   = help: write `map(tofrom: y)`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The kernel doubles whatever was in its memory, and the program exits with 1.
+    /// Here the host stands in as the device.
+    /// ```sh
+    /// clang -fopenmp -fopenmp-targets=x86_64-pc-linux-gnu double.c && ./a.out
+    /// ```
     ///
     /// ## Fix
     ///
     /// Map the data `to` or `tofrom`, or fill it with `target update to` once it is mapped.
+    ///
+    /// ```diff
+    /// -#pragma omp target map(from : y)
+    /// +#pragma omp target map(tofrom : y)
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [OpenMP 5.0, Data-Mapping Attribute Rules](https://www.openmp.org/spec-html/5.0/openmpsu109.html)
     "offload-uninitialised-data", Warning, [Program(NEEDS, check)]
 }
 

@@ -5,6 +5,9 @@ use crate::model::{BlameMethod, Finding, render};
 lint! {
     /// A pass that crashes, asserts or reports a fatal error under `--passes` or `-O`.
     ///
+    /// A stack trace tells LLVM's authors where the pass was, but does not tell you which of your functions
+    /// to change or to send them.
+    ///
     /// The finding names the pass and the function that it was working on. Its notes list what
     /// irlint knows of that function, `libcall-idiom` included. The module is not linted further.
     ///
@@ -21,10 +24,28 @@ lint! {
     /// ```sh
     /// irlint --load-pass-plugin=./libfaulty.so --passes='function(crash<work>)' ok.ll
     /// ```
+    /// ```text
+    /// ok.ll: error: the pass `faulty` fails on `work`: crashed with signal: 11 (SIGSEGV) [pass-crash]
+    ///  |
+    ///  = note: in `work`
+    ///  = note: caused by the pass `faulty`
+    ///  = help: report it with the test that `--reproducer=DIR` writes
+    ///
+    /// irlint: 1 error
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// `opt` or clang dies with "PLEASE submit a bug report" and a stack dump.
     ///
     /// ## Fix
     ///
-    /// Report it to the pass's authors, with the test that `--reproducer=DIR` writes.
+    /// Report it to the pass's authors, with the test that `--reproducer=DIR` writes. Until it is fixed,
+    /// `optnone` keeps most passes off the function.
+    ///
+    /// ## Sources
+    ///
+    /// - [LLVM, How to submit a bug report](https://llvm.org/docs/HowToSubmitABug.html)
     "pass-crash", Error, [PassCrash(describe)]
 }
 

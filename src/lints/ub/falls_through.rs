@@ -1,8 +1,10 @@
 use super::wording::finding;
+use crate::analysis::SourceLanguage;
 use crate::analysis::ub::{Fault, FaultKind, UbScope};
 use crate::facts::{Need, Returns, Symbols};
 use crate::link::Program;
 use crate::lints::ProgramFindings;
+use crate::lints::spelling::rust_or;
 use crate::llvm::quoted;
 use crate::model::{BlameMethod, Finding};
 
@@ -10,6 +12,9 @@ const NEEDS: &[Need] = &[Need::of::<Returns>(), Need::of::<Symbols>()];
 
 lint! {
     /// A function has no way to return, and runs off its end into the next one.
+    ///
+    /// Whatever the linker has put next runs in its place, so the crash comes in code that has nothing to
+    /// do with it.
     ///
     /// This is what objtool calls "falls through to next function". There are three causes:
     ///
@@ -31,26 +36,70 @@ lint! {
     /// }
     /// ```
     /// ```sh
-    /// clang++ -O2 -g -Xclang -disable-llvm-passes -c -emit-llvm example.cpp
-    /// irlint -O2 example.bc
+    /// irlint --wrap clang++ -O2 -g -w -c example.cpp
+    /// ```
+    /// ```text
+    /// example.cpp:2:46: warning: this function has a result, but every path gets to its end with no `return` [ub-falls-through]
+    ///   |
+    /// 2 |   for (int i = 0; i < count; i++) slots[i] = i;
+    ///   |                                              ^
+    ///   |
+    ///  ::: example.cpp:2:3
+    ///   |
+    /// 2 |   for (int i = 0; i < count; i++) slots[i] = i;
+    ///   |   --- this test was deleted, since it led there
+    ///   |
+    ///   = note: in `number_slots(int*, int)`
+    ///   = note: caused by the pass `simplifycfg`
+    ///   = help: add the `return`
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// The program crashes or does the work of another function. Linux's objtool says "falls through to
+    /// next function", and a sanitizer tells of it if a test gets there.
+    ///
+    /// `main.cpp`:
+    /// ```cpp
+    /// int number_slots(int *, int);
+    /// int main() { int slots[2]; number_slots(slots, 2); }
+    /// ```
+    /// ```sh
+    /// clang++ -w -fsanitize=undefined main.cpp example.cpp && ./a.out
+    /// ```
+    /// ```text
+    /// runtime error: execution reached the end of a value-returning function without returning a value
     /// ```
     ///
     /// ## Fix
     ///
     /// Add the `return`. Where the code must not go on, call `abort()` or `__builtin_trap()` in place of `__builtin_unreachable()`.
+    ///
+    /// ```diff
+    ///    for (int i = 0; i < count; i++) slots[i] = i;
+    /// +  return count;
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, the `unreachable` instruction](https://llvm.org/docs/LangRef.html#i-unreachable)
     "ub-falls-through", Warning, [Fault(UbScope::Faults, describe), Program(NEEDS, check_program)]
 }
 
-fn describe(fault: &Fault) -> Option<Finding> {
+fn describe(fault: &Fault, language: SourceLanguage) -> Option<Finding> {
     let (message, help) = match fault.kind {
         FaultKind::FallsThrough { returns_value: true } => (
             "this function has a result, but every path gets to its end with no `return`",
             "add the `return`",
         ),
-        FaultKind::FallsThrough { returns_value: false } => (RUNS_OFF, TRAP),
+        FaultKind::FallsThrough { returns_value: false } => (RUNS_OFF, trap(language)),
         FaultKind::Emptied => (
             "the optimiser found undefined behaviour on every path of this function, so a call of it runs into the next function",
-            "run it at -O0 with -fsanitize=undefined,address to find the line",
+            match language {
+                SourceLanguage::Rust => "run it under Miri to find the line",
+                SourceLanguage::Fortran => "run it at `-O0` under valgrind to find the line",
+                _ => "run it at `-O0` with `-fsanitize=undefined,address` to find the line",
+            },
         ),
         _ => return None,
     };
@@ -60,7 +109,11 @@ fn describe(fault: &Fault) -> Option<Finding> {
 
 const RUNS_OFF: &str =
     "every call of this function gets to this `unreachable`, and runs into the next function";
-const TRAP: &str = "if the code must not go on, call `abort()` or `__builtin_trap()` here";
+
+fn trap(language: SourceLanguage) -> &'static str {
+    let in_c = "if the code must not go on, call `abort()` or `__builtin_trap()` here";
+    rust_or(language, "if the code must not go on, panic or call `abort()` here", in_c)
+}
 
 fn check_program(program: &Program, findings: &mut ProgramFindings) {
     for link in &program.links {
@@ -74,7 +127,10 @@ fn check_program(program: &Program, findings: &mut ProgramFindings) {
             for (site, callees) in certain {
                 let notes = callees.last().map(|last| format!("{} always returns", quoted(last)));
                 let found = Finding { notes: Vec::from_iter(notes), ..Finding::new(RUNS_OFF) };
-                findings.add_in(unit, found.at(site.clone()).help(TRAP).blame_by(BlameMethod::Known));
+                findings.add_in(
+                    unit,
+                    found.at(site.clone()).help(trap(facts.language)).blame_by(BlameMethod::Known),
+                );
             }
         }
     }

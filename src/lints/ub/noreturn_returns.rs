@@ -1,4 +1,5 @@
 use super::wording::finding;
+use crate::analysis::SourceLanguage;
 use crate::analysis::ub::{Fault, FaultKind, UbScope};
 use crate::model::Finding;
 
@@ -21,17 +22,46 @@ lint! {
     /// }
     /// ```
     /// ```sh
-    /// clang -O2 -g -Xclang -disable-llvm-passes -c -emit-llvm example.c
-    /// irlint -O2 example.bc
+    /// irlint --wrap clang -O2 -g -w -c example.c
+    /// ```
+    /// ```text
+    /// example.c:6:1: warning: this function is declared `noreturn`, but it returns here [ub-noreturn-returns]
+    ///   |
+    /// 6 | }
+    ///   | ^
+    ///   |
+    ///   = note: in `fail`
+    ///   = note: its callers have no code after the call, so they run on into whatever follows
+    ///   = help: end every path in a call that does not return, or remove the attribute
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Clang warns of the plain cases, unless a macro or a flag hides that. At `-O2` it drops the test, so
+    /// that every error ends the program.
+    /// ```sh
+    /// clang -fsyntax-only example.c
+    /// ```
+    /// ```text
+    /// function declared 'noreturn' should not return
     /// ```
     ///
     /// ## Fix
     ///
     /// End every path in `exit`, `abort` or an endless loop, or remove the attribute.
+    ///
+    /// ```diff
+    /// -_Noreturn void fail(int severity) {
+    /// +void fail(int severity) {
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Function Attributes](https://llvm.org/docs/LangRef.html#fnattrs)
     "ub-noreturn-returns", Warning, [Fault(UbScope::Faults, describe)]
 }
 
-fn describe(fault: &Fault) -> Option<Finding> {
+fn describe(fault: &Fault, _: SourceLanguage) -> Option<Finding> {
     (fault.kind == FaultKind::NoReturnReturns).then(|| {
         finding(fault, "this function is declared `noreturn`, but it returns here")
             .note("its callers have no code after the call, so they run on into whatever follows")

@@ -1,4 +1,5 @@
 use super::wording::{finding, object, verb};
+use crate::analysis::SourceLanguage;
 use crate::analysis::ub::{Fault, FaultKind, UbScope};
 use crate::lints::bytes;
 use crate::model::Finding;
@@ -25,17 +26,56 @@ lint! {
     /// }
     /// ```
     /// ```sh
-    /// clang -O2 -g -Xclang -disable-llvm-passes -c -emit-llvm example.c
-    /// irlint -O2 example.bc
+    /// irlint --wrap clang -O2 -g -w -c example.c
+    /// ```
+    /// ```text
+    /// example.c:4:9: warning: one round of the loop reads 4 bytes at offset 16 of `primes`, which has 16 bytes [ub-out-of-bounds]
+    ///   |
+    /// 4 |     if (primes[i] == n) return 1;
+    ///   |         ^^^^^^
+    ///   |
+    ///  ::: example.c:3:3
+    ///   |
+    /// 3 |   for (int i = 0; i <= 4; i++)
+    ///   |   --- the optimiser has removed this exit of the loop
+    ///   |
+    ///   = note: in `is_small_prime`
+    ///   = note: caused by the pass `loop-unroll-full`
+    ///   = help: correct the index, or the variable's size
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// At `-O2` the function returns 1 for every number. A sanitizer tells why, if a test gets there.
+    ///
+    /// `main.c`:
+    /// ```c
+    /// int is_small_prime(int);
+    /// int main(void) { return is_small_prime(9); }
+    /// ```
+    /// ```sh
+    /// clang -fsanitize=undefined main.c example.c && ./a.out
+    /// ```
+    /// ```text
+    /// runtime error: index 4 out of bounds for type 'const int[4]'
     /// ```
     ///
     /// ## Fix
     ///
-    /// Correct the index or the bound, here to `i < 4`.
+    /// Correct the index or the bound.
+    ///
+    /// ```diff
+    /// -  for (int i = 0; i <= 4; i++)
+    /// +  for (int i = 0; i < 4; i++)
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Pointer Aliasing Rules](https://llvm.org/docs/LangRef.html#pointer-aliasing-rules)
     "ub-out-of-bounds", Warning, [Fault(UbScope::Faults, describe)]
 }
 
-fn describe(fault: &Fault) -> Option<Finding> {
+fn describe(fault: &Fault, _: SourceLanguage) -> Option<Finding> {
     let FaultKind::OutOfBounds { writes, offset, bytes: size, object_bytes, is_in_loop } = fault.kind else {
         return None;
     };

@@ -1,4 +1,5 @@
 use super::wording::finding;
+use crate::analysis::SourceLanguage;
 use crate::analysis::ub::{Fault, FaultKind, UbScope};
 use crate::model::Finding;
 
@@ -17,17 +18,54 @@ lint! {
     /// int are_distinct(void) { return next_id() != next_id(); }
     /// ```
     /// ```sh
-    /// clang -O2 -g -Xclang -disable-llvm-passes -c -emit-llvm example.c
-    /// irlint -O2 example.bc
+    /// irlint --wrap clang -O2 -g -w -c example.c
+    /// ```
+    /// ```text
+    /// example.c:2:60: warning: this function is declared `pure` or `const`, but it writes to `last_id` [ub-pure-write]
+    ///   |
+    /// 2 | __attribute__((pure, noinline)) int next_id(void) { return ++last_id; }
+    ///   |                                                            ^^
+    ///   |
+    ///  ::: example.c:3:46
+    ///   |
+    /// 3 | int are_distinct(void) { return next_id() != next_id(); }
+    ///   |                                              ------- the optimiser deleted this code as a result
+    ///   |
+    ///   = note: in `next_id`
+    ///   = note: the optimiser merges its calls, and deletes those whose result is unused
+    ///   = note: caused by the pass `early-cse`
+    ///   = help: remove the attribute from every declaration
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed. The two calls become one, and this program exits with 1.
+    ///
+    /// `main.c`:
+    /// ```c
+    /// int are_distinct(void);
+    /// int main(void) { return !are_distinct(); }
+    /// ```
+    /// ```sh
+    /// clang main.c example.o && ./a.out
     /// ```
     ///
     /// ## Fix
     ///
     /// Remove the attribute, from every declaration.
+    ///
+    /// ```diff
+    /// -__attribute__((pure, noinline)) int next_id(void) { return ++last_id; }
+    /// +__attribute__((noinline)) int next_id(void) { return ++last_id; }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Function Attributes](https://llvm.org/docs/LangRef.html#fnattrs)
     "ub-pure-write", Warning, [Fault(UbScope::Faults, describe)]
 }
 
-fn describe(fault: &Fault) -> Option<Finding> {
+fn describe(fault: &Fault, _: SourceLanguage) -> Option<Finding> {
     (fault.kind == FaultKind::PureWrite).then(|| {
         let target = fault.object.as_deref().unwrap_or("its caller's memory");
         finding(fault, format!("this function is declared `pure` or `const`, but it writes to {target}"))

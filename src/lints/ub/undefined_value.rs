@@ -1,4 +1,5 @@
 use super::wording::finding;
+use crate::analysis::SourceLanguage;
 use crate::analysis::ub::{Fault, FaultKind, UbScope, UndefinedUse};
 use crate::model::Finding;
 
@@ -24,17 +25,57 @@ lint! {
     /// }
     /// ```
     /// ```sh
-    /// clang -O2 -g -Xclang -disable-llvm-passes -c -emit-llvm example.c
-    /// irlint -O2 example.bc
+    /// irlint --wrap clang -O2 -g -w -c example.c
+    /// ```
+    /// ```text
+    /// example.c:6:3: warning: `code` is passed to a function, though only one path sets it [ub-undefined-value]
+    ///   |
+    /// 6 |   report(erase, code);
+    ///   |   ^^^^^^
+    ///   |
+    ///  ::: example.c:5:7
+    ///   |
+    /// 5 |   if (erase) code = erase_disk();
+    ///   |       ----- this test was removed, as if it always led to the assignment
+    ///   |
+    ///   = note: in `run_job`
+    ///   = note: caused by the pass `simplifycfg`
+    ///   = help: give it a value on every path
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// At `-O2`, `run_job(0)` erases the disk, and this program exits with 1. Clang warns of the plain
+    /// cases under `-Wall`, with "is used uninitialized whenever 'if' condition is false".
+    ///
+    /// `main.c`:
+    /// ```c
+    /// int erasures;
+    /// int erase_disk(void) { return ++erasures; }
+    /// void report(int erased, int code) {}
+    /// void run_job(int);
+    /// int main(void) { run_job(0); return erasures; }
+    /// ```
+    /// ```sh
+    /// clang main.c example.o && ./a.out
     /// ```
     ///
     /// ## Fix
     ///
-    /// Give the variable a value where it is declared: `int code = 0;`.
+    /// Give the variable a value on every path, most simply where it is declared.
+    ///
+    /// ```diff
+    /// -  int code;
+    /// +  int code = 0;
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, Undefined Values](https://llvm.org/docs/LangRef.html#undefvalues)
     "ub-undefined-value", Warning, [Fault(UbScope::Faults, describe)]
 }
 
-fn describe(fault: &Fault) -> Option<Finding> {
+fn describe(fault: &Fault, _: SourceLanguage) -> Option<Finding> {
     let FaultKind::Undefined { used_as, is_on_one_path } = fault.kind else { return None };
     let role = match used_as {
         UndefinedUse::Address => "is used as an address",

@@ -1,11 +1,12 @@
 use super::wording::finding;
+use crate::analysis::SourceLanguage;
 use crate::analysis::ub::{Fault, FaultKind, Oddity, UbScope};
 use crate::model::Finding;
 
 lint! {
     /// Code that LLVM's Lint calls unusual, or that is undefined only if a variable is placed badly.
     ///
-    /// This lint is off because correct programs have all of these:
+    /// Each of these may be a slip, but correct programs have them all, so the lint is off by default.
     ///
     /// - An access to the address 1 or to the last address, or a read of a function's code.
     /// - An access that needs more alignment than its variable is known to have.
@@ -28,14 +29,43 @@ lint! {
     /// ```sh
     /// irlint -W ub-unusual example.ll
     /// ```
+    /// ```text
+    /// example.ll: warning: this access needs an alignment of 4, but its variable may have only 1 [ub-unusual]
+    ///  |
+    ///  | store i32 7, ptr %bytes, align 4
+    ///  |
+    ///  = note: in `first_word`
+    ///  = help: align the variable, or copy the bytes with `memcpy`
+    ///
+    /// irlint: 1 warning
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// Nothing is printed, unless you run LLVM's own Lint.
+    /// ```sh
+    /// opt -passes=lint -disable-output example.ll
+    /// ```
+    /// ```text
+    /// Undefined behavior: Memory reference address is misaligned
+    /// ```
     ///
     /// ## Fix
     ///
     /// None may be needed. For the example, give the `alloca` the alignment of its widest access.
+    ///
+    /// ```diff
+    /// -  %bytes = alloca [4 x i8], align 1
+    /// +  %bytes = alloca [4 x i8], align 4
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [`Lint.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/llvm/lib/Analysis/Lint.cpp), which calls it "Unusual"
     "ub-unusual", Allow, [Fault(UbScope::AlsoOddities, describe)]
 }
 
-fn describe(fault: &Fault) -> Option<Finding> {
+fn describe(fault: &Fault, _: SourceLanguage) -> Option<Finding> {
     let FaultKind::Odd(oddity) = fault.kind else { return None };
     let (message, help) = match oddity {
         Oddity::AddressOneOrAllOnes => (

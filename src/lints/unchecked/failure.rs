@@ -23,11 +23,32 @@ lint! {
     /// ulimit -n 4
     /// irlint example.ll
     /// ```
+    /// ```text
+    /// example.ll: warning: could not check this input: no child process could be started: the limit on open files is reached [unchecked-failure]
+    ///  |
+    ///  = help: raise `ulimit -n`
+    ///
+    /// irlint: 1 warning
+    /// irlint: error: example.ll: could not check this input: no child process could be started: the limit on open files is reached; raise `ulimit -n`
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// There is no other message, since this lint is about irlint itself.
     ///
     /// ## Fix
     ///
     /// Remove the cause, as the finding's `help` says. `IRLINT_LOG=1` shows each child process
     /// that irlint starts, and why.
+    ///
+    /// ```diff
+    /// -ulimit -n 4
+    /// +ulimit -n 1024
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [What was not checked](../usage.md#what-was-not-checked)
     "unchecked-failure", Warning, [Gap(describe)]
 }
 

@@ -443,6 +443,8 @@ unsafe extern "C" {
     pub fn irlint_initialize_targets();
     pub fn irlint_knows_processor(tripleText: Bytes, cpu: Bytes, feature: Bytes) -> bool;
     pub fn irlint_processor_features(triple: Bytes, cpu: Bytes, out: Sink);
+    pub fn irlint_target_features(triple: Bytes, out: Sink);
+    pub fn irlint_target_processors(triple: Bytes, out: Sink);
     pub fn irlint_machine_new(
         module: *const llvm_Module,
         host: *const llvm_TargetMachine,

@@ -83,6 +83,25 @@ void irlint_processor_features(Bytes triple, Bytes cpu, Sink out) {
         out(feature.Key);
 }
 
+// A line for each feature of the target: its name, and then those that it directly implies.
+void irlint_target_features(Bytes triple, Sink out) {
+  if (auto info = subtargetInfo(triple, ""))
+    for (const SubtargetFeatureKV &feature : info->getAllProcessorFeatures()) {
+      std::string line = feature.Key;
+      for (const SubtargetFeatureKV &other : info->getAllProcessorFeatures())
+        if (feature.Implies.getAsBitset().test(other.Value))
+          line += std::string(" ") + other.Key;
+      out(line + "\n");
+    }
+}
+
+// A line for each processor of the target.
+void irlint_target_processors(Bytes triple, Sink out) {
+  if (auto info = subtargetInfo(triple, ""))
+    for (const SubtargetSubTypeKV &processor : info->getAllProcessorDescriptions())
+      out(std::string(processor.Key) + "\n");
+}
+
 // With the options of `host` if there is one, and otherwise with llc's.
 TargetMachine *irlint_machine_new(const Module *module, const TargetMachine *host, Bytes tripleText,
                                   Bytes cpu, Bytes features, unsigned level) {

@@ -1,7 +1,9 @@
-//! Prints a [`Report`] as text, JSON or SARIF.
+//! Prints a [`Report`] as text, JSON, SARIF or commands for GitHub Actions.
 
+mod github;
 mod json;
 mod sarif;
+mod source;
 mod summary;
 mod text;
 
@@ -18,6 +20,7 @@ pub enum Format {
     Text,
     Json,
     Sarif,
+    Github,
 }
 
 /// What the formats need from the layers above.
@@ -43,6 +46,7 @@ impl Renderer {
             }
             Format::Json => json::write(out, &report.findings),
             Format::Sarif => self.write_sarif(out, report, errors),
+            Format::Github => self.write_github(out, &report.findings),
         }
     }
 }

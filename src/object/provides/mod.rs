@@ -76,6 +76,12 @@ impl Provided {
         Some((&definitions.file, definitions.architecture?))
     }
 
+    /// The files with machine code or bitcode for this architecture.
+    pub fn files_for(&self, triple: &Triple) -> impl Iterator<Item = &str> {
+        let own = Some(architecture::of_triple(triple));
+        self.definitions().filter(move |it| it.architecture == own).map(|it| it.file.as_str())
+    }
+
     fn definitions(&self) -> impl Iterator<Item = &Definitions> {
         self.0.iter().flat_map(|supplier| &supplier.definitions)
     }

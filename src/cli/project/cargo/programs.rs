@@ -84,7 +84,7 @@ impl CargoPrograms<'_> {
         let run = run::lint_with_jobs(&inputs, options, None);
         let input_of_module: Vec<_> = run.modules.iter().map(|(job, _)| job.input).collect();
         let earlier = found.report.findings.len();
-        found.add_run(run, options);
+        found.add_run(run);
 
         let mut by_bitcode: BTreeMap<&Path, Vec<&mut Finding>> = BTreeMap::new();
         for finding in found.report.findings[earlier..].iter_mut().filter(|finding| finding.gap.is_none()) {

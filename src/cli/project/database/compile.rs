@@ -12,7 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::command::EntryCommand;
 use super::entries::DatabaseEntry;
-use super::toolchain::{Toolchain, matching_clang};
+use super::toolchain::Toolchain;
+use crate::cli::llvm_tool;
 use crate::cli::project::llvm_major;
 use crate::model::Gap;
 use crate::sys::log;
@@ -143,7 +144,7 @@ impl<'a> Recompiler<'a> {
             Toolchain::Gcc(system) if command.is_c_family() => {
                 let mode = if command.compiler.contains("++") { "g++" } else { "gcc" };
                 let flags = [vec![format!("--driver-mode={mode}")], system].concat();
-                let clang = matching_clang().ok_or(format!("clang {ours} is not installed"));
+                let clang = llvm_tool("clang").ok_or(format!("clang {ours} is not installed"));
                 clang.and_then(|clang| run.ir(&clang, &flags, pipeline, true)).or_else(|problem| {
                     log!("{}: {problem}", run.entry.file.display());
                     // Without the place, the files that share a cause share a line.

@@ -147,7 +147,7 @@ fn lint_compiled(
             .map_err(|error| format!("{}: {error}", list.display()))?;
         options = with_provides(&options, &[list])?;
     }
-    found.add_run(run::lint_with_jobs(&inputs, &options, NonZero::new(compiler.jobs)), &options);
+    found.add_run(run::lint_with_jobs(&inputs, &options, NonZero::new(compiler.jobs)));
     admit_gaps(&mut found, compiled, &options);
     Ok(found)
 }

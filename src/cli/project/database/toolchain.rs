@@ -1,6 +1,5 @@
 //! Asks a compiler what it is.
 
-use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 #[derive(Clone)]
@@ -43,10 +42,4 @@ impl Toolchain {
         let enums = macros.contains("__ARM_SIZEOF_MINIMAL_ENUM 1\n").then(|| "-fshort-enums".to_owned());
         Ok(Self::Gcc([format!("--target={target}")].into_iter().chain(folders).chain(enums).collect()))
     }
-}
-
-/// The clang of the LLVM that irlint was built for.
-pub(super) fn matching_clang() -> Option<PathBuf> {
-    let beside_llvm = Path::new(env!("IRLINT_LLVM_BINDIR")).join("clang");
-    which::which(beside_llvm).or_else(|_| which::which(concat!("clang-", env!("IRLINT_LLVM_MAJOR")))).ok()
 }

@@ -7,6 +7,7 @@ use crate::analysis::{
 };
 use crate::backend::{Backend, Extract};
 use crate::lints::Findings;
+use crate::lints::spelling::rust_or;
 use crate::llvm::{Function, Instruction, Linkage, Opcode, quoted};
 use crate::model::{BlameMethod, Finding, Site};
 
@@ -93,9 +94,11 @@ fn report(
 }
 
 fn absence(cx: &ModuleContext, name: &str) -> Option<Absence> {
+    const AS_SYM: &str = "pass it to the assembly as a `sym` operand";
     const KEEP: &str = "mark it `__attribute__((used))`, or pass it to the assembly as an operand";
     const EXPORT: &str =
         "give it external linkage and mark it `__attribute__((used))`, so that it keeps its name";
+    let help = |in_c| rust_or(cx.language(), AS_SYM, in_c);
     if let Some(global) = cx.module.global(name) {
         let is_private = global.linkage() == Linkage::Private
             && global.symbol_name() != name
@@ -111,11 +114,11 @@ fn absence(cx: &ModuleContext, name: &str) -> Option<Absence> {
         cx.compilation.history.and_then(|history| history.removal(name)).filter(|removal| removal.was_local);
     match (removal.map(|removal| removal.renamed_to), cx.get::<PromotedNames>().get(name)) {
         (Some(Some(new)), _) if !new.is_empty() => {
-            Some(Absence { fate: format!("has been renamed to `{new}`"), pass, help: EXPORT })
+            Some(Absence { fate: format!("has been renamed to `{new}`"), pass, help: help(EXPORT) })
         }
-        (Some(_), _) => Some(Absence { fate: "has been deleted".to_owned(), pass, help: KEEP }),
+        (Some(_), _) => Some(Absence { fate: "has been deleted".to_owned(), pass, help: help(KEEP) }),
         (None, Some(new)) => {
-            Some(Absence { fate: format!("ThinLTO has renamed to `{new}`"), pass, help: EXPORT })
+            Some(Absence { fate: format!("ThinLTO has renamed to `{new}`"), pass, help: help(EXPORT) })
         }
         (None, None) => None,
     }

@@ -13,6 +13,9 @@ use crate::model::{BlameMethod, Finding};
 lint! {
     /// Assembly, metadata, a comdat or a block address that outlives the symbol it names.
     ///
+    /// The optimiser cannot see such a reference, so it deletes or renames the symbol as if nothing needed
+    /// it. The link then fails, or the backend crashes, with no word of the pass that did it.
+    ///
     /// LLVM keeps a global alive for its uses, and these are not uses:
     ///
     /// - Module or inline assembly names a `static` that a pass has deleted or renamed, or that
@@ -38,11 +41,36 @@ lint! {
     /// ```sh
     /// clang --target=x86_64-linux-gnu -O2 -fpass-plugin="$(irlint --print-plugin)" -c stub.c
     /// ```
+    /// ```text
+    /// error: stub.c: module assembly refers to `on_signal`, which has been deleted [global-dangling-reference]
+    ///   note: caused by the pass `inline`
+    ///   help: mark it `__attribute__((used))`, or pass it to the assembly as an operand
+    /// 1 error generated.
+    /// ```
+    ///
+    /// ## Without irlint
+    ///
+    /// ```sh
+    /// clang --target=x86_64-linux-gnu -O2 -c stub.c
+    /// ld.lld -e entry_stub stub.o
+    /// ```
+    /// ```text
+    /// undefined symbol: on_signal
+    /// ```
     ///
     /// ## Fix
     ///
     /// Mark what assembly names with `__attribute__((used))`, or pass it as an operand. In IR,
     /// add the global to `llvm.compiler.used`.
+    ///
+    /// ```diff
+    /// -static int on_signal(int code) { return code + 40; }
+    /// +__attribute__((used)) static int on_signal(int code) { return code + 40; }
+    /// ```
+    ///
+    /// ## Sources
+    ///
+    /// - [LangRef, the `llvm.compiler.used` global variable](https://llvm.org/docs/LangRef.html#gv-llvmcompilerused)
     "global-dangling-reference", Error,
     [
         Emitted(&Check::Module(assembly::check_module)),
