@@ -3,7 +3,7 @@
 use rustc_hash::FxHashSet;
 
 use super::{Analysis, HostBackend, ModuleContext};
-use crate::llvm::{AssemblySymbols, Copier, Instruction, Opcode, isolate};
+use crate::llvm::{AssemblySymbols, Copier, Function, Instruction, isolate};
 use crate::model::Gap;
 use crate::object::time_to_read;
 use crate::sys::{Child, Task};
@@ -15,10 +15,8 @@ impl Analysis for InlineAssemblyCalls {
     type Output<'m> = Vec<Instruction<'m>>;
 
     fn run<'m>(cx: &ModuleContext<'m>) -> Vec<Instruction<'m>> {
-        let calls = cx.emitted_instructions().filter(|(opcode, _)| {
-            matches!(opcode, Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr)
-        });
-        calls.map(|(_, call)| call).filter(|call| call.inline_assembly().is_some()).collect()
+        let emitted = cx.module.functions().filter(|function| function.is_emitted());
+        emitted.flat_map(Function::inline_assembly_calls).collect()
     }
 }
 

@@ -226,7 +226,7 @@ impl<'m> Backend<'_, 'm> {
         child.checkpoint(&Phase::InBackend);
         // Probes and bodies are compiled for their symbols, which takes an object file.
         let assemble = match extract {
-            Extract::Probes(_) | Extract::Body(_) => true,
+            Extract::Probes(_) | Extract::Assembly(_) | Extract::Body(_) => true,
             Extract::ModuleToAssembly => false,
             _ => self.cx.integrates_assembler(),
         };

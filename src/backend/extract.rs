@@ -1,8 +1,9 @@
 //! What can be given to the backend, and how it is copied out of its module.
 
 use super::Probe;
+use super::probe::alike_for_backend;
 use crate::analysis::ModuleContext;
-use crate::llvm::{Copier, Global, OwnedModule};
+use crate::llvm::{Copier, Global, Instruction, OwnedModule};
 use crate::sys::Child;
 
 #[derive(Clone)]
@@ -12,6 +13,8 @@ pub enum Extract<'m> {
     /// The same, compiled to text as for another assembler.
     ModuleToAssembly,
     Probes(Vec<Probe<'m>>),
+    /// Calls of inline assembly, in as few probes as their functions' attributes allow.
+    Assembly(Vec<Instruction<'m>>),
     Definitions {
         globals: Vec<Global<'m>>,
         with_assembly: bool,
@@ -29,7 +32,9 @@ impl<'m> Extract<'m> {
     pub(super) fn purpose(&self) -> &'static str {
         match self {
             Self::Module | Self::ModuleToAssembly => "compile the whole module",
-            Self::Probes(_) => "compile probes of operations that the backend may reject or turn into calls",
+            Self::Probes(_) | Self::Assembly(_) => {
+                "compile probes of operations that the backend may reject or turn into calls"
+            }
             Self::Definitions { .. } => "compile unusual definitions apart from their module",
             Self::Body(_) => "compile single functions, to bear out what was suspected of them",
         }
@@ -42,6 +47,7 @@ impl<'m> Extract<'m> {
         let instructions = match self {
             Self::Module | Self::ModuleToAssembly => cx.module.globals().map(size).sum(),
             Self::Probes(probes) => 10 * probes.len(),
+            Self::Assembly(calls) => 10 * calls.len(),
             Self::Definitions { globals, .. } => globals.iter().copied().map(size).sum(),
             Self::Body(global) => size(*global),
         };
@@ -66,6 +72,11 @@ impl<'m> Extract<'m> {
             Self::Probes(probes) => {
                 let mut copier = Copier::new(child, cx.module, false, &[]);
                 probes.iter().for_each(|probe| probe.add_to(&mut copier));
+                copier.finish()
+            }
+            Self::Assembly(calls) => {
+                let mut copier = Copier::new(child, cx.module, false, &[]);
+                alike_for_backend(calls).iter().for_each(|alike| copier.probe_operations(alike, false));
                 copier.finish()
             }
             Self::Definitions { globals, with_assembly } => {

@@ -92,6 +92,10 @@ impl<'m> Probe<'m> {
         }
     }
 
+    fn assembly_call(self) -> Option<Instruction<'m>> {
+        if let Self::Operation(call) = self { call.inline_assembly().map(|_| call) } else { None }
+    }
+
     fn extract(self) -> Extract<'m> {
         match self {
             Self::InContext(instruction) if let Some(function) = instruction.function() => {
@@ -140,6 +144,18 @@ impl<'m> Probe<'m> {
         shape.numbers.extend([tag, detail]);
         shape
     }
+}
+
+/// Sorts instructions into lists whose functions have the same attributes, as far as a backend reads them.
+pub(super) fn alike_for_backend<'m>(instructions: &[Instruction<'m>]) -> Vec<Vec<Instruction<'m>>> {
+    // A backend's time grows faster than the length of a block.
+    const LONGEST: usize = 32;
+    let attributes =
+        |at: &Instruction| Some(at.function()?.hash_function_attributes(&OPTIMIZER_ONLY_ATTRIBUTES));
+    let mut sorted = instructions.to_vec();
+    sorted.sort_by_cached_key(attributes);
+    let lists = sorted.chunk_by(|one, other| attributes(one) == attributes(other));
+    lists.flat_map(|alike| alike.chunks(LONGEST)).map(<[_]>::to_vec).collect()
 }
 
 /// What the backend made of a probe.
@@ -196,15 +212,26 @@ fn compile_in_groups<'m>(
     wanted: &dyn Fn(&str) -> bool,
 ) -> Vec<ProbeResult> {
     const SMALLEST_GROUP: usize = 6;
+    // From so many statements on, it pays to save the backend's work on a function for each.
+    const MUCH_ASSEMBLY: usize = 24;
     let wanted = &|symbol: &str| is_needed_from_library(backend.cx.triple(), symbol) && wanted(symbol);
     let mut results = vec![ProbeResult::Unchecked; probes.len()];
     let (alone, together): (Vec<_>, Vec<_>) =
         (0..probes.len()).partition(|&index| matches!(probes[index], Probe::InContext(_)));
-    let mut groups: Vec<_> = (!together.is_empty()).then_some(together).into_iter().collect();
+    let assembly_calls = |group: &[usize]| -> Vec<_> {
+        group.iter().filter_map(|&index| probes[index].assembly_call()).collect()
+    };
+    let has_much_assembly = assembly_calls(&together).len() >= MUCH_ASSEMBLY;
+    let (assembly, others): (Vec<_>, Vec<_>) =
+        together.into_iter().partition(|&index| has_much_assembly && probes[index].assembly_call().is_some());
+    let mut groups: Vec<_> = [others, assembly].into_iter().filter(|group| !group.is_empty()).collect();
     groups.extend(alone.into_iter().map(|index| vec![index]));
     while !groups.is_empty() {
         let extract = |group: &Vec<usize>| match group[..] {
             [only] => probes[only].extract(),
+            _ if group.len() >= MUCH_ASSEMBLY && assembly_calls(group).len() == group.len() => {
+                Extract::Assembly(assembly_calls(group))
+            }
             _ => Extract::Probes(group.iter().map(|&index| probes[index]).collect()),
         };
         let extracts: Vec<_> = groups.iter().map(extract).collect();

@@ -63,7 +63,6 @@ impl Driver<'_> {
                 _ => {}
             }
         }
-        self.walk_instructions(cx, &mut found);
         self.describe_faults(cx, &mut found);
         if may_fail {
             self.run_backend_checks(cx, &mut found);
@@ -108,32 +107,6 @@ impl Driver<'_> {
         match result {
             Ok(()) => found.extend(findings.0.into_iter().map(|finding| self.claim(lint, finding))),
             Err(panic) => cx.gap(panic.gap(format!("for {}", lint.info.name))),
-        }
-    }
-
-    fn walk_instructions(&self, cx: &ModuleContext, found: &mut Vec<Finding>) {
-        let mut by_opcode: Vec<Vec<_>> = Vec::new();
-        for &(lint, check) in &self.checks {
-            let Check::Instruction(opcodes, check) = check else { continue };
-            for &opcode in *opcodes {
-                by_opcode.resize(by_opcode.len().max(opcode as usize + 1), Vec::new());
-                by_opcode[opcode as usize].push((lint, check));
-            }
-        }
-        if by_opcode.is_empty() {
-            return;
-        }
-        let walk = || {
-            let mut findings = Findings::default();
-            for (opcode, instruction) in cx.emitted_instructions() {
-                for (lint, check) in by_opcode.get(opcode as usize).into_iter().flatten() {
-                    check(cx, instruction, &mut findings);
-                    found.extend(findings.0.drain(..).map(|finding| self.claim(lint, finding)));
-                }
-            }
-        };
-        if let Err(panic) = panics::catch(walk) {
-            cx.gap(panic.gap("each instruction"));
         }
     }
 

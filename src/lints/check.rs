@@ -9,7 +9,7 @@ use crate::analysis::{BuildOptions, ModuleContext, SourceLanguage};
 use crate::backend::Rejection;
 use crate::facts::Need;
 use crate::link::Program;
-use crate::llvm::{Instruction, Opcode, Topic};
+use crate::llvm::Topic;
 use crate::model::{Finding, Gap, Site};
 
 type ModuleCheck = fn(&ModuleContext, &mut Findings);
@@ -32,8 +32,6 @@ pub enum Check {
     Handles(ModuleCheck),
     /// As `Module`. After a crash it runs even if its lint is off, since it may show the cause.
     Hazard(ModuleCheck),
-    /// Runs on each emitted instruction that has one of these opcodes. One walk serves all lints.
-    Instruction(&'static [Opcode], for<'m> fn(&ModuleContext<'m>, Instruction<'m>, &mut Findings)),
     /// Is offered what the backend rejects. The lint of the first rank that answers reports it.
     Rejection(Rank, for<'m> fn(&ModuleContext<'m>, &Rejection<'m>) -> Option<Finding>),
     /// Runs on what the watch saw passes do. `--watch-only` runs no other check of a module.

@@ -63,10 +63,13 @@ impl<'m> Instruction<'m> {
         read!(Function <- LLVMGetBasicBlockParent(self.block()?.raw()))
     }
 
+    fn is_call(self) -> bool {
+        matches!(self.opcode(), Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr)
+    }
+
     /// What a call, an invoke or a callbr calls.
     pub fn called(self) -> Option<Value<'m>> {
-        let is_call = matches!(self.opcode(), Opcode::LLVMCall | Opcode::LLVMInvoke | Opcode::LLVMCallBr);
-        is_call.then(|| read!(Value <- LLVMGetCalledValue(self.raw())))?
+        self.is_call().then(|| read!(Value <- LLVMGetCalledValue(self.raw())))?
     }
 
     pub fn callee(self) -> Option<Function<'m>> {
@@ -75,8 +78,7 @@ impl<'m> Instruction<'m> {
 
     /// The function type and the calling convention of a call.
     pub fn call_signature(self) -> Option<(Type<'m>, u32)> {
-        self.called()?;
-        let signature = read!(Type <- LLVMGetCalledFunctionType(self.raw()))?;
+        let signature = self.is_call().then(|| read!(Type <- LLVMGetCalledFunctionType(self.raw())))??;
         Some((signature, read!(LLVMGetInstructionCallConv(self.raw()))))
     }
 

@@ -39,6 +39,7 @@ mod signature;
 mod storage;
 mod types;
 mod value;
+mod walk;
 
 pub use analyses::LlvmAnalyses;
 pub use attributes::{Attribute, AttributeKinds};
@@ -60,6 +61,7 @@ pub use machine::{Machine, MachineView, Processor, initialize_targets, version};
 pub use metadata::Metadata;
 pub use module::{FULL_LTO_MODULE, Module};
 pub use owned::{Context, OwnedModule};
+pub use walk::InstructionRow;
 
 pub use semantics::{ConstantKind, Intrinsic, LocationSize, MemoryLocation};
 pub use types::{Type, TypeKind};

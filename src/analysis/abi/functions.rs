@@ -34,10 +34,19 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             if self.scope == InterfaceScope::Inner && !global.is_emitted() {
                 continue;
             }
+            let (body, mut agreed) = (final_body_of(global), None);
             for user in global.users().filter_map(Value::as_instruction) {
-                match user.opcode() {
-                    Opcode::LLVMStore => self.add_calls_through_slot(global, user),
-                    _ if user.called() == Some(*global) => self.add_call(global, user, true),
+                match user.called() {
+                    Some(called) if called == *global => {
+                        // Most calls of a function are written alike, so one comparison serves them.
+                        let form = Some((user.call_signature(), user.attribute_list()));
+                        if form == agreed || self.is_as_defined(body, user) {
+                            agreed = form;
+                        } else {
+                            self.add_call(global, user, true);
+                        }
+                    }
+                    None if user.opcode() == Opcode::LLVMStore => self.add_calls_through_slot(global, user),
                     _ => {}
                 }
             }
@@ -58,21 +67,13 @@ impl<'m> InterfaceBuilder<'_, 'm> {
 
     /// `is_direct` is false if the call names something that holds the callee's address.
     pub fn add_call(&mut self, callee: Global<'m>, call: Instruction<'m>, is_direct: bool) {
-        let (sharing, declaration) =
-            (Sharing::of(callee), (is_direct && callee.is_declaration()).then_some(callee));
-        let is_replaceable =
-            matches!(sharing, Sharing::Declared | Sharing::Weak) || body_of(callee).is_none();
-        let reference = match body_of(callee).filter(|_| !is_replaceable) {
+        let declaration = (is_direct && callee.is_declaration()).then_some(callee);
+        let reference = match final_body_of(callee) {
             None if self.scope == InterfaceScope::Inner => return,
             None => FunctionRef::Named(self.name(callee)),
             Some(_) if self.scope == InterfaceScope::Outer => return,
-            Some(body) => {
-                let Some((signature, _)) = self.signature_of_call(call) else { return };
-                let (defined, _) = self.signature_of_function(body);
-                if self.calls_as_defined(signature, defined)
-                    || !self.cx.is_reachable(call)
-                    || self.is_known(callee)
-                {
+            body => {
+                if self.is_as_defined(body, call) || !self.cx.is_reachable(call) || self.is_known(callee) {
                     return;
                 }
                 let Some(index) = self.define(callee) else { return };
@@ -80,6 +81,12 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             }
         };
         self.add_to_group(CalleeRef::Function(reference), call, declaration);
+    }
+
+    fn is_as_defined(&mut self, body: Option<Function<'m>>, call: Instruction<'m>) -> bool {
+        let Some(body) = body.filter(|_| self.scope != InterfaceScope::Outer) else { return false };
+        let (defined, _) = self.signature_of_function(body);
+        self.signature_of_call(call).is_none_or(|(signature, _)| self.calls_as_defined(signature, defined))
     }
 
     /// Whether a call of it was already wrong before the pipeline, which has only copied or moved that call.
@@ -269,6 +276,11 @@ fn body_of(global: Global<'_>) -> Option<Function<'_>> {
         None => global.operand(0)?.as_global()?.object().filter(|_| is_at_start(global))?.as_function()?,
     };
     (!function.is_declaration()).then_some(function)
+}
+
+/// The same, unless a link may replace it.
+fn final_body_of(global: Global<'_>) -> Option<Function<'_>> {
+    body_of(global).filter(|_| !matches!(Sharing::of(global), Sharing::Declared | Sharing::Weak))
 }
 
 fn is_at_start(alias: Global) -> bool {

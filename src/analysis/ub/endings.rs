@@ -12,7 +12,8 @@ impl<'m> Callees<'_, 'm> {
     /// functions of other modules which must all return for it to get there.
     pub fn dead_end(&self, function: Function<'m>) -> Option<(Instruction<'m>, Vec<Function<'m>>)> {
         let entry = function.blocks().next()?;
-        let end = entry.terminator().filter(|&end| self.only_end(function) == Some(end))?;
+        let end = entry.terminator().filter(|end| end.opcode() == Opcode::LLVMUnreachable);
+        let end = end.filter(|&end| self.only_end(function) == Some(end))?;
         let is_foreign = |callee: &Function| callee.is_declaration() && !callee.has(Attribute::NoReturn);
         let doubtful = entry.instructions().filter(|&instruction| !self.comes_back(instruction));
         Some((end, doubtful.map(|call| call.callee().filter(is_foreign)).collect::<Option<_>>()?))

@@ -112,6 +112,9 @@ impl<'f, 'm> Frame<'f, 'm> {
         let may_stop = is_for_call || (self.scan.is_optimised && !self.outline.promises_not_to_return());
         for block in 0..self.outline.blocks.len() {
             if block > 0 {
+                if self.outline.is_entry_only {
+                    return false;
+                }
                 let Some((state, _)) = self.entries[block].take() else { continue };
                 (self.state, self.block, self.has_called) = (state, block, false);
                 self.waiting -= 1;
@@ -248,6 +251,11 @@ impl<'f, 'm> Frame<'f, 'm> {
     /// Whether every call of the function gets to the instruction at hand.
     pub fn is_certain(&self) -> bool {
         self.waiting == 0 && !self.may_have_left
+    }
+
+    /// After a run of the entry alone: whether every call goes on to one block, which a whole run would evaluate.
+    pub fn goes_on_certainly(&self) -> bool {
+        self.outline.is_entry_only && self.waiting == 1 && !self.may_have_left
     }
 
     pub fn is_reached(&self, block: usize) -> bool {

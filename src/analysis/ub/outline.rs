@@ -20,6 +20,8 @@ pub(super) struct Outline<'m> {
     pub loops: FxHashMap<usize, Loop>,
     /// Set if it has too many blocks and variables to follow the variables.
     pub is_too_large: bool,
+    /// Set if it has only the entry and its successors, and not the edges that leave those.
+    pub is_entry_only: bool,
 }
 
 pub(super) struct OutlinedBlock<'m> {
@@ -46,8 +48,8 @@ impl<'m> Outline<'m> {
     pub const MOST_STATE: usize = 1 << 25;
 
     /// The function must have a body.
-    pub fn new(function: Function<'m>) -> Self {
-        let mut outline = Self::of_blocks(function);
+    pub fn new(function: Function<'m>, is_entry_only: bool) -> Self {
+        let mut outline = Self::of_blocks(function, is_entry_only);
         outline.find_loops();
         let entry = outline.blocks[0].block.instructions();
         outline.variables.extend(entry.filter(|slot| slot.is_promotable()).map(|slot| *slot));
@@ -60,8 +62,8 @@ impl<'m> Outline<'m> {
         outline
     }
 
-    fn of_blocks(function: Function<'m>) -> Self {
-        let count = function.blocks().count();
+    fn of_blocks(function: Function<'m>, is_entry_only: bool) -> Self {
+        let count = if is_entry_only { 3 } else { function.blocks().count() };
         let mut indices = FxHashMap::with_capacity_and_hasher(count, FxBuildHasher);
         let (mut targets, mut blocks) = (SmallVec::<[Block; 32]>::new(), Vec::with_capacity(count));
         // Each block on the path, with the number of its edges that are still to be followed.
@@ -70,7 +72,9 @@ impl<'m> Outline<'m> {
         loop {
             if let Some(block) = next.take().filter(|&block| indices.insert(block, 0).is_none()) {
                 let start = targets.len();
-                targets.extend(block.successors());
+                if !is_entry_only || path.is_empty() {
+                    targets.extend(block.successors());
+                }
                 let edges = start..targets.len();
                 path.push((OutlinedBlock { block, edges, predecessors: 0 }, targets.len() - start));
             }
@@ -91,7 +95,17 @@ impl<'m> Outline<'m> {
         let edges: Vec<_> = targets.iter().map(|target| indices[target]).collect();
         edges.iter().for_each(|&target| blocks[target].predecessors += 1);
         let (variables, variable_indices, loops) = Default::default();
-        Self { function, blocks, indices, edges, variables, variable_indices, loops, is_too_large: false }
+        Self {
+            function,
+            blocks,
+            indices,
+            edges,
+            variables,
+            variable_indices,
+            loops,
+            is_too_large: false,
+            is_entry_only,
+        }
     }
 
     fn find_loops(&mut self) {

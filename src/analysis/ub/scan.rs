@@ -11,7 +11,7 @@ use super::unset::Writes;
 use super::{Callees, Suspect, UbScope};
 use crate::analysis::ModuleContext;
 use crate::analysis::liveness::is_discardable;
-use crate::llvm::Function;
+use crate::llvm::{Attribute, Function};
 use crate::model::Gap;
 
 pub struct ScanResult<'m> {
@@ -92,15 +92,21 @@ impl<'m> Scan<'_, 'm> {
         self.summaries.borrow_mut().insert(function, None);
         self.depth.set(self.depth.get() + 1);
         let fuel = self.fuel.get();
-        let summary = Rc::new(self.evaluate(function));
+        let summary = Rc::new(self.evaluate(function, self.may_stop_after_entry(function)));
         self.fuel.set(fuel);
         self.depth.set(self.depth.get() - 1);
         self.summaries.borrow_mut().insert(function, Some(summary.clone()));
         Some(summary)
     }
 
-    fn evaluate(&self, function: Function<'m>) -> Summary<'m> {
-        let outline = Outline::new(function);
+    /// In optimised code only what every call runs is evaluated, and that mostly ends at the first branch.
+    fn may_stop_after_entry(&self, function: Function<'m>) -> bool {
+        let branches = || function.blocks().next().is_some_and(|entry| entry.successors().nth(1).is_some());
+        self.is_optimised && !function.has(Attribute::NoReturn) && branches()
+    }
+
+    fn evaluate(&self, function: Function<'m>, is_entry_only: bool) -> Summary<'m> {
+        let outline = Outline::new(function, is_entry_only);
         if outline.is_too_large {
             let cause = format!("its blocks times its variables are over {}", Outline::MOST_STATE);
             let gap = Gap::input("the local variables of a function for undefined behaviour", cause);
@@ -108,6 +114,9 @@ impl<'m> Scan<'_, 'm> {
         }
         let mut frame = Frame::new(self, &outline, Goal::Function, &[]);
         frame.run();
+        if frame.goes_on_certainly() {
+            return self.evaluate(function, false);
+        }
         frame.check_whole_function();
         let suspects = std::mem::take(&mut frame.suspects).into_iter().map(|it| (it, Cell::new(false)));
         let (may_return, result, may_assume) = (frame.may_return(), frame.result(), frame.may_assume);

@@ -2,7 +2,7 @@
 
 use super::{AttributeHazards, Survey, TypeClass};
 use crate::backend::{Backend, Probe};
-use crate::llvm::{Attribute, Function, Instruction, TypeKind};
+use crate::llvm::{Attribute, Function, InstructionRow, TypeKind};
 use crate::model::Gap;
 
 /// Intrinsics that never become code.
@@ -52,23 +52,24 @@ pub(super) enum CalleeClass {
 impl<'m> Survey<'_, 'm> {
     pub(super) fn probe_for_call(
         &mut self,
-        call: Instruction<'m>,
+        row: InstructionRow<'m>,
         notable: TypeClass,
         hazards: AttributeHazards,
     ) -> Option<Probe<'m>> {
-        let kind = match call.callee() {
+        let (call, signature, (called, convention)) = (row.instruction, row.operand_type, row.call?);
+        let kind = match called.as_function() {
             Some(callee) if self.forbidden.contains(&callee) => CalleeClass::Unusual,
             Some(callee) => self.callee(callee),
             None if call.inline_assembly().is_some() => return self.probe_for_assembly(call),
             None => CalleeClass::Ordinary,
         };
-        let (signature, convention) = (kind != CalleeClass::Marker).then(|| call.call_signature())??;
         let is_suspect = match kind {
+            CalleeClass::Marker => false,
             CalleeClass::Unusual => true,
             CalleeClass::Operation if self.depth.calls => true,
             _ => {
                 hazards.has_special_calls
-                    || call.string_attribute("cmse_nonsecure_call").is_some()
+                    || (self.has_secure_state && call.string_attribute("cmse_nonsecure_call").is_some())
                     || self.is_notable_signature(signature, convention, notable)
                     || (self.depth.calls && call.has_on_parameter(Attribute::ByValue))
             }

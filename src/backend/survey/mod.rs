@@ -11,8 +11,8 @@ mod type_class;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Probe;
-use crate::analysis::{Instructions, ModuleContext};
-use crate::llvm::{Function, Id, Instruction, Opcode, Type, TypeKind};
+use crate::analysis::ModuleContext;
+use crate::llvm::{Function, Id, Instruction, InstructionRow, Opcode, Type, TypeKind};
 use attributes::AttributeHazards;
 use calls::CalleeClass;
 use native::NativeOperations;
@@ -37,13 +37,14 @@ pub struct Survey<'a, 'm> {
     depth: Depth,
     is_unusual_target: bool,
     may_refuse_tail_calls: bool,
+    /// Whether the target may have Arm's security extension.
+    has_secure_state: bool,
     defines_assembly_macros: Option<bool>,
     types: FxHashMap<Type<'m>, TypeClass>,
     callees: FxHashMap<Function<'m>, CalleeClass>,
     /// The functions whose every call is an error.
     forbidden: FxHashSet<Function<'m>>,
     hazards: FxHashMap<Id, AttributeHazards>,
-
     native: NativeOperations<'m>,
 }
 
@@ -55,6 +56,7 @@ impl<'a, 'm> Survey<'a, 'm> {
             is_unusual_target: !ORDINARY_TARGETS.contains(&cx.triple().intrinsic_prefix)
                 || matches!(cx.triple().format, "xcoff" | "goff"),
             may_refuse_tail_calls: !matches!(cx.triple().intrinsic_prefix, "x86" | "aarch64"),
+            has_secure_state: cx.triple().intrinsic_prefix == "arm",
             defines_assembly_macros: None,
             types: FxHashMap::default(),
             callees: FxHashMap::default(),
@@ -64,7 +66,6 @@ impl<'a, 'm> Survey<'a, 'm> {
                 .filter(|function| function.string_attribute("dontcall-error").is_some())
                 .collect(),
             hazards: FxHashMap::default(),
-
             native: NativeOperations::default(),
         }
     }
@@ -93,15 +94,16 @@ impl<'a, 'm> Survey<'a, 'm> {
         {
             probes.push(Probe::Signature(function));
         }
-        for &(opcode, instruction) in self.cx.get_for::<Instructions>(function) {
+        function.for_each_row(|row| {
             use Opcode::*;
+            let InstructionRow { opcode, instruction, .. } = row;
             let is_suspect = match opcode {
                 LLVMCall | LLVMInvoke | LLVMCallBr => {
-                    probes.extend(self.probe_for_call(instruction, notable, hazards));
+                    probes.extend(self.probe_for_call(row, notable, hazards));
                     if self.may_refuse_tail_calls && instruction.is_must_tail() {
                         probes.push(Probe::InContext(instruction));
                     }
-                    continue;
+                    return;
                 }
                 LLVMResume if self.depth.calls => true,
                 LLVMIndirectBr => self.is_unusual_target || self.cx.triple().intrinsic_prefix == "wasm",
@@ -120,7 +122,7 @@ impl<'a, 'm> Survey<'a, 'm> {
                     .inspect(|bytes| frame_bytes = frame_bytes.saturating_add(*bytes))
                     .is_none(),
                 _ => {
-                    self.is_exotic(instruction, opcode)
+                    self.is_exotic(row)
                         || (is_thorough && self.may_need_help(function, instruction, opcode, floats_matter))
                 }
             };
@@ -132,7 +134,7 @@ impl<'a, 'm> Survey<'a, 'm> {
                     Probe::InContext(instruction)
                 });
             }
-        }
+        });
         if self.depth.calls {
             probes.extend(pairs(&probes));
         }
@@ -150,26 +152,11 @@ impl<'a, 'm> Survey<'a, 'm> {
             || self.type_class(signature) >= notable
     }
 
-    fn is_exotic(&mut self, instruction: Instruction<'m>, opcode: Opcode) -> bool {
+    fn is_exotic(&mut self, row: InstructionRow<'m>) -> bool {
         use Opcode::*;
-        let has_other_operand_type = !matches!(
-            opcode,
-            LLVMAdd
-                | LLVMSub
-                | LLVMMul
-                | LLVMAnd
-                | LLVMOr
-                | LLVMXor
-                | LLVMShl
-                | LLVMLShr
-                | LLVMAShr
-                | LLVMSelect
-        );
-        self.type_class(instruction.ty()) == TypeClass::Exotic
-            || (has_other_operand_type
-                && instruction
-                    .operand(0)
-                    .is_some_and(|first| self.type_class(first.ty()) == TypeClass::Exotic))
+        let InstructionRow { instruction, opcode, ty, operand_type, .. } = row;
+        self.type_class(ty) == TypeClass::Exotic
+            || (operand_type != ty && self.type_class(operand_type) == TypeClass::Exotic)
             || (matches!(opcode, LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMFence)
                 && !matches!(&*instruction.sync_scope(), "" | "singlethread"))
     }

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::analysis::{InlineAssemblyCalls, Instructions};
+use crate::analysis::InlineAssemblyCalls;
 use crate::backend::{Backend, Extract, Verdict};
 
 /// Up to this many instructions, the whole module costs little more than setting a backend up.
@@ -27,7 +27,7 @@ impl<'m> Backend<'_, 'm> {
 
     fn is_small(self) -> bool {
         let functions = self.cx.module.functions().filter(|function| function.is_emitted());
-        let mut sizes = functions.map(|function| 5 + self.cx.get_for::<Instructions>(function).len());
+        let mut sizes = functions.map(|function| 5 + function.instructions().take(SMALL_MODULE).count());
         sizes.try_fold(SMALL_MODULE, usize::checked_sub).is_some()
     }
 

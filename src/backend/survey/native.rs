@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::{Instructions, ModuleContext};
+use crate::analysis::ModuleContext;
 use crate::backend::Backend;
 use crate::llvm::{Function, Id, Instruction, Opcode, Type};
 
@@ -17,11 +17,11 @@ impl<'m> NativeOperations<'m> {
     pub fn among(cx: &ModuleContext<'m>, functions: &[Function<'m>]) -> Self {
         let mut examples = FxHashMap::default();
         for &function in functions {
-            for &(_, instruction) in
-                cx.get_for::<Instructions>(function).iter().filter(|(opcode, _)| may_be_native(*opcode))
-            {
-                examples.entry(operation(function, instruction)).or_insert(instruction);
-            }
+            function.for_each_row(|row| {
+                if may_be_native(row.opcode) {
+                    examples.entry(operation(function, row.instruction)).or_insert(row.instruction);
+                }
+            });
         }
         if examples.is_empty() {
             return Self::default();

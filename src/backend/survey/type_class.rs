@@ -13,10 +13,13 @@ pub(super) enum TypeClass {
 }
 
 impl<'m> Survey<'_, 'm> {
+    #[inline]
     pub(super) fn type_class(&mut self, ty: Type<'m>) -> TypeClass {
-        if let Some(&known) = self.types.get(&ty) {
-            return known;
-        }
+        self.types.get(&ty).copied().unwrap_or_else(|| self.classify(ty))
+    }
+
+    #[cold]
+    fn classify(&mut self, ty: Type<'m>) -> TypeClass {
         let class_of = |part: Type| match part.kind() {
             TypeKind::Float { .. } | TypeKind::Vector => TypeClass::Floating,
             TypeKind::X86Float if self.cx.triple().intrinsic_prefix == "x86" => TypeClass::Floating,

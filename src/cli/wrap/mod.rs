@@ -11,6 +11,7 @@ mod status;
 use std::process::ExitCode;
 
 use super::installation::plugin_path;
+pub(super) use launch::tool::LAUNCHERS;
 use launch::tool::ToolKind;
 pub(super) use launch::words::WrappedWords;
 use launch::{Invocation, PendingLink};

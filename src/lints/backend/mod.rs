@@ -56,5 +56,11 @@ fn processor(cx: &ModuleContext, rejection: &Rejection) -> String {
     let cpu = own
         .or_else(|| Some(Backend::of(cx).processor().cpu.into()))
         .filter(|cpu| !cpu.is_empty() && cpu != "generic");
-    cpu.map_or_else(|| cx.triple().text.clone(), std::borrow::Cow::into_owned)
+    let triple = &cx.triple().text;
+    match cpu {
+        None => triple.clone(),
+        // BPF and SPARC have only versions, such as `v2`, which say nothing alone.
+        Some(cpu) if cpu.len() <= 2 => format!("{} {cpu}", triple.split('-').next().unwrap_or(triple)),
+        Some(cpu) => cpu.into_owned(),
+    }
 }

@@ -25,7 +25,7 @@ lint! {
     /// irlint example.ll
     /// ```
     /// ```text
-    /// example.ll: error: v2 cannot lower `sdiv` [backend-unsupported-operation]
+    /// example.ll: error: bpfel v2 cannot lower `sdiv` [backend-unsupported-operation]
     ///  |
     ///  | %ratio = sdiv i64 %a, %b
     ///  |

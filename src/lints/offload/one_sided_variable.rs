@@ -3,7 +3,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::wording::{along, at_position};
 use crate::facts::Symbols;
 use crate::facts::offload::Side;
-use crate::facts::offload::device::{Certainty, CodeForm, DeviceMemory, Symbol};
+use crate::facts::offload::device::{Certainty, CodeForm, Device, DeviceMemory, Symbol};
 use crate::facts::offload::entry::EntryKind;
 use crate::facts::offload::names::{self, POINTER_SUFFIX, shown};
 use crate::link::Program;
@@ -56,7 +56,7 @@ lint! {
     ///  |
     ///  = note: in `slowed`
     ///  = note: call path: the target region at line 6 of `step` -> `slowed`
-    ///  = help: declare it target in the file that defines it (`__device__` in CUDA and HIP), and compile that file for the device
+    ///  = help: declare it target in the file that defines it, and compile that file for the device
     ///
     /// irlint: 1 error
     /// ```
@@ -86,9 +86,6 @@ lint! {
     /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
     "offload-one-sided-variable", Error, [Program(NEEDS, check_device_uses), Program(NEEDS, check_host_uses)]
 }
-
-const DECLARE: &str = "declare it target in the file that defines it (`__device__` in CUDA and HIP), \
-                       and compile that file for the device";
 
 const NOT_STATIC: &str =
     "drop its `static`: for `-fgpu-rdc`, clang has renamed the variable but not this use";
@@ -123,9 +120,9 @@ fn check_device_uses(program: &Program, findings: &mut ProgramFindings) {
             let is_renamed =
                 |other: &Symbol| other.is_defined && names::without_file_mark(&other.name) == name;
             let finding = finding.symbol(name).help(match () {
-                () if is_link => "declare it `link` in this file too",
-                () if image.units[node.unit].side.symbols.iter().any(is_renamed) => NOT_STATIC,
-                () => DECLARE,
+                () if is_link => "declare it `link` in this file too".to_owned(),
+                () if image.units[node.unit].side.symbols.iter().any(is_renamed) => NOT_STATIC.to_owned(),
+                () => how_to_define(image.units[node.unit].side, symbol),
             });
             // A link of IR drops what no kernel or registered variable reaches before it complains.
             let is_separate = image.units[node.unit].facts.source.packing.target.is_none();
@@ -138,6 +135,16 @@ fn check_device_uses(program: &Program, findings: &mut ProgramFindings) {
             }
         }
     }
+}
+
+/// The definition must be in the memory that the device's declaration names.
+fn how_to_define(user: &Device, symbol: &Symbol) -> String {
+    let mark = match symbol.memory {
+        _ if user.is_openmp => "declare it target",
+        DeviceMemory::Constant => "mark it `__constant__`",
+        _ => "mark it `__device__`",
+    };
+    format!("{mark} in the file that defines it, and compile that file for the device")
 }
 
 fn is_library_name(name: &str) -> bool {

@@ -261,6 +261,15 @@ pub struct RawDebugType {
     pub encoding: ::std::ffi::c_uint,
     pub isBitField: bool,
 }
+#[repr(C)]
+pub struct RawInstructionRow {
+    pub instruction: *const llvm_Instruction,
+    pub type_: *const llvm_Type,
+    pub operand_type: *const llvm_Type,
+    pub called: *const llvm_Value,
+    pub convention: ::std::ffi::c_uint,
+    pub opcode: LLVMOpcode,
+}
 unsafe extern "C" {
     pub fn irlint_analyses_new() -> *mut AnalysisManagers;
     pub fn irlint_analyses_free(analyses: *mut AnalysisManagers);
@@ -616,4 +625,14 @@ unsafe extern "C" {
         module: *const llvm_Module,
         offset: *mut i64,
     ) -> *const llvm_Value;
+    pub fn irlint_instruction_rows(
+        next: *mut *const llvm_Instruction,
+        rows: *mut RawInstructionRow,
+        room: usize,
+    ) -> usize;
+    pub fn irlint_inline_assembly_calls(
+        function: *const llvm_Function,
+        calls: *mut *const llvm_Instruction,
+        room: usize,
+    ) -> usize;
 }

@@ -70,15 +70,15 @@ macro_rules! query {
 
 mod arguments;
 
-use inkwell::llvm_sys::{self, LLVMTypeKind, LLVMValue};
+use inkwell::llvm_sys::{self, LLVMOpcode, LLVMTypeKind, LLVMValue};
 
 pub(super) use arguments::{Argument, Receiver, TextReceiver, collect, take_message};
 pub use generated::*;
 
 #[allow(non_snake_case, dead_code, reason = "the names are C++'s, and only the shim makes some variants")]
 mod generated {
-    use super::LLVMTypeKind;
     use super::classes::*;
+    use super::{LLVMOpcode, LLVMTypeKind};
     include!("generated.rs");
 }
 

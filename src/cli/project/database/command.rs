@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-const LAUNCHERS: [&str; 6] = ["buildcache", "ccache", "distcc", "env", "icecc", "sccache"];
+use crate::cli::wrap::LAUNCHERS;
 
 /// Flags that name a file to write, or a target in one. The value may be the next word.
 const OUTPUTS: [&str; 10] = [
@@ -146,7 +146,7 @@ impl EntryCommand {
                     self.environment.push((variable.to_owned(), value.to_owned()));
                     rest
                 }
-                None if LAUNCHERS.contains(&name) => rest,
+                None if name == "env" || LAUNCHERS.contains(&name) => rest,
                 None if name.starts_with("irlint") => {
                     &rest[rest.iter().position(|word| word == "--wrap")? + 1..]
                 }

@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use super::file_name;
 
 /// Programs that run the compiler that follows them, or that stand in for it under its name.
-const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
+pub const LAUNCHERS: [&str; 5] = ["ccache", "sccache", "distcc", "icecc", "buildcache"];
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum ToolKind {

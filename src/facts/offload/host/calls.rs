@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::registrations::calls_of;
+use crate::analysis::host_code::LAUNCHERS;
 use crate::facts::offload::names;
 use crate::llvm::{Function, Instruction, Module, Opcode, Value};
 
@@ -15,8 +16,8 @@ pub(super) enum Action {
 }
 
 const RUNTIME: [(&str, Action); 8] = [
-    ("__tgt_target_kernel", Action::Launch),
-    ("__tgt_target_kernel_nowait", Action::Launch),
+    (LAUNCHERS[0], Action::Launch),
+    (LAUNCHERS[1], Action::Launch),
     ("__tgt_target_data_begin_mapper", Action::Enter),
     ("__tgt_target_data_begin_nowait_mapper", Action::Enter),
     ("__tgt_target_data_end_mapper", Action::Exit),

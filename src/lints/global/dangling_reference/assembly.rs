@@ -1,6 +1,6 @@
 //! Assembly that names a local symbol which is no longer there.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{
     Analysis, FunctionAnalysis, InlineAssemblyCalls, ModuleAssembly, ModuleContext, words,
@@ -8,10 +8,8 @@ use crate::analysis::{
 use crate::backend::{Backend, Extract};
 use crate::lints::Findings;
 use crate::lints::spelling::rust_or;
-use crate::llvm::{Function, Instruction, Linkage, Opcode, quoted};
+use crate::llvm::{Function, Linkage, quoted};
 use crate::model::{BlameMethod, Finding, Site};
-
-pub(super) const CALLS: &[Opcode] = &[Opcode::LLVMCall, Opcode::LLVMInvoke, Opcode::LLVMCallBr];
 
 /// Why no symbol of this name will be emitted, though the module had one.
 struct Absence {
@@ -27,7 +25,9 @@ impl Analysis for PromotedNames {
     type Output<'m> = FxHashMap<String, String>;
 
     fn run(cx: &ModuleContext) -> FxHashMap<String, String> {
-        let names = cx.module.globals().filter(|global| global.is_emitted()).map(|global| global.name());
+        let emitted =
+            cx.module.globals().filter(|global| global.linkage() != Linkage::Private && global.is_emitted());
+        let names = emitted.map(|global| global.name()).filter(|name| name.contains('.'));
         names.filter_map(|name| Some((name.split_once(".llvm.")?.0.to_owned(), name.to_string()))).collect()
     }
 }
@@ -57,14 +57,24 @@ pub(super) fn check_module(cx: &ModuleContext, findings: &mut Findings) {
     }
 }
 
-pub(super) fn check_call<'m>(cx: &ModuleContext<'m>, call: Instruction<'m>, findings: &mut Findings) {
-    let Some(assembly) = call.inline_assembly() else { return };
-    let Some(function) = call.function() else { return };
-    for (name, absence) in absent_words(cx, &assembly.template) {
-        if cx.is_live(*function)
-            && cx.get_for::<UndefinedSymbols>(function).iter().any(|undefined| undefined == name)
-        {
-            report(cx, name, absence, cx.site(call), findings);
+pub(super) fn check_inline(cx: &ModuleContext, findings: &mut Findings) {
+    // A macro leaves many statements with one text.
+    let mut harmless = FxHashSet::default();
+    for &call in cx.get::<InlineAssemblyCalls>() {
+        let Some((assembly, function)) = call.inline_assembly().zip(call.function()) else { continue };
+        if harmless.contains(&assembly.template) {
+            continue;
+        }
+        let absent = absent_words(cx, &assembly.template);
+        if absent.is_empty() {
+            harmless.insert(assembly.template.clone());
+        }
+        for (name, absence) in absent {
+            if cx.is_live(*function)
+                && cx.get_for::<UndefinedSymbols>(function).iter().any(|undefined| undefined == name)
+            {
+                report(cx, name, absence, cx.site(call), findings);
+            }
         }
     }
 }

@@ -74,7 +74,7 @@ lint! {
     "global-dangling-reference", Error,
     [
         Emitted(&Check::Module(assembly::check_module)),
-        Emitted(&Check::Instruction(assembly::CALLS, assembly::check_call)),
+        Emitted(&Check::Module(assembly::check_inline)),
         Cause(check_associations),
         Final(check_comdats),
         Final(check_block_addresses),

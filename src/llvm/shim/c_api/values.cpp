@@ -1,4 +1,5 @@
 // Types, values, constants, blocks and instructions.
+#include "../opcode.h"
 #include "c_api.h"
 
 #include "llvm/IR/Constants.h"
@@ -6,19 +7,6 @@
 #include "llvm/IR/Instructions.h"
 
 using namespace llvm;
-
-namespace {
-
-// The C API keeps its numbers from version to version, and the C++ does not.
-LLVMOpcode stableOpcode(unsigned opcode) {
-  switch (opcode) {
-#define HANDLE_INST(number, name, Class) case number: return LLVM##name;
-#include "llvm/IR/Instruction.def"
-  }
-  llvm_unreachable("Instruction.def lists every opcode");
-}
-
-} // namespace
 
 unsigned LLVMGetIntTypeWidth(LLVMTypeRef type) { return unwrap(type)->getIntegerBitWidth(); }
 unsigned LLVMGetPointerAddressSpace(LLVMTypeRef type) { return unwrap(type)->getPointerAddressSpace(); }

@@ -1,0 +1,53 @@
+// Walks over all the code of a function, for which a call of the C API per instruction is too slow.
+#include "opcode.h"
+#include "shim.h"
+
+#include "llvm/IR/Function.h"
+#include "llvm/IR/InstrTypes.h"
+
+using namespace llvm;
+
+struct RawInstructionRow {
+  const Instruction *instruction;
+  const Type *type;
+  // That of the first operand, or a call's function type.
+  const Type *operand_type;
+  // Null unless it is a call.
+  const Value *called;
+  unsigned convention;
+  LLVMOpcode opcode;
+};
+
+extern "C" {
+
+// Fills rows from `*next` on, and moves that to the first instruction left, or to null. Gives their number.
+size_t irlint_instruction_rows(const Instruction **next, RawInstructionRow *rows, size_t room) {
+  const BasicBlock *block = (*next)->getParent();
+  BasicBlock::const_iterator at = (*next)->getIterator();
+  for (size_t count = 0; count < room; count++) {
+    const Instruction &own = *at;
+    LLVMOpcode opcode = stableOpcode(own.getOpcode());
+    if (auto *call = dyn_cast<CallBase>(&own))
+      rows[count] = {&own, own.getType(), call->getFunctionType(), call->getCalledOperand(), call->getCallingConv(), opcode};
+    else
+      rows[count] = {&own, own.getType(), (own.getNumOperands() ? own.getOperand(0) : &own)->getType(), nullptr, 0, opcode};
+    for (++at; at == block->end(); at = block->begin())
+      if (!(block = block->getNextNode())) {
+        *next = nullptr;
+        return count + 1;
+      }
+  }
+  *next = &*at;
+  return room;
+}
+
+// Stores as many as there is room for, and gives the number of all.
+size_t irlint_inline_assembly_calls(const Function *function, const Instruction **calls, size_t room) {
+  size_t count = 0;
+  for (const BasicBlock &block : *function)
+    for (const Instruction &at : block)
+      if (auto *call = dyn_cast<CallBase>(&at); call && call->isInlineAsm() && count++ < room)
+        calls[count - 1] = call;
+  return count;
+}
+}

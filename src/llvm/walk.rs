@@ -1,0 +1,68 @@
+//! Walks over all the code of a function. The shim makes them, at a fraction of the C API's cost.
+
+use std::mem::MaybeUninit;
+use std::ptr::null;
+
+use super::ffi::{self, RawInstructionRow};
+use super::{Function, Instruction, Opcode, Type, Value};
+
+/// An instruction, with what a walk over all code asks of it.
+#[derive(Clone, Copy)]
+pub struct InstructionRow<'m> {
+    pub instruction: Instruction<'m>,
+    pub opcode: Opcode,
+    pub ty: Type<'m>,
+    /// That of the first operand, or a call's function type. With no operand, it is `ty`.
+    pub operand_type: Type<'m>,
+    /// What a call calls, and in which convention.
+    pub call: Option<(Value<'m>, u32)>,
+}
+
+impl InstructionRow<'_> {
+    /// # Safety
+    /// The row must be of an instruction that is alive for the view's lifetime.
+    unsafe fn from_raw(raw: &RawInstructionRow) -> Option<Self> {
+        // SAFETY: the types and the operands live as long as their instruction.
+        unsafe {
+            Some(Self {
+                instruction: Instruction::from_raw(raw.instruction)?,
+                opcode: raw.opcode,
+                ty: Type::from_raw(raw.type_)?,
+                operand_type: Type::from_raw(raw.operand_type)?,
+                call: Value::from_raw(raw.called).map(|called| (called, raw.convention)),
+            })
+        }
+    }
+}
+
+impl<'m> Function<'m> {
+    /// Visits the instructions in order.
+    pub fn for_each_row(self, mut visit: impl FnMut(InstructionRow<'m>)) {
+        let mut rows = [const { MaybeUninit::<RawInstructionRow>::uninit() }; 64];
+        let mut next = self.instructions().next().map_or(null(), |first| first.raw().cast_const());
+        while !next.is_null() {
+            // SAFETY: `next` is an instruction of this function, and `rows` has the room that is given.
+            let count =
+                unsafe { ffi::irlint_instruction_rows(&mut next, rows.as_mut_ptr().cast(), rows.len()) };
+            for row in &rows[..count] {
+                // SAFETY: the shim has just filled so many, from this function.
+                if let Some(row) = unsafe { InstructionRow::from_raw(row.assume_init_ref()) } {
+                    visit(row);
+                }
+            }
+        }
+    }
+
+    pub fn inline_assembly_calls(self) -> Vec<Instruction<'m>> {
+        // SAFETY: the slice has the room that is given.
+        let list = |calls: &mut [_]| unsafe {
+            ffi::irlint_inline_assembly_calls(self.raw(), calls.as_mut_ptr(), calls.len())
+        };
+        let mut calls = vec![null(); list(&mut [])];
+        if !calls.is_empty() {
+            list(&mut calls);
+        }
+        // SAFETY: they are instructions of this function.
+        calls.into_iter().filter_map(|call| unsafe { Instruction::from_raw(call) }).collect()
+    }
+}
