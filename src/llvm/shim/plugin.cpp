@@ -48,6 +48,18 @@ const cl::list<std::string> &option() {
   return *values;
 }
 
+// Whether the plugin is new to this builder. Clang and flang name it twice to some jobs of an offload compile.
+bool claim(PassBuilder &builder) {
+  // The builder keeps the token alive, so a later builder at the same address does not find it.
+  static thread_local std::weak_ptr<PassBuilder *> last;
+  if (auto known = last.lock(); known && *known == &builder)
+    return false;
+  auto token = std::make_shared<PassBuilder *>(&builder);
+  builder.registerAnalysisRegistrationCallback([token](ModuleAnalysisManager &) {});
+  last = token;
+  return true;
+}
+
 } // namespace
 
 extern "C" {
@@ -69,7 +81,11 @@ PassPluginLibraryInfo irlint_plugin_info(const char *name, const char *version, 
   info.APIVersion = LLVM_PLUGIN_API_VERSION;
   info.PluginName = name;
   info.PluginVersion = version;
-  info.RegisterPassBuilderCallbacks = add;
+  static auto *addOnce = add;
+  info.RegisterPassBuilderCallbacks = [](PassBuilder &builder) {
+    if (claim(builder))
+      addOnce(builder);
+  };
 #if LLVM_SINCE(22)
   static auto *hook = beforeCodeGen;
   info.PreCodeGenCallback = [](Module &module, TargetMachine &machine, auto, auto &) { return hook(module, machine); };
