@@ -84,7 +84,7 @@ impl Levels {
 
     pub fn of(&self, lint: &Lint) -> Level {
         let name = lint.info.name;
-        if selects("all", name) && self.kept.as_ref().is_some_and(|kept| kept.iter().all(|own| own != name)) {
+        if self.kept.as_ref().is_some_and(|kept| kept.iter().all(|own| own != name)) && selects("all", name) {
             return Level::Allow;
         }
         let setting = self.settings.iter().rfind(|setting| selects(&setting.selector, name));
