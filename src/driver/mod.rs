@@ -115,5 +115,5 @@ impl<'o> Driver<'o> {
 }
 
 pub fn renderer() -> Renderer {
-    Renderer { lints: lints::all().map(|lint| lint.info).collect(), demangle: crate::llvm::demangle }
+    Renderer { lints: lints::all().map(|lint| lint.info).collect(), demangle: crate::llvm::readable }
 }

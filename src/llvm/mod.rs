@@ -50,7 +50,7 @@ pub use diagnostic::{Diagnostic, DiagnosticKind, Topic};
 pub use global::{Function, Global, Linkage};
 pub use handles::{DeletionHandle, DeletionListener, ModuleHandle, Tracked, TrackingHandle, WeakHandle};
 pub use instrumentation::{Instrumentation, IrUnit, Observer, PassBuilder, PassClass, PassRun};
-pub use names::{demangle, quoted};
+pub use names::{demangle, quoted, readable};
 pub use pipeline::Pipeline;
 
 pub use inkwell::llvm_sys::LLVMOpcode as Opcode;

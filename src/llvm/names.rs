@@ -1,6 +1,7 @@
 //! Symbols as their programmer wrote them.
 
 use super::ffi::collect;
+use crate::model::rust_path;
 
 /// For C++, Rust, D and MSVC manglings.
 pub fn demangle(name: &str) -> String {
@@ -13,7 +14,12 @@ pub fn demangle(name: &str) -> String {
     collect(|out| query!(irlint_demangle(name, out))).1
 }
 
-/// A symbol as messages show it: demangled, between backticks.
+/// A symbol as findings show it.
+pub fn readable(symbol: &str) -> String {
+    rust_path(symbol).unwrap_or_else(|| demangle(symbol))
+}
+
+/// The same, between backticks.
 pub fn quoted(symbol: &str) -> String {
-    if symbol.is_empty() { "an unnamed global".to_owned() } else { format!("`{}`", demangle(symbol)) }
+    if symbol.is_empty() { "an unnamed global".to_owned() } else { format!("`{}`", readable(symbol)) }
 }

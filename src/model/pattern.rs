@@ -4,6 +4,8 @@ use std::path::{Component, Path, PathBuf};
 
 use wildmatch::WildMatch;
 
+use super::rust_path;
+
 /// A pattern for files, which starts at some folder. One that matches a folder matches all below it.
 #[derive(Clone)]
 pub struct PathPattern {
@@ -77,5 +79,7 @@ fn tidy(path: &Path) -> PathBuf {
 /// Whether the pattern matches a symbol's name, mangled or demangled.
 pub fn matches_name(pattern: &str, name: &str, demangle: fn(&str) -> String) -> bool {
     let pattern = WildMatch::new(pattern);
-    pattern.matches(name) || pattern.matches(&demangle(name))
+    pattern.matches(name)
+        || pattern.matches(&demangle(name))
+        || rust_path(name).is_some_and(|path| pattern.matches(&path))
 }

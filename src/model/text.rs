@@ -38,6 +38,14 @@ pub fn list_some(names: impl IntoIterator<Item = String>) -> String {
     }
 }
 
+/// A symbol in Rust's older mangling, without its hash. LLVM takes such a name for C++, and shows `$LT$` for `<`.
+pub fn rust_path(symbol: &str) -> Option<String> {
+    let name = rustc_demangle::try_demangle(symbol).ok().filter(|_| symbol.contains("17h"))?;
+    let path = format!("{name:#}");
+    // Only the hash tells it from a C++ variable in a namespace.
+    (path != name.to_string()).then_some(path)
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
