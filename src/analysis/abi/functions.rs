@@ -28,7 +28,8 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let module = self.cx.module;
         let globals = module.functions().map(|function| *function).chain(module.aliases_and_ifuncs());
         for global in globals.filter(|global| !global.is_reserved()) {
-            if self.scope != InterfaceScope::Inner && !global.is_local() && self.cx.is_live(global) {
+            let is_shared = self.scope != InterfaceScope::Inner && Sharing::of(global) != Sharing::Local;
+            if is_shared && self.cx.is_live(global) {
                 self.define(global);
             }
             if self.scope == InterfaceScope::Inner && !global.is_emitted() {
@@ -105,6 +106,10 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         declaration: Option<Global<'m>>,
     ) {
         let Some(caller) = call.function().filter(|caller| self.cx.is_live(**caller)) else { return };
+        // Such a thunk also passes on whatever it was given, which the call does not list.
+        if caller.value_type().is_variadic() && call.is_must_tail() {
+            return;
+        }
         let Some((signature, noundef)) = self.signature_of_call(call) else { return };
         let (module, subtarget) = (self.cx.module, self.subtarget(caller));
         let supply = |(index, value)| {

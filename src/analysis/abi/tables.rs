@@ -140,6 +140,8 @@ impl Sharing {
     pub(super) fn of(global: Global) -> Self {
         match global.linkage() {
             Linkage::Internal | Linkage::Private => Self::Local,
+            // No other module can refer to it, and two of them are not the same.
+            _ if global.is_named("") => Self::Local,
             _ if global.is_declaration() => Self::Declared,
             Linkage::External => Self::Strong,
             _ if global.has_one_definition() => Self::OneDefinition,

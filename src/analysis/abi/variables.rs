@@ -39,7 +39,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let is_variable = |global: &Global| global.object().is_some_and(Global::is_variable);
         let globals = module.variables().chain(module.aliases_and_ifuncs().filter(is_variable));
         for global in globals.filter(|global| !global.is_reserved()) {
-            let is_shared = !global.is_local() && self.scope != InterfaceScope::Inner;
+            let is_shared = self.scope != InterfaceScope::Inner && Sharing::of(global) != Sharing::Local;
             // LTO makes local what several files have shared.
             let is_joined = self.scope == InterfaceScope::Joined && global.linkage() != Linkage::Private;
             if is_shared || is_joined || (global.is_emitted() && has_pointer(global.value_type(), 3)) {
