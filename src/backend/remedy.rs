@@ -80,13 +80,6 @@ impl<'m> Backend<'_, 'm> {
 
     /// A GPU's features cannot be switched on one by one. NVPTX also has the version of PTX as a feature.
     fn find_gpu(self, rejection: &Rejection<'m>) -> Option<Remedy> {
-        let by_age = |mut names: Vec<String>| {
-            let digits = |name: &str| name.trim_end_matches(['a', 'f']).len().max("gfx900".len());
-            names.sort_by_cached_key(|name| {
-                (digits(name), name.matches(char::is_numeric).count() > 2, name.clone())
-            });
-            names
-        };
         let triple = self.cx.triple();
         let mut versions: Vec<_> = triple.features().into_iter().map(|(name, _)| name).collect();
         versions.retain(|name| name.starts_with("ptx"));
@@ -153,5 +146,29 @@ impl<'m> Backend<'_, 'm> {
         Machine::new(child, cx.triple(), processor, level, Some(cx.module), host)?
             .emit(module, false, true)
             .map(drop)
+    }
+}
+
+/// Oldest first. AMD counts in hexadecimal, as in `gfx90a`, whereas the letter in `sm_90a` marks a variant.
+fn by_age(mut names: Vec<String>) -> Vec<String> {
+    let number = |name: &str| match name.strip_prefix("gfx") {
+        Some(digits) => u32::from_str_radix(digits, 16).ok(),
+        None => name.trim_matches(|c: char| !c.is_ascii_digit()).parse().ok(),
+    };
+    names.sort_by_cached_key(|name| (number(name), name.clone()));
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn processors_and_versions_are_sorted_by_age() {
+        for names in [
+            ["gfx600", "gfx908", "gfx90a", "gfx942", "gfx1010"],
+            ["sm_75", "sm_90", "sm_90a", "sm_100", "sm_100f"],
+            ["ptx32", "ptx70", "ptx88", "ptx90", "ptx100"],
+        ] {
+            assert_eq!(super::by_age(names.iter().rev().map(|&name| name.to_owned()).collect()), names);
+        }
     }
 }
