@@ -10,9 +10,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustix::process::{Resource, Rlimit, Signal, set_parent_process_death_signal, setrlimit};
 use serde::{Deserialize, Serialize};
 
-use super::panics::{self, Panic};
-use super::signals;
 use super::status::{ChildStatus, SharedStatus};
+use super::{Termination, panics, signals};
 
 /// Written to the child's output before each item, so that the parent can tell whose words follow.
 pub(super) const ITEM_MARK: &[u8] = b"\0\x0c\0";
@@ -23,13 +22,15 @@ pub(super) enum Message<'a> {
     Result(&'a [u8]),
     Checkpoint(&'a [u8]),
     Error(&'a [u8]),
-    Panic(Panic),
+    /// The child is about to exit, for a cause that its exit status would not show.
+    Ending(Termination),
     Log(&'a str),
 }
 
 struct Connection {
     messages: File,
     status: SharedStatus,
+    may_have_orphaned_locks: bool,
 }
 
 /// Null in the first process. Each child sets its own, and never frees it.
@@ -48,11 +49,15 @@ impl Child {
     /// Makes this process count as a child. It is for one that irlint started only to ask it something.
     pub(super) fn adopt_process() -> std::io::Result<Self> {
         let messages = File::options().write(true).open("/dev/null")?;
-        Ok(Self::connect(messages, SharedStatus::new()?))
+        Ok(Self::connect(Connection {
+            messages,
+            status: SharedStatus::new()?,
+            may_have_orphaned_locks: false,
+        }))
     }
 
-    fn connect(messages: File, status: SharedStatus) -> Self {
-        let connection = Box::leak(Box::new(Connection { messages, status }));
+    fn connect(connection: Connection) -> Self {
+        let connection = Box::leak(Box::new(connection));
         CONNECTION.store(connection, Relaxed);
         Self(connection, PhantomData)
     }
@@ -81,6 +86,17 @@ impl Child {
     pub fn exit_out_of_memory(&self) -> ! {
         self.status().is_out_of_memory.store(true, Relaxed);
         exit(1)
+    }
+
+    pub(super) fn end(&self, termination: Termination) -> ! {
+        self.send(&Message::Ending(termination));
+        exit(1)
+    }
+
+    /// Whether it descends from a process with several threads. A lock that one of those held at the
+    /// fork is held for ever, here and in each child of this one.
+    pub(super) fn may_have_orphaned_locks(&self) -> bool {
+        self.0.may_have_orphaned_locks
     }
 
     /// For a child of a crash handler, which runs on a stack too small for LLVM.
@@ -121,6 +137,7 @@ pub(super) struct ChildEnds {
     pub(super) messages: OwnedFd,
     pub output: OwnedFd,
     pub status: SharedStatus,
+    pub(super) may_have_orphaned_locks: bool,
 }
 
 /// The whole life of a child.
@@ -130,18 +147,16 @@ pub(super) fn serve<I, T: Serialize>(
     seconds: u32,
     mut work: impl FnMut(&Child, &I) -> T,
 ) -> ! {
-    let child = Child::connect(ends.messages.into(), ends.status);
-    detach_from_host(ends.output);
+    let ChildEnds { messages, output, status, may_have_orphaned_locks } = ends;
+    let child = Child::connect(Connection { messages: messages.into(), status, may_have_orphaned_locks });
+    detach_from_host(output);
     for item in items {
         rustix::io::write(std::io::stderr(), ITEM_MARK).ok();
         child.set_time_limit(seconds);
         signals::forget_failed_allocations();
         match panics::catch(|| encode(&work(&child, item))) {
             Ok(result) => child.send(&Message::Result(&result)),
-            Err(panic) => {
-                child.send(&Message::Panic(panic));
-                exit(1)
-            }
+            Err(panic) => child.end(Termination::Panicked(panic)),
         }
     }
     exit(0)

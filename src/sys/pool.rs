@@ -103,6 +103,10 @@ fn results_of<T: DeserializeOwned>(
     if ended.len() < items {
         let failure = process.into_failure();
         if matches!(failure.termination, Termination::Deadlocked) && *retries > 0 {
+            // Each of its children would find the same lock held, so its own parent must try again.
+            if let Some(child) = Child::current().filter(Child::may_have_orphaned_locks) {
+                child.end(Termination::Deadlocked);
+            }
             *retries -= 1;
         } else {
             ended.push(Err(failure));
@@ -133,5 +137,48 @@ fn wait_for_one(running: &mut Vec<(Range<usize>, Box<Process>)>) -> (Range<usize
             last_tick = Instant::now();
             running.iter_mut().for_each(|(_, process)| process.tick());
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{Read, Write};
+    use std::sync::Mutex;
+
+    use super::*;
+
+    fn in_child(work: impl Fn(&Child) -> bool) -> bool {
+        map(Task::new("test", 10), &[()], |child, ()| work(child), |_| ()).remove(0).unwrap_or(false)
+    }
+
+    /// Another thread holds a lock until the first child has started. `take` is given the way to take it.
+    fn gets_the_lock(take: impl Fn(&Child, &dyn Fn() -> bool) -> bool) -> bool {
+        let (lock, (mut reader, writer)) = (Mutex::new(()), std::io::pipe().unwrap());
+        let (say_held, held) = std::sync::mpsc::channel();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                let _guard = lock.lock();
+                say_held.send(()).unwrap();
+                reader.read_exact(&mut [0]).unwrap();
+            });
+            held.recv().unwrap();
+            in_child(|child| (&writer).write_all(&[0]).is_ok() && take(child, &|| lock.lock().is_ok()))
+        })
+    }
+
+    #[test]
+    fn a_child_that_waits_for_a_lock_of_the_host_is_started_again() {
+        assert!(gets_the_lock(|_, take| take()));
+    }
+
+    #[test]
+    fn so_is_one_that_waits_on_a_fresh_stack() {
+        assert!(gets_the_lock(|child, take| child.on_fresh_stack(take).unwrap()));
+    }
+
+    #[test]
+    fn so_is_one_whose_own_child_waits() {
+        assert!(gets_the_lock(|_, take| in_child(|_| take())));
+        assert!(gets_the_lock(|child, take| child.on_fresh_stack(|| in_child(|_| take())).unwrap()));
     }
 }

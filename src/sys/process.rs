@@ -10,13 +10,13 @@ use rustix::event::{PollFd, PollFlags};
 use rustix::fs::{OFlags, fcntl_setfl};
 use rustix::io::{Errno, fcntl_dupfd_cloexec};
 use rustix::pipe::{PipeFlags, pipe_with};
-use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, kill_process, waitpid};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus, getpid, kill_process, waitpid};
 
 use super::child::{ChildEnds, ITEM_MARK, Message};
 use super::signals::CRASHES;
 use super::status::SharedStatus;
-use super::watchdog::Watchdog;
-use super::{ChildFailure, Termination, write_log};
+use super::watchdog::{Watchdog, threads};
+use super::{Child, ChildFailure, Termination, write_log};
 
 /// How much of an item's output is kept, from its end.
 const OUTPUT_LIMIT: usize = 1 << 20;
@@ -63,7 +63,7 @@ pub(super) struct Process {
     pub results: Vec<Vec<u8>>,
     checkpoints: Vec<Vec<u8>>,
     error: Option<Vec<u8>>,
-    /// Known ahead of the exit status after a panic, or when the watchdog has killed it.
+    /// Known ahead of the exit status if the child has said it, or the watchdog has killed it.
     termination: Option<Termination>,
     exit_status: Option<WaitStatus>,
     pub(super) has_ended: bool,
@@ -73,6 +73,8 @@ pub(super) fn fork(seconds: u32) -> io::Result<Fork> {
     let ((messages, message_writer), (output, output_writer)) = (Inbox::open()?, Inbox::open()?);
     let status = SharedStatus::new()?;
     status.time_limit.store(seconds, Relaxed);
+    let may_have_orphaned_locks = Child::current().is_some_and(|child| child.may_have_orphaned_locks())
+        || threads(getpid()).count() > 1;
     // SAFETY: the child never returns to the host. If it blocks on a lock that another of the
     // host's threads held, the watchdog ends it.
     let id = unsafe { libc::fork() };
@@ -80,7 +82,12 @@ pub(super) fn fork(seconds: u32) -> io::Result<Fork> {
         return Err(io::Error::last_os_error());
     }
     Ok(match Pid::from_raw(id) {
-        None => Fork::Child(ChildEnds { messages: message_writer, output: output_writer, status }),
+        None => Fork::Child(ChildEnds {
+            messages: message_writer,
+            output: output_writer,
+            status,
+            may_have_orphaned_locks,
+        }),
         Some(id) => Fork::Parent(Box::new(Process {
             id,
             messages,
@@ -163,7 +170,7 @@ impl Process {
                 }
                 Message::Checkpoint(value) => self.checkpoints.push(value.to_vec()),
                 Message::Error(error) => _ = self.error.get_or_insert_with(|| error.to_vec()),
-                Message::Panic(panic) => self.termination = Some(Termination::Panicked(panic)),
+                Message::Ending(termination) => self.termination = Some(termination),
                 Message::Log(line) => write_log(line),
             }
         }

@@ -2,6 +2,7 @@
 //! before it sets one, or a pass may take the signal.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -68,19 +69,29 @@ fn processor_time(child: Pid) -> Option<Duration> {
     is_read.then(|| Duration::new(time.tv_sec as u64, time.tv_nsec as u32))
 }
 
-fn read_proc(child: Pid, file: &str) -> String {
-    fs::read_to_string(format!("/proc/{}/{file}", child.as_raw_pid())).unwrap_or_default()
+/// The folder of each in `/proc`.
+pub(super) fn threads(process: Pid) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(format!("/proc/{}/task", process.as_raw_pid())).into_iter().flatten();
+    entries.flatten().map(|entry| entry.path())
+}
+
+fn read_proc(thread: &Path, file: &str) -> String {
+    fs::read_to_string(thread.join(file)).unwrap_or_default()
 }
 
 /// Whether it only waits for a free core, or for a disk.
 fn waits_for_machine(child: Pid) -> bool {
-    read_proc(child, "stat").rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']))
+    threads(child).any(|thread| {
+        read_proc(&thread, "stat").rsplit_once(") ").is_some_and(|(_, state)| state.starts_with(['R', 'D']))
+    })
 }
 
 /// A fork copies the locks that other threads hold, but not the threads that would release them.
 /// Under ThinLTO this is common: each thread's backend keeps taking the lock of LLVM's pass registry.
 fn waits_for_lock(child: Pid) -> bool {
-    let call = read_proc(child, "syscall").split(' ').next().and_then(|number| number.parse().ok());
-    let in_futex = call == Some(libc::SYS_futex) || read_proc(child, "wchan").contains("futex");
-    in_futex && read_proc(child, "status").lines().any(|line| line == "Threads:\t1")
+    let in_futex = |thread: PathBuf| {
+        let call = read_proc(&thread, "syscall").split(' ').next().and_then(|number| number.parse().ok());
+        call == Some(libc::SYS_futex) || read_proc(&thread, "wchan").contains("futex")
+    };
+    threads(child).map(in_futex).reduce(|all, next| all && next).unwrap_or(false)
 }
