@@ -71,11 +71,8 @@ impl Answer {
             .write(&mut output, options.format, &report, &problems)
             .map_err(|error| error.to_string())?;
         // Only text has colours to strip.
-        let colour = if options.format == Format::Text {
-            options.color_choice()
-        } else {
-            anstream::ColorChoice::Always
-        };
+        let colour =
+            if options.format == Format::Text { options.color } else { anstream::ColorChoice::Always };
         problems.extend(summarise(report.gaps_of(GapKind::Failure)));
         notes.extend(summarise(report.gaps_of(GapKind::Input)));
         Ok(Self { output, has_error: report.has_error(), problems, notes, colour, reproducers })

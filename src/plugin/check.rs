@@ -140,6 +140,9 @@ fn remember(module: Module, options: Options) {
 }
 
 pub(super) fn report(module: Module, options: &Options, compilation: Compilation, mut report: Report) {
+    if report.findings.is_empty() && !options.update_baseline {
+        return;
+    }
     // First, since finding the pass to blame costs a second compile.
     leave_out_known(options, &mut report);
     blame(module, options, compilation, &mut report);
@@ -201,6 +204,6 @@ pub(super) fn explain_crash(
         Compilation { focus: function, ..Compilation::at(stage) },
         &source(module),
     );
-    let mut out = anstream::AutoStream::new(std::io::stderr(), options.color_choice());
+    let mut out = anstream::AutoStream::new(std::io::stderr(), options.color);
     driver::renderer().write_text(&mut out, &findings).ok();
 }

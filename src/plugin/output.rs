@@ -66,7 +66,7 @@ pub fn print(module: Option<Module>, options: &Options, report: &Report, is_last
         driver::renderer().write(&mut bytes, options.format, &new, &[]).ok();
     }
     if !bytes.is_empty() {
-        anstream::AutoStream::new(std::io::stderr().lock(), options.color_choice()).write_all(&bytes).ok();
+        anstream::AutoStream::new(std::io::stderr().lock(), options.color).write_all(&bytes).ok();
     }
 }
 

@@ -6,25 +6,23 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use clap::ArgMatches;
 use serde::de::DeserializeOwned;
 use toml::{Table, Value};
 
 use super::ban::BanTable;
+use super::flags::{Flag, FlagValue, Setting};
 use super::levels::{check_selector, narrowness};
 use super::overrides::Override;
-use super::sources::parse_words;
+use super::words::parse_words;
 use super::{Exemption, OptionError};
 use crate::analysis::Ban;
 
-const PATH_KEYS: [&str; 4] = ["provides", "reproducer", "load-pass-plugin", "baseline"];
-const LEVEL_KEYS: [&str; 3] = ["allow", "warn", "deny"];
 /// Options that say how to read a configuration, or that are for one run.
 const FLAGS_ONLY: [&str; 4] = ["config", "config-text", "wrapped", "update-baseline"];
 
 pub(super) struct Config {
     pub path: PathBuf,
-    pub settings: ArgMatches,
+    pub settings: Vec<Setting>,
     pub exemptions: Vec<Exemption>,
     pub overrides: Vec<Override>,
     pub bans: Rc<[Ban]>,
@@ -106,22 +104,25 @@ fn words(table: Table, folder: &Path) -> Result<Vec<OsString>, String> {
             settings.push((key.clone(), value));
         }
         // An empty list gives no word, and so would hide a mistyped key.
-        if !settings.iter().any(|(known, _)| *known == key) && !is_list_key(&key) {
+        if !settings.iter().any(|(known, _)| *known == key)
+            && !Flag::named(&key).is_some_and(|flag| flag.is_list)
+        {
             return Err(format!("`{key}` is unknown, or cannot be a list"));
         }
     }
+    let takes = |key: &str| Some(Flag::named(key)?.takes);
     // A table has no order, so the narrower selector comes later and wins.
-    settings.sort_by_key(|(key, value)| LEVEL_KEYS.contains(&key.as_str()).then(|| narrowness(value)));
+    settings.sort_by_key(|(key, value)| {
+        matches!(takes(key), Some(FlagValue::SomeOf(..))).then(|| narrowness(value))
+    });
     let words = settings.into_iter().map(|(key, value)| {
         let mut word = OsString::from(format!("--{key}="));
-        word.push(if PATH_KEYS.contains(&key.as_str()) { folder.join(value) } else { value.into() });
+        word.push(if matches!(takes(&key), Some(FlagValue::Path(_))) {
+            folder.join(value)
+        } else {
+            value.into()
+        });
         word
     });
     Ok(words.collect())
-}
-
-fn is_list_key(key: &str) -> bool {
-    let command = super::Options::declare(clap::Command::new("irlint"));
-    let mut flags = command.get_arguments();
-    flags.any(|flag| flag.get_long() == Some(key) && matches!(flag.get_action(), clap::ArgAction::Append))
 }

@@ -4,12 +4,19 @@ use std::path::{Path, PathBuf};
 
 /// The nearest one above the working folder, or else above the first source file that has one.
 pub fn find_config<P: AsRef<Path>>(working_folder: &Path, sources: &[P]) -> Option<PathBuf> {
-    let above = |folder: &Path| {
-        folder.ancestors().map(|folder| folder.join("irlint.toml")).find(|path| path.is_file())
-    };
-    let above_source = |source: &P| {
+    working_folder.ancestors().find_map(config_in).or_else(|| find_config_of_sources(working_folder, sources))
+}
+
+/// For when there is none above the working folder.
+pub fn find_config_of_sources<P: AsRef<Path>>(working_folder: &Path, sources: &[P]) -> Option<PathBuf> {
+    let is_new = |folder: &&Path| !working_folder.starts_with(folder);
+    sources.iter().find_map(|source| {
         // The folder's real path, since `..` may follow a link. The file itself may be a link out of the tree.
-        above(&working_folder.join(source).parent()?.canonicalize().ok()?)
-    };
-    above(working_folder).or_else(|| sources.iter().find_map(above_source))
+        let folder = working_folder.join(source).parent().filter(is_new)?.canonicalize().ok()?;
+        folder.ancestors().take_while(is_new).find_map(config_in)
+    })
+}
+
+fn config_in(folder: &Path) -> Option<PathBuf> {
+    Some(folder.join("irlint.toml")).filter(|path| path.is_file())
 }

@@ -14,7 +14,7 @@ pub use text::{place, write_count};
 
 use super::{LintInfo, Report};
 
-#[derive(Clone, Copy, PartialEq, Eq, Default, Debug, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, Eq, Default, Debug)]
 pub enum Format {
     #[default]
     Text,
