@@ -65,15 +65,20 @@ impl<'o> Driver<'o> {
             Check::Handles(_) => scope != Scope::AllButHandles,
             _ => scope != Scope::OnlyHandles,
         };
-        let is_on =
-            |lint: &Lint, check: &Check| options.level(lint) > Level::Allow || matches!(check, Check::Gap(_));
-        let all = lints::all().flat_map(|lint| lint.checks.iter().map(move |check| (lint, check)));
-        let due = all.filter(|(lint, check)| is_on(lint, check) && applies(check));
-        let checks: Vec<_> = due.map(|(lint, check)| (lint, check.inner())).collect();
+        let mut checks = Vec::with_capacity(lints::all().map(|lint| lint.checks.len()).sum());
+        for lint in lints::all() {
+            let is_on = options.level(lint) > Level::Allow;
+            for check in lint.checks {
+                if (is_on || matches!(check, Check::Gap(_))) && applies(check) {
+                    checks.push((lint, check.inner()));
+                }
+            }
+        }
         let mut needs = vec![Need::of::<Allowances>(), Need::of::<SourceFile>()];
-        for (_, check) in &checks {
-            let Check::Program(wanted, _) = check else { continue };
-            needs.extend(wanted.iter().filter(|need| !needs.contains(need)).copied().collect::<Vec<_>>());
+        for need in checks.iter().flat_map(|(_, check)| check.needs()) {
+            if !needs.contains(need) {
+                needs.push(*need);
+            }
         }
         Self { options, checks, needs, suspicions: Vec::new() }
     }
@@ -90,8 +95,8 @@ impl<'o> Driver<'o> {
 
     /// The names of the lints that are on and that read this fact.
     pub fn lints_needing(&self, need: Need) -> Vec<&'static str> {
-        let needs_it = |check: &Check| matches!(check, Check::Program(needs, _) if needs.contains(&need));
-        self.checks.iter().filter(|(_, check)| needs_it(check)).map(|(lint, _)| lint.info.name).collect()
+        let readers = self.checks.iter().filter(|(_, check)| check.needs().contains(&need));
+        readers.map(|(lint, _)| lint.info.name).collect()
     }
 
     /// The findings of one module, taken as the whole input.

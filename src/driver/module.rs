@@ -1,5 +1,7 @@
 //! Runs the checks of one module, and gathers its facts.
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Serialize};
 
 use super::Driver;
@@ -116,9 +118,10 @@ impl Driver<'_> {
             scope => panics::catch(|| ub::faults(cx, scope)),
         };
         let faults = faults.map_err(|panic| cx.gap(panic.gap("for undefined behaviour"))).unwrap_or_default();
+        let language = LazyCell::new(|| cx.language());
         for &(lint, check) in &self.checks {
             if let Check::Fault(_, describe) = check {
-                let described = faults.iter().filter_map(|fault| describe(fault, cx.language()));
+                let described = faults.iter().filter_map(|fault| describe(fault, *language));
                 self.run(cx, lint, found, |findings| findings.0.extend(described));
             }
         }

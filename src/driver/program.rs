@@ -1,7 +1,7 @@
 //! Runs the checks of a whole program, and settles all findings.
 
 use super::{Driver, ModuleResult};
-use crate::facts::{Allowances, Facts, Source, SourceFile};
+use crate::facts::{Allowances, Facts, Side, Source, SourceFile};
 use crate::link::{Program, RealLink};
 use crate::lints::{self, Check, ProgramFindings};
 use crate::model::{FileNames, Finding, Gap, GapKind, Level, Report, selects};
@@ -62,8 +62,13 @@ impl Driver<'_> {
         let mut all = ProgramFindings::default();
         // A definition may only seem to be missing, because its module could not be read.
         let is_incomplete = program.units.iter().any(|facts| facts.is_incomplete);
+        let has_sides = program.units.iter().any(|facts| !matches!(facts.find(), None | Some(Side::Neither)));
         for &(lint, check) in self.checks.iter().filter(|_| !program.units.is_empty()) {
-            let Check::Program(_, check) = check else { continue };
+            let check = match check {
+                Check::Program(_, check) => check,
+                Check::Offload(_, check) if has_sides => check,
+                _ => continue,
+            };
             let mut found = ProgramFindings::default();
             let run = || {
                 panics::inject(lint.info.name);

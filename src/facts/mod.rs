@@ -122,7 +122,7 @@ impl Facts {
             platform: Some(Platform::new(cx.triple(), offload::is_device(cx))),
             language: cx.language(),
             is_provisional: cx.compilation.stage == Stage::Provisional,
-            ..Self::empty(source, needs)
+            ..Self::empty(source, &[])
         };
         let mut embedded = Vec::new();
         for need in needs {
@@ -139,6 +139,7 @@ impl Facts {
             if let Err(panic) = panics::catch(gather) {
                 cx.gap(panic.gap("this module together with the others"));
                 own.is_incomplete = true;
+                own.add_defaults(&[*need]);
             }
         }
         std::iter::once(own).chain(embedded).collect()

@@ -40,6 +40,8 @@ pub enum Check {
     Fault(UbScope, fn(&Fault, SourceLanguage) -> Option<Finding>),
     /// Runs on these facts of all modules. No others are gathered for it.
     Program(&'static [Need], fn(&Program, &mut ProgramFindings)),
+    /// As `Program`, but only if some module has a host side or a device side.
+    Offload(&'static [Need], fn(&Program, &mut ProgramFindings)),
     /// May change or drop the findings of all lints, once they are in.
     Review(fn(&BuildOptions, &mut Vec<Finding>)),
     /// Describes a global that a pass has erased under an asserting handle.
@@ -55,6 +57,11 @@ impl Check {
     pub fn follows_backend(&self) -> bool {
         use Check::*;
         matches!(self, Cause(_) | Final(_) | Suspicion(..) | Emitted(_) | Last(_) | Rejection(..))
+    }
+
+    /// The facts that it reads.
+    pub fn needs(&self) -> &'static [Need] {
+        if let Self::Program(needs, _) | Self::Offload(needs, _) = self { needs } else { &[] }
     }
 
     pub fn inner(&self) -> &Self {

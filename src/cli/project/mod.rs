@@ -61,7 +61,7 @@ fn with_provides(options: &Options, files: &[PathBuf]) -> Result<Options, String
 /// Whether its lint looks at all the files of a program, so that another file could change it.
 fn rests_on_program(finding: &Finding) -> bool {
     let checks = lints::all().filter(|lint| lint.info.name == finding.lint).flat_map(|lint| lint.checks);
-    checks.map(Check::inner).any(|check| matches!(check, Check::Program(..)))
+    checks.map(Check::inner).any(|check| matches!(check, Check::Program(..) | Check::Offload(..)))
 }
 
 /// Makes an error a warning, and says why.

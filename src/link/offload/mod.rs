@@ -99,6 +99,9 @@ impl<'a> OffloadProgram<'a> {
             entry_index,
             compiled_ptx: Vec::new(),
         };
+        if devices.is_empty() {
+            return offload;
+        }
         let compiled = containers::compiled_ptx(&devices);
         let (compiled, devices): (Vec<_>, Vec<_>) =
             devices.into_iter().partition(|it| compiled.contains(&it.index));

@@ -13,9 +13,6 @@ use crate::facts::offload::entry::OffloadKind;
 use crate::facts::offload::host::Host;
 
 pub fn images<'a>(offload: &OffloadProgram<'a>, devices: &[SideOf<'a, Device>]) -> Vec<Image<'a>> {
-    if devices.is_empty() {
-        return Vec::new();
-    }
     let host_of_file: FxHashMap<_, _> =
         offload.hosts.iter().enumerate().map(|(place, host)| (host.file(), place)).collect();
     let owner = |device: &SideOf<Device>| {

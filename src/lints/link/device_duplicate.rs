@@ -64,7 +64,7 @@ lint! {
     /// ## Sources
     ///
     /// - [Clang, HIP Support](https://clang.llvm.org/docs/HIPSupport.html), on `-fgpu-rdc`
-    "link-device-duplicate", Error, [Program(LINK_NEEDS, check)]
+    "link-device-duplicate", Error, [Offload(LINK_NEEDS, check)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {

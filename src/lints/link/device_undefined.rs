@@ -78,7 +78,7 @@ lint! {
     /// ## Sources
     ///
     /// - [Clang, HIP Support](https://clang.llvm.org/docs/HIPSupport.html), on `-fgpu-rdc`
-    "link-device-undefined", Error, [Program(LINK_NEEDS, check), Review(yield_to_others)]
+    "link-device-undefined", Error, [Offload(LINK_NEEDS, check), Review(yield_to_others)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {

@@ -69,7 +69,7 @@ lint! {
     ///
     /// - NVIDIA's `cuda_runtime_api.h`, on `cudaFuncSetAttribute`
     /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
-    "offload-dynamic-shared-memory", Warning, [Program(NEEDS, check)]
+    "offload-dynamic-shared-memory", Warning, [Offload(NEEDS, check)]
 }
 
 const NVIDIA_BYTES: u64 = 48 << 10;

@@ -63,7 +63,7 @@ lint! {
     /// ## Sources
     ///
     /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
-    "offload-host-only-region", Warning, [Program(NEEDS, check)]
+    "offload-host-only-region", Warning, [Offload(NEEDS, check)]
 }
 
 const NEEDS: &[Need] = &[Need::of::<Side>(), Need::of::<Symbols>(), Need::of::<HostRegions>()];

@@ -64,7 +64,7 @@ lint! {
     ///
     /// - NVIDIA's `driver_types.h`, on `cudaErrorInvalidConfiguration`
     /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
-    "offload-launch-shape", Warning, [Program(NEEDS, check)]
+    "offload-launch-shape", Warning, [Offload(NEEDS, check)]
 }
 
 const MOST_THREADS: u64 = 1024;

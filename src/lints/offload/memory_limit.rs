@@ -64,7 +64,7 @@ lint! {
     /// ## Sources
     ///
     /// - The answers of ptxas and nvlink at each limit, which the tests in `ir-tests/cuda/` check
-    "offload-memory-limit", Error, [Program(LINK_NEEDS, check)]
+    "offload-memory-limit", Error, [Offload(LINK_NEEDS, check)]
 }
 
 const SHARED_BYTES: u64 = 48 << 10;

@@ -72,7 +72,7 @@ lint! {
     ///
     /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
     /// - [`omptarget.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/offload/src/omptarget.cpp), which looks each entry up
-    "offload-missing-symbol", Error, [Program(NEEDS, check)]
+    "offload-missing-symbol", Error, [Offload(NEEDS, check)]
 }
 
 /// Why a loader cannot find a name.

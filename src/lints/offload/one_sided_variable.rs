@@ -84,7 +84,7 @@ lint! {
     /// ## Sources
     ///
     /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
-    "offload-one-sided-variable", Error, [Program(NEEDS, check_device_uses), Program(NEEDS, check_host_uses)]
+    "offload-one-sided-variable", Error, [Offload(NEEDS, check_device_uses), Offload(NEEDS, check_host_uses)]
 }
 
 const NOT_STATIC: &str =

@@ -62,7 +62,7 @@ lint! {
     ///
     /// - [LLVM, Compiling CUDA with clang](https://llvm.org/docs/CompileCudaWithLLVM.html), on the two compiles and `__CUDA_ARCH__`
     /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
-    "offload-parameter-mismatch", Warning, [Program(NEEDS, check)]
+    "offload-parameter-mismatch", Warning, [Offload(NEEDS, check)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {

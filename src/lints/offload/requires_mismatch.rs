@@ -60,7 +60,7 @@ lint! {
     /// ## Sources
     ///
     /// - [OpenMP 5.2, Device Data Environments](https://www.openmp.org/spec-html/5.2/openmpsu10.html)
-    "offload-requires-mismatch", Error, [Program(NEEDS, check)]
+    "offload-requires-mismatch", Error, [Offload(NEEDS, check)]
 }
 
 const HELP: &str =

@@ -67,7 +67,7 @@ lint! {
     ///
     /// - NVIDIA's `driver_types.h`, on `cudaErrorIllegalAddress`
     /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
-    "offload-shadow-address", Warning, [Program(NEEDS, check)]
+    "offload-shadow-address", Warning, [Offload(NEEDS, check)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {

@@ -68,7 +68,7 @@ lint! {
     ///
     /// - [Clang, Offloading Design & Internals](https://clang.llvm.org/docs/OffloadingDesign.html)
     /// - [`omptarget.cpp`](https://github.com/llvm/llvm-project/blob/llvmorg-19.1.7/offload/src/omptarget.cpp), which prints the message
-    "offload-size-mismatch", Error, [Program(NEEDS, check_images), Program(NEEDS, check_hosts), Program(NEEDS, check_transfers)]
+    "offload-size-mismatch", Error, [Offload(NEEDS, check_images), Offload(NEEDS, check_hosts), Offload(NEEDS, check_transfers)]
 }
 
 const ONE_DECLARATION: &str =

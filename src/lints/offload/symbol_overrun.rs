@@ -61,7 +61,7 @@ lint! {
     ///
     /// - NVIDIA's `driver_types.h`, on `cudaErrorInvalidValue`
     /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
-    "offload-symbol-overrun", Warning, [Program(NEEDS, check)]
+    "offload-symbol-overrun", Warning, [Offload(NEEDS, check)]
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {

@@ -79,7 +79,7 @@ lint! {
     ///
     /// - [Clang, HIP Support](https://clang.llvm.org/docs/HIPSupport.html), on `-fgpu-rdc`
     /// - Runs on an H100, which the tests in `ir-tests/cuda/` record
-    "offload-unfilled-constant", Warning, [Program(NEEDS, check)]
+    "offload-unfilled-constant", Warning, [Offload(NEEDS, check)]
 }
 
 const HELP: &str =

@@ -11,6 +11,7 @@
 #include "llvm/CodeGen/TargetPassConfig.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCContext.h"
+#include "llvm/MC/MCSectionELF.h"
 #include "llvm/MC/MCSymbol.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
@@ -139,6 +140,21 @@ struct Interleaver final : legacy::PassManagerBase {
   }
 };
 
+// ELF's assembler starts with a symbol for each of some sixty sections that it may need.
+bool isSpareSection(const MCContext &context, const MCSymbol &symbol) {
+  const MCSectionELF *section = symbol.Fragment ? nullptr : context.ELFUniquingMap.lookup(symbol.getName());
+  return section && section->getBeginSymbol() == &symbol;
+}
+
+void tellSymbols(const MCContext &context) {
+  for (const auto &entry : context.getSymbols()) {
+    const MCSymbol *symbol = entry.second.Symbol;
+    // The fragments have been freed, so this must not look into one.
+    if (symbol && !symbol->isTemporary() && !isSpareSection(context, *symbol))
+      observer.symbol(symbol->getName(), symbol->Fragment || symbol->isVariable() || symbol->isCommon());
+  }
+}
+
 // As the first pass, it is initialised before all others and finalised after them.
 struct OutermostPass final : ModulePass {
   static inline char ID;
@@ -166,10 +182,7 @@ struct OutermostPass final : ModulePass {
     auto *info = getAnalysisIfAvailable<MachineModuleInfoWrapperPass>();
     bool isComplete = info && TargetPassConfig::willCompleteCodeGenPipeline();
     if (isComplete)
-      for (const auto &entry : info->getMMI().getContext().getSymbols())
-        // The fragments have been freed, so this must not look into one.
-        if (const MCSymbol *symbol = entry.second.Symbol; symbol && !symbol->isTemporary())
-          observer.symbol(symbol->getName(), symbol->Fragment || symbol->isVariable() || symbol->isCommon());
+      tellSymbols(info->getMMI().getContext());
     observer.finished(isComplete);
     return false;
   }

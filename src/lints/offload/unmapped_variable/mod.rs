@@ -76,9 +76,9 @@ lint! {
     /// - [OpenMP 5.0, Data-Mapping Attribute Rules](https://www.openmp.org/spec-html/5.0/openmpsu109.html)
     "offload-unmapped-variable", Error,
     [
-        Program(NEEDS, pointers::check_link),
-        Program(NEEDS, pointers::check_unregistered),
-        Program(NEEDS, unregistered::check),
-        Program(NEEDS, private_copies::check)
+        Offload(NEEDS, pointers::check_link),
+        Offload(NEEDS, pointers::check_unregistered),
+        Offload(NEEDS, unregistered::check),
+        Offload(NEEDS, private_copies::check)
     ]
 }
