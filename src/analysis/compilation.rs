@@ -103,6 +103,8 @@ pub struct Compilation<'m> {
     pub history: Option<&'m Watch>,
     /// Whether the check stands in a pipeline, so that other passes may come before any backend.
     pub passes_may_follow: bool,
+    /// How many containers of device images the host's driver has just made for this module.
+    pub fresh_containers: usize,
     /// The one function whose findings are wanted. A lint may use this to save work.
     pub focus: Option<&'m str>,
 }
@@ -117,6 +119,7 @@ impl Compilation<'_> {
             host_backend: HostBackend::Unwatched,
             history: None,
             passes_may_follow: false,
+            fresh_containers: 0,
             focus: None,
         }
     }

@@ -14,6 +14,20 @@ thread_local! {
     static WARNINGS: RefCell<Vec<Diagnostic>> = const { RefCell::new(Vec::new()) };
 }
 
+/// Why LLVM may read some input, although damage in it can make LLVM abort.
+#[derive(Clone, Copy)]
+pub enum ReadPermit {
+    InChild(#[expect(dead_code, reason = "it is only a proof")] Child),
+    /// An earlier job of the compile that is running has written it, so it has no damage.
+    FreshInput,
+}
+
+impl From<&Child> for ReadPermit {
+    fn from(child: &Child) -> Self {
+        Self::InChild(*child)
+    }
+}
+
 pub fn run<T: Serialize + DeserializeOwned>(
     task: Task,
     mut work: impl FnMut(&Child) -> T,

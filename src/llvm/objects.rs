@@ -2,8 +2,8 @@
 
 pub use super::ffi::FileKind;
 use super::ffi::{Receiver, TextReceiver, collect};
+use super::isolate::ReadPermit;
 use crate::model::to_text;
-use crate::sys::Child;
 
 /// For each thing in a container, `N` names and its content.
 type Contents<const N: usize> = Result<Vec<([String; N], Vec<u8>)>, String>;
@@ -24,13 +24,13 @@ pub fn file_kind(content: &[u8]) -> FileKind {
 }
 
 /// The triple, the processor and the content of each image.
-pub fn offload_binaries(_: &Child, content: &[u8]) -> Contents<2> {
+pub fn offload_binaries(_: ReadPermit, content: &[u8]) -> Contents<2> {
     contents(|out, error| query!(irlint_offload_binaries(content, out, error)))
 }
 
 /// The identifier and the content of each entry. None if this LLVM has no reader for bundles: it
 /// has one from version 22 on, but a statically linked host leaves it out.
-pub fn bundle_entries(_: &Child, content: &[u8]) -> Option<Contents<1>> {
+pub fn bundle_entries(_: ReadPermit, content: &[u8]) -> Option<Contents<1>> {
     query!(irlint_has_bundle_reader())
         .then(|| contents(|out, error| query!(irlint_bundle_entries(content, out, error))))
 }

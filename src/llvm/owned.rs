@@ -1,5 +1,5 @@
 //! Modules that irlint owns, and so may change. A host's module is never one of them.
-//! Only a child can make one, so whatever takes one may abort.
+//! Whatever takes one may abort, so a host makes one only to read what its own compile has written.
 
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
@@ -12,18 +12,21 @@ use inkwell::llvm_sys::prelude::LLVMModuleRef;
 use inkwell::llvm_sys::{LLVMAttributeFunctionIndex, LLVMLinkage, core};
 
 use super::ffi::{self, Argument, Bytes, Sink, collect, take_message};
+use super::isolate::ReadPermit;
 use super::{Function, Global, Linkage, Module};
 use crate::model::to_text;
 use crate::sys::Child;
 
-/// An `LLVMContext` whose first error ends the child.
+/// In a child, its first error ends the process.
 pub struct Context(inkwell::context::Context);
 
 impl Context {
-    pub fn new(_: &Child) -> Self {
+    pub fn new(permit: impl Into<ReadPermit>) -> Self {
         let context = inkwell::context::Context::create();
-        // SAFETY: the context is alive and ours.
-        unsafe { ffi::irlint_take_over_diagnostics(context.raw()) };
+        if let ReadPermit::InChild(_) = permit.into() {
+            // SAFETY: the context is alive and ours.
+            unsafe { ffi::irlint_take_over_diagnostics(context.raw()) };
+        }
         Self(context)
     }
 }

@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{fat_binary, ptx};
 use crate::llvm::Module;
+use crate::llvm::isolate::ReadPermit;
 use crate::llvm::objects::{FileKind, bundle_entries, file_kind, offload_binaries};
 use crate::model::Gap;
-use crate::sys::Child;
 
 /// A linker aligns each of the bundles that it puts in one section to this.
 const BUNDLE_ALIGNMENT: usize = 4096;
@@ -63,13 +63,13 @@ impl ImageTarget {
 }
 
 /// The images in a container, or in the sections of machine code.
-pub fn in_file(child: &Child, content: &[u8]) -> Result<FoundImages, String> {
+pub fn in_file(permit: ReadPermit, content: &[u8]) -> Result<FoundImages, String> {
     let mut found = FoundImages::default();
     match file_kind(content) {
-        FileKind::OffloadBinary => found.add_binaries(child, content)?,
-        FileKind::OffloadBundle => found.add_bundle(child, content, 0)?,
+        FileKind::OffloadBinary => found.add_binaries(permit, content)?,
+        FileKind::OffloadBundle => found.add_bundle(permit, content, 0)?,
         FileKind::FatBinary => found.add_fat_binaries(content, Some(0))?,
-        FileKind::Native => found.add_sections(child, content)?,
+        FileKind::Native => found.add_sections(permit, content)?,
         FileKind::Bitcode | FileKind::Archive | FileKind::Other => {}
     }
     Ok(found)
@@ -113,7 +113,7 @@ pub fn are_in_object(content: &[u8]) -> bool {
 }
 
 impl FoundImages {
-    fn add_sections(&mut self, child: &Child, content: &[u8]) -> Result<(), String> {
+    fn add_sections(&mut self, permit: ReadPermit, content: &[u8]) -> Result<(), String> {
         // Whoever reads the file's symbols reports its damage.
         let Ok(file) = object::File::parse(content) else { return Ok(()) };
         // A device link leaves its inputs in the program, beside its output.
@@ -123,9 +123,9 @@ impl FoundImages {
             let data = || section.data().map_err(|error| format!("a damaged device image: {error}"));
             let offset = section.file_range().map_or(0, |(offset, _)| offset);
             if name.starts_with(".llvm.offloading") {
-                self.add_binaries(child, data()?)?;
+                self.add_binaries(permit, data()?)?;
             } else if name == ".hip_fatbin" {
-                self.add_bundles(child, data()?, offset)?;
+                self.add_bundles(permit, data()?, offset)?;
             } else if name == ".nv_fatbin" {
                 self.add_fat_binaries(data()?, Some(offset))?;
             } else if name == "__nv_relfatbin" && awaits_link {
@@ -139,8 +139,8 @@ impl FoundImages {
         Ok(())
     }
 
-    fn add_binaries(&mut self, child: &Child, content: &[u8]) -> Result<(), String> {
-        let binaries = offload_binaries(child, content)
+    fn add_binaries(&mut self, permit: ReadPermit, content: &[u8]) -> Result<(), String> {
+        let binaries = offload_binaries(permit, content)
             .map_err(|problem| format!("a damaged device image: {problem}"))?;
         for ([triple, processor], content) in binaries {
             self.images.push(PackedImage { target: Some(ImageTarget::new(&triple, &processor)), content });
@@ -164,18 +164,18 @@ impl FoundImages {
         Ok(())
     }
 
-    fn add_bundles(&mut self, child: &Child, section: &[u8], offset: u64) -> Result<(), String> {
+    fn add_bundles(&mut self, permit: ReadPermit, section: &[u8], offset: u64) -> Result<(), String> {
         let starts = (0..section.len()).step_by(BUNDLE_ALIGNMENT);
         let mut bundles =
             starts.filter(|&start| file_kind(&section[start..]) == FileKind::OffloadBundle).peekable();
         if bundles.peek().is_none() && !section.is_empty() {
             return Err("a damaged offload bundle: its section holds none".to_owned());
         }
-        bundles.try_for_each(|start| self.add_bundle(child, &section[start..], offset + start as u64))
+        bundles.try_for_each(|start| self.add_bundle(permit, &section[start..], offset + start as u64))
     }
 
-    fn add_bundle(&mut self, child: &Child, content: &[u8], offset: u64) -> Result<(), String> {
-        let Some(entries) = bundle_entries(child, content) else {
+    fn add_bundle(&mut self, permit: ReadPermit, content: &[u8], offset: u64) -> Result<(), String> {
+        let Some(entries) = bundle_entries(permit, content) else {
             let gap = Gap::input("the device code", "this build of LLVM has no reader for offload bundles");
             self.unread =
                 Some(gap.cure("give the object file to the `irlint` command, built for LLVM 22 or later"));

@@ -146,7 +146,7 @@ fn unpack(
     };
     child.set_time_limit(super::time_to_read(content.len() as u64));
     let own_name = || member.map(str::to_owned);
-    let found = match images::in_file(child, &content) {
+    let found = match images::in_file(child.into(), &content) {
         Ok(found) => found,
         Err(problem) => return vec![part(own_name(), None, Payload::Unreadable(problem))],
     };

@@ -1,5 +1,6 @@
 //! Which program has loaded the plugin, and what follows from that.
 
+use std::path::Path;
 use std::sync::LazyLock;
 
 use crate::llvm::FULL_LTO_MODULE;
@@ -86,16 +87,40 @@ pub(super) fn missing_import() -> Option<String> {
 /// Whether rustc is compiling a build script or a procedural macro, which run on the machine that builds.
 pub(super) fn compiles_build_tool() -> bool {
     let is_sign = |word: &str| word.starts_with("build_script_") || word == "proc-macro";
-    HostProgram::current() == HostProgram::Rustc
-        && std::env::args_os().any(|word| word.to_str().is_some_and(is_sign))
+    HostProgram::current() == HostProgram::Rustc && arguments().iter().any(|word| is_sign(word))
+}
+
+/// How many of the containers that this job embeds are temporary files of its driver's.
+pub(super) fn fresh_containers() -> usize {
+    // The driver ends the stem with a hyphen and six hexadecimal digits.
+    let is_temporary = |path: &Path| {
+        let suffix = path.file_stem().and_then(|stem| Some(stem.to_str()?.rsplit_once('-')?.1));
+        suffix
+            .is_some_and(|suffix| suffix.len() == 6 && suffix.bytes().all(|digit| digit.is_ascii_hexdigit()))
+            && path.starts_with(std::env::temp_dir())
+    };
+    let files = arguments().windows(2).filter_map(|pair| {
+        let named = (pair[0] == "-fcuda-include-gpubinary").then_some(&*pair[1]);
+        named.or(pair[1].strip_prefix("-fembed-offload-object="))
+    });
+    files.filter(|file| is_temporary(Path::new(file))).count()
+}
+
+pub(super) fn arguments() -> &'static [String] {
+    static ARGUMENTS: LazyLock<Vec<String>> = LazyLock::new(|| {
+        std::env::args_os()
+            .map(|word| word.into_string().unwrap_or_else(|odd| odd.display().to_string()))
+            .collect()
+    });
+    &ARGUMENTS
 }
 
 fn has_argument(part: &str) -> bool {
-    std::env::args_os().any(|argument| argument.to_string_lossy().contains(part))
+    arguments().iter().any(|argument| argument.contains(part))
 }
 
 fn rustc_emits_code() -> bool {
-    let words: Vec<_> = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+    let words = arguments();
     let lists = words
         .iter()
         .zip(&words[1..])

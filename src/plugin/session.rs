@@ -9,7 +9,7 @@ use super::check::{
     check, check_before_backend, check_before_codegen, explain_crash, for_module, host_options, last_checked,
     source, was_checked,
 };
-use super::host::{HostProgram, missing_import};
+use super::host::{HostProgram, arguments, fresh_containers, missing_import};
 use super::joined;
 use super::output::{fail_with, leave_out_known, print, print_gap};
 use crate::analysis::ub::UbScope;
@@ -132,6 +132,7 @@ impl PassPlugin for Session {
             host_machine: machine,
             history: self.watch.as_deref(),
             passes_may_follow: named.is_some() || stage != Stage::Final,
+            fresh_containers: fresh_containers(),
             ..Compilation::at(stage)
         };
         match named {
@@ -322,8 +323,8 @@ fn whole_host() -> Source {
 fn tell_of_distributed_thin_lto() {
     const CURE: &str = "run ThinLTO in the linker, with --load-pass-plugin, \
                         or give the objects to `irlint --passes='thinlto<O2>'`";
-    let has_index = std::env::args_os().any(|argument| {
-        let index = argument.to_str().and_then(|argument| argument.strip_prefix("-fthinlto-index="));
+    let has_index = arguments().iter().any(|argument| {
+        let index = argument.strip_prefix("-fthinlto-index=");
         // With an empty index, clang runs its ordinary pipeline.
         index.is_some_and(|path| Path::new(path).metadata().is_ok_and(|file| file.len() > 0))
     });

@@ -4,28 +4,33 @@ use super::device::Device;
 use super::{Side, native};
 use crate::analysis::ModuleContext;
 use crate::facts::{Facts, Need, Source};
+use crate::llvm::isolate::ReadPermit;
 use crate::llvm::objects::{FileKind, file_kind};
 use crate::llvm::{Context, OwnedModule, Triple, isolate};
 use crate::model::{Gap, GapKind};
 use crate::object::images::{self, ImageTarget, PackedImage};
 use crate::object::{Packing, time_to_read};
-use crate::sys::{Child, Task};
+use crate::sys::Task;
 
 const WHAT: &str = "the device code";
 
 pub(in crate::facts) fn embedded_images(cx: &ModuleContext, source: &Source, needs: &[Need]) -> Vec<Facts> {
     let containers = images::containers_in(cx.module);
-    let size: usize = containers.iter().map(|container| container.len()).sum();
-    let task = Task::new("read the device images in the module", time_to_read(size as u64));
-    let is_in_host = cx.compilation.host_machine.is_some();
+    let read = |permit, container| read_container(permit, container, cx.compilation.host_machine.is_some());
+    let contents: Vec<_> = if containers.len() == cx.compilation.fresh_containers {
+        containers.iter().map(|container| read(ReadPermit::FreshInput, container)).collect()
+    } else {
+        let size: usize = containers.iter().map(|container| container.len()).sum();
+        let task = Task::new("read the device images in the module", time_to_read(size as u64));
+        let results =
+            isolate::map(task, &containers, |child, container| read(child.into(), container), |_| ());
+        results
+            .into_iter()
+            .map(|it| it.unwrap_or_else(|failure| (Vec::new(), vec![failure.gap(WHAT)])))
+            .collect()
+    };
     let mut all = Vec::new();
-    for result in isolate::map(
-        task,
-        &containers,
-        |child, container| read_container(child, container, is_in_host),
-        |_| (),
-    ) {
-        let (sides, gaps) = result.unwrap_or_else(|failure| (Vec::new(), vec![failure.gap(WHAT)]));
+    for (sides, gaps) in contents {
         gaps.into_iter().for_each(|gap| cx.gap(gap));
         for (side, target) in sides {
             let member = Some(target.member_of(source.member.as_deref()));
@@ -38,8 +43,12 @@ pub(in crate::facts) fn embedded_images(cx: &ModuleContext, source: &Source, nee
     all
 }
 
-fn read_container(child: &Child, container: &[u8], is_in_host: bool) -> (Vec<(Side, ImageTarget)>, Vec<Gap>) {
-    let found = match images::in_file(child, container) {
+fn read_container(
+    permit: ReadPermit,
+    container: &[u8],
+    is_in_host: bool,
+) -> (Vec<(Side, ImageTarget)>, Vec<Gap>) {
+    let found = match images::in_file(permit, container) {
         Ok(found) => found,
         Err(problem) => return (Vec::new(), vec![Gap::failure(WHAT, problem)]),
     };
@@ -50,16 +59,16 @@ fn read_container(child: &Child, container: &[u8], is_in_host: bool) -> (Vec<(Si
         gaps.push(Gap::input(WHAT, "its container is damaged, or of a kind that irlint does not know"));
     }
     let read = |PackedImage { target, content }| {
-        Some((read_image(child, &content, target.as_ref()?, &mut gaps), target?))
+        Some((read_image(permit, &content, target.as_ref()?, &mut gaps), target?))
     };
     (found.images.into_iter().filter_map(read).collect(), gaps)
 }
 
-fn read_image(child: &Child, content: &[u8], target: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
+fn read_image(permit: ReadPermit, content: &[u8], target: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
     if file_kind(content) != FileKind::Bitcode {
         return native::of_image(content, target, gaps);
     }
-    let (context, triple) = (Context::new(child), Triple::new(&target.triple));
+    let (context, triple) = (Context::new(permit), Triple::new(&target.triple));
     let device = match OwnedModule::parse(&context, content, "", |_| None) {
         Ok(module) => Device::gather(module.view(), &triple, None),
         Err(problem) => {
