@@ -1,9 +1,9 @@
 //! A function's control-flow graph.
 
 use petgraph::graph::{DiGraph, NodeIndex};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::{FunctionAnalysis, ModuleContext, walk};
+use super::{FunctionAnalysis, ModuleContext};
 use crate::llvm::{Block, Function, Instruction, Opcode};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -35,23 +35,23 @@ impl FunctionAnalysis for Cfg<'static> {
 impl<'m> Cfg<'m> {
     /// `only_successor` gives the index of the successor that a block always takes, if it has one.
     pub fn new(function: Function<'m>, only_successor: impl Fn(Block<'m>) -> Option<usize>) -> Self {
-        let mut edges = Vec::new();
-        let successors = |node| {
-            let CfgNode::Block(block) = node else { return Vec::new() };
+        let room = function.blocks().count() + 1;
+        let mut graph = DiGraph::with_capacity(room, 2 * room);
+        let mut indices = FxHashMap::with_capacity_and_hasher(room, FxBuildHasher);
+        let entry = function.blocks().next().map(CfgNode::Block);
+        indices.extend(entry.map(|entry| (entry, graph.add_node(entry))));
+        // The list of nodes is also the queue of a search by breadth.
+        for from in (0..).map(NodeIndex::new) {
+            let Some(&node) = graph.node_weight(from) else { break };
+            let CfgNode::Block(block) = node else { continue };
             let only = only_successor(block);
             let taken =
                 block.successors().enumerate().filter(|&(index, _)| only.is_none_or(|only| only == index));
             let returns = block.terminator().is_some_and(|last| last.opcode() == Opcode::LLVMRet);
-            let next: Vec<_> =
-                taken.map(|(_, next)| CfgNode::Block(next)).chain(returns.then_some(CfgNode::Exit)).collect();
-            edges.extend(next.iter().map(|&next| (node, next)));
-            next
-        };
-        let mut graph = DiGraph::new();
-        let nodes = walk(function.blocks().next().map(CfgNode::Block), successors);
-        let indices: FxHashMap<_, _> = nodes.map(|node| (node, graph.add_node(node))).collect();
-        for (from, to) in edges {
-            graph.add_edge(indices[&from], indices[&to], ());
+            for next in taken.map(|(_, next)| CfgNode::Block(next)).chain(returns.then_some(CfgNode::Exit)) {
+                let to = *indices.entry(next).or_insert_with(|| graph.add_node(next));
+                graph.add_edge(from, to, ());
+            }
         }
         Self { graph, indices }
     }

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use petgraph::algo::dominators::simple_fast;
 use petgraph::graph::NodeIndex;
 use petgraph::visit::{DfsPostOrder, Walker};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Cfg, CfgNode, FunctionAnalysis, ModuleContext};
 use crate::llvm::{Block, Function, Instruction};
@@ -31,13 +31,15 @@ impl<'m> DominatorTree<'m> {
         let (graph, entry) = (&cfg.graph, NodeIndex::new(0));
         let tree = simple_fast(graph, entry);
         let parent = |node| Some((graph[node], graph[tree.immediate_dominator(node)?]));
-        let postorder: FxHashMap<_, _> =
-            DfsPostOrder::new(graph, entry).iter(graph).map(|node| graph[node]).zip(0..).collect();
+        let mut postorder = FxHashMap::with_capacity_and_hasher(graph.node_count(), FxBuildHasher);
+        postorder.extend(DfsPostOrder::new(graph, entry).iter(graph).map(|node| graph[node]).zip(0..));
+        let mut immediate = FxHashMap::with_capacity_and_hasher(graph.node_count(), FxBuildHasher);
+        immediate.extend(graph.node_indices().filter_map(parent));
         let edges = graph.raw_edges().iter().map(|edge| (graph[edge.source()], graph[edge.target()]));
         let mut back_edges: Vec<_> =
             edges.filter(|(latch, header)| postorder[header] >= postorder[latch]).collect();
         back_edges.sort_by_key(|(_, header)| Reverse(postorder[header]));
-        Self { immediate: graph.node_indices().filter_map(parent).collect(), postorder, back_edges }
+        Self { immediate, postorder, back_edges }
     }
 
     /// The node and all that dominate it, nearest first. There are none if it is unreachable.

@@ -1,6 +1,7 @@
 //! The order of a function's blocks, its nest of loops, and which block dominates which.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::analysis::{Cfg, CfgNode, DominatorTree, walk};
 use crate::llvm::{Block, Function, Opcode};
@@ -9,7 +10,7 @@ use crate::llvm::{Block, Function, Opcode};
 pub(super) struct BlockLayout<'m> {
     pub blocks: Vec<Block<'m>>,
     pub numbers: FxHashMap<Block<'m>, u32>,
-    pub predecessors: Vec<Vec<u32>>,
+    pub predecessors: Vec<SmallVec<[u32; 4]>>,
     pub immediate_dominators: Vec<u32>,
     /// The header of each block's innermost loop.
     pub headers: Vec<Option<u32>>,
@@ -24,11 +25,14 @@ impl<'m> BlockLayout<'m> {
     pub fn new(function: Function<'m>) -> Option<Self> {
         let is_invoke =
             |block: Block| block.terminator().is_some_and(|last| last.opcode() == Opcode::LLVMInvoke);
+        if let Some(only) = function.blocks().next().filter(|entry| entry.successors().next().is_none()) {
+            return Some(Self::of_one(only));
+        }
         let cfg = Cfg::new(function, |block| is_invoke(block).then_some(0));
         let tree = DominatorTree::new(&cfg);
         let blocks = tree.reverse_postorder();
         let numbers: FxHashMap<_, _> = blocks.iter().copied().zip(0u32..).collect();
-        let mut predecessors = vec![Vec::new(); blocks.len()];
+        let mut predecessors = vec![SmallVec::new(); blocks.len()];
         for (&block, number) in blocks.iter().zip(0..) {
             cfg.successors(block).for_each(|next| predecessors[numbers[&next] as usize].push(number));
         }
@@ -42,6 +46,19 @@ impl<'m> BlockLayout<'m> {
         let mut this =
             Self { blocks, numbers, predecessors, immediate_dominators, headers, outer_headers, subtrees };
         this.find_loops().then_some(this)
+    }
+
+    /// Most small functions have one block, and need no graph.
+    fn of_one(block: Block<'m>) -> Self {
+        Self {
+            blocks: vec![block],
+            numbers: FxHashMap::from_iter([(block, 0)]),
+            predecessors: vec![SmallVec::new()],
+            immediate_dominators: vec![0],
+            headers: vec![None],
+            outer_headers: vec![None],
+            subtrees: vec![(0, 1)],
+        }
     }
 
     /// An outer loop's header comes first, so an inner loop then takes its own blocks over.

@@ -95,7 +95,7 @@ impl Interpreter<'_> {
         self.summary = None;
         let (mut log, mut exits) = (std::mem::take(&mut self.log), exits?);
         log.iter_mut().for_each(|access| access.sweep.is_certain &= access.condition_since < start);
-        exits.values_mut().for_each(|state| self.judge(state, &log));
+        exits.states_mut().for_each(|state| self.judge(state, &log));
         Ok(exits)
     }
 

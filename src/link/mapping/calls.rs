@@ -56,6 +56,7 @@ impl<'a> Interpreter<'a> {
         };
         let variadic = registers.split_off(registers.len().min(body.parameters as usize));
         self.escape_all(state, variadic.iter().flat_map(Datum::objects).collect());
+        registers.reserve_exact(body.registers as usize - registers.len());
         registers.resize_with(body.parameters as usize, || self.unknowns.datum());
         registers.resize(body.registers as usize, self.unknowns.datum());
         self.visited.insert(function);
@@ -64,7 +65,7 @@ impl<'a> Interpreter<'a> {
         let (variables, entry) = (std::mem::take(&mut state.variables), std::mem::take(state));
         let exits = self.nested(|this| this.run_blocks(&mut frame, 0, entry, Extent::Function));
         self.stack.pop();
-        *state = exits?.remove(&RETURN).ok_or(Stop::NoReturn)?;
+        *state = exits?.remove(RETURN).ok_or(Stop::NoReturn)?;
         frame.allocas.into_iter().for_each(|id| state.remove(id));
         Ok(std::mem::replace(&mut state.variables, variables)
             .remove(&RETURN)
@@ -199,14 +200,14 @@ impl<'a> Interpreter<'a> {
         let (faults, mut copy) = (self.faults.len(), state.clone());
         let summed_up = self.summed_up(|this| {
             this.call(&mut copy, body, arguments.clone(), spot)?;
-            Ok(Arrivals::from([(RETURN, copy)]))
+            Ok(Arrivals::returning(copy))
         });
         match summed_up {
             Err(Stop::Offloads) if self.summary.is_none() => {
                 self.faults.truncate(faults);
                 self.call(state, body, arguments, spot)?;
             }
-            exits => *state = exits?.remove(&RETURN).ok_or(Stop::NoReturn)?,
+            exits => *state = exits?.remove(RETURN).ok_or(Stop::NoReturn)?,
         }
         Ok(())
     }

@@ -2,18 +2,55 @@
 
 use std::collections::BTreeMap;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::datum::Datum;
 use super::interpreter::{Activation, Interpreter, Stepped, Stop};
 use super::loops::LoopRound;
 use super::polynomial::Polynomial;
-use super::state::ProgramState;
+use super::state::{ProgramState, SharedMap};
 use crate::analysis::host_code::{BlockExit, Body, CodeEdge, Operator};
 
 /// Stands for a return among the numbers of blocks, and for the result among the variables.
 pub const RETURN: u32 = u32::MAX;
 
-/// The state in which each of some blocks is reached.
-pub type Arrivals = BTreeMap<u32, ProgramState>;
+/// The state in which each of some blocks is reached, in the order of the blocks. They are few.
+#[derive(Default)]
+pub struct Arrivals(Edges);
+
+/// Each with its target.
+type Edges = SmallVec<[(u32, ProgramState); 2]>;
+
+impl Arrivals {
+    pub fn returning(state: ProgramState) -> Self {
+        Self(smallvec![(RETURN, state)])
+    }
+
+    pub fn remove(&mut self, block: u32) -> Option<ProgramState> {
+        Some(self.0.remove(self.search(block).ok()?).1)
+    }
+
+    pub fn blocks(&self) -> impl Iterator<Item = u32> {
+        self.0.iter().map(|&(block, _)| block)
+    }
+
+    pub fn states_mut(&mut self) -> impl Iterator<Item = &mut ProgramState> {
+        self.0.iter_mut().map(|(_, state)| state)
+    }
+
+    fn search(&self, block: u32) -> Result<usize, usize> {
+        self.0.binary_search_by_key(&block, |&(own, _)| own)
+    }
+}
+
+impl IntoIterator for Arrivals {
+    type Item = (u32, ProgramState);
+    type IntoIter = <Edges as IntoIterator>::IntoIter;
+
+    fn into_iter(self) -> Self::IntoIter {
+        self.0.into_iter()
+    }
+}
 
 /// The blocks to run.
 pub enum Extent<'r> {
@@ -50,22 +87,37 @@ impl<'a> Interpreter<'a> {
         state: ProgramState,
         mut extent: Extent,
     ) -> Stepped<Arrivals> {
-        let (body, mut pending, mut exits) =
-            (frame.body, BTreeMap::from([(start, vec![state])]), BTreeMap::new());
-        while let Some((block, states)) = pending.pop_first() {
-            let (state, is_own_header) =
-                (self.join_all(states), block == start && matches!(extent, Extent::Round(_)));
+        let (body, mut pending, mut exits) = (frame.body, BTreeMap::<_, Vec<_>>::new(), Edges::new());
+        let mut next = Some((start, state));
+        while let Some((block, state)) = next.take() {
+            let is_own_header = block == start && matches!(extent, Extent::Round(_));
             let edges = match body.blocks[block as usize].header == Some(block) && !is_own_header {
-                true => Vec::from_iter(self.nested(|this| this.run_loop(frame, block, state))?),
+                true => self.nested(|this| this.run_loop(frame, block, state))?.0,
                 false => self.run_block(frame, block, state, start, &mut extent)?,
             };
+            // Most code is a straight line, which need not wait in the map.
+            let is_straight = edges.len() == 1 && pending.is_empty();
             for (target, state) in edges {
-                let waiting =
-                    if extent.continues_at(body, start, target) { &mut pending } else { &mut exits };
-                waiting.entry(target).or_default().push(state);
+                match extent.continues_at(body, start, target) {
+                    true if is_straight => next = Some((target, state)),
+                    true => pending.entry(target).or_default().push(state),
+                    false => exits.push((target, state)),
+                }
+            }
+            if let Some((block, states)) = pending.pop_first() {
+                next = Some((block, self.join_all(states)));
             }
         }
-        Ok(exits.into_iter().map(|(target, states)| (target, self.join_all(states))).collect())
+        Ok(self.join_by_target(exits))
+    }
+
+    fn join_by_target(&mut self, edges: Edges) -> Arrivals {
+        if edges.len() < 2 {
+            return Arrivals(edges);
+        }
+        let mut by_target = BTreeMap::<_, Vec<_>>::new();
+        edges.into_iter().for_each(|(target, state)| by_target.entry(target).or_default().push(state));
+        Arrivals(by_target.into_iter().map(|(target, states)| (target, self.join_all(states))).collect())
     }
 
     /// Neighbours differ least, so they are joined first. One by one, many early returns would take quadratic time.
@@ -80,9 +132,9 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn arrive(&mut self, arrivals: &mut Arrivals, block: u32, state: ProgramState) {
-        match arrivals.get_mut(&block) {
-            Some(earlier) => self.join(earlier, &state),
-            None => _ = arrivals.insert(block, state),
+        match arrivals.search(block) {
+            Ok(earlier) => self.join(&mut arrivals.0[earlier].1, &state),
+            Err(place) => arrivals.0.insert(place, (block, state)),
         }
     }
 
@@ -93,23 +145,23 @@ impl<'a> Interpreter<'a> {
         mut state: ProgramState,
         start: u32,
         extent: &mut Extent,
-    ) -> Stepped<Vec<(u32, ProgramState)>> {
+    ) -> Stepped<Edges> {
         let block = &frame.body.blocks[block as usize];
         self.spend(block.steps.len() + 1)?;
         match (0..block.steps.len()).try_for_each(|index| self.step(frame, &mut state, &block.steps[index..]))
         {
-            Err(Stop::NoReturn) => return Ok(Vec::new()),
+            Err(Stop::NoReturn) => return Ok(SmallVec::new()),
             result => result?,
         }
         Ok(match &block.exit {
-            BlockExit::Unreachable => Vec::new(),
+            BlockExit::Unreachable => SmallVec::new(),
             BlockExit::Return(result) => {
                 let result = self.operand(frame, &state, result);
-                state.variables = imbl::OrdMap::unit(RETURN, result);
-                vec![(RETURN, state)]
+                state.variables = SharedMap::unit(RETURN, result);
+                smallvec![(RETURN, state)]
             }
             BlockExit::Branch { cases, default, .. } if cases.is_empty() => {
-                vec![self.take(frame, state, default)]
+                smallvec![self.take(frame, state, default)]
             }
             BlockExit::Branch { on, cases, default } => {
                 let on = self.operand(frame, &state, on);
@@ -126,13 +178,13 @@ impl<'a> Interpreter<'a> {
         on: &Datum,
         cases: &'a [(i64, CodeEdge)],
         default: &'a CodeEdge,
-    ) -> Vec<(Polynomial, &'a CodeEdge)> {
-        let (on, mut choices) = (self.number(state, on), Vec::new());
+    ) -> SmallVec<[(Polynomial, &'a CodeEdge); 2]> {
+        let (on, mut choices) = (self.number(state, on), SmallVec::new());
         for (value, edge) in cases {
             let difference = self.unknowns.binary(Operator::Subtract, &on, &(*value).into());
             let truth = self.unknowns.is_zero(difference);
             match self.known_truth(state, &truth) {
-                Some(true) => return vec![(truth, edge)],
+                Some(true) => return smallvec![(truth, edge)],
                 Some(false) => {}
                 None => choices.push((truth, edge)),
             }
@@ -152,9 +204,9 @@ impl<'a> Interpreter<'a> {
         choices: &[(Polynomial, &CodeEdge)],
         start: u32,
         extent: &mut Extent,
-    ) -> Vec<(u32, ProgramState)> {
+    ) -> Edges {
         if let [(_, only)] = choices {
-            return vec![self.take(frame, state, only)];
+            return smallvec![self.take(frame, state, only)];
         }
         if let Some(mapper) = &mut self.mapper {
             mapper.is_exact = false;
@@ -168,10 +220,10 @@ impl<'a> Interpreter<'a> {
             let exit = self.take(frame, state.clone(), out);
             match round {
                 // How many rounds there are is no flag that later code tests again.
-                None => return vec![exit, self.take(frame, state, onward)],
+                None => return smallvec![exit, self.take(frame, state, onward)],
                 Some(round) => match self.note_test(round, goes_on, exit) {
-                    Some(true) => return vec![self.take(frame, state, onward)],
-                    Some(false) => return Vec::new(),
+                    Some(true) => return smallvec![self.take(frame, state, onward)],
+                    Some(false) => return SmallVec::new(),
                     None => {}
                 },
             }
@@ -179,7 +231,7 @@ impl<'a> Interpreter<'a> {
         // What follows an `assert` is not conditional in any way that matters.
         let is_dead_end = |edge: &CodeEdge| frame.body.blocks[edge.target as usize].is_dead_end;
         let is_only_way = choices.iter().filter(|(_, edge)| !is_dead_end(edge)).count() == 1;
-        let mut edges = Vec::new();
+        let mut edges = SmallVec::new();
         for (truth, edge) in choices {
             let mut state = state.clone();
             if is_dead_end(edge) || !is_only_way {

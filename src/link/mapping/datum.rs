@@ -168,6 +168,14 @@ impl Cells {
         if bytes <= 0 {
             return;
         }
+        // Mostly a scalar takes the place of another, or of nothing.
+        if !matches!(datum, Datum::Aggregate(_)) {
+            match &mut self.0[span.clone()] {
+                [] => return self.0.insert(span.start, MemoryCell { start, end, datum }),
+                [only] if (only.start, only.end) == (start, end) => return only.datum = datum,
+                _ => {}
+            }
+        }
         let old = &self.0[span.clone()];
         let before =
             old.first().filter(|cell| cell.start < start).map(|cell| cell.clip(cell.start, start, unknowns));

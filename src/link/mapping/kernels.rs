@@ -73,7 +73,7 @@ impl<'a> Interpreter<'a> {
         self.kernel = Some(self.start_kernel(&list, captured));
         let exits = self.summed_up(|this| this.run_fallback(frame, state.clone(), steps, *fallback));
         let kernel = self.kernel.take().expect("it was just set");
-        match exits?.remove(&RETURN) {
+        match exits?.remove(RETURN) {
             Some(end) => self.leave_kernel(state, end, kernel),
             // The host's copy may trap where the device's has code of its own.
             None => {
@@ -114,9 +114,9 @@ impl<'a> Interpreter<'a> {
             .try_for_each(|index| self.step(frame, &mut state, &steps[index..]));
         self.is_in_hoisted_code = false;
         hoisted?;
-        let Fallback::Block(first) = fallback else { return Ok(Arrivals::from([(RETURN, state)])) };
-        let mut ends = Arrivals::new();
-        for mut exit in self.run_blocks(frame, first, state.clone(), Extent::Fallback)?.into_values() {
+        let Fallback::Block(first) = fallback else { return Ok(Arrivals::returning(state)) };
+        let mut ends = Arrivals::default();
+        for (_, mut exit) in self.run_blocks(frame, first, state.clone(), Extent::Fallback)? {
             exit.variables = state.variables.clone();
             self.arrive(&mut ends, RETURN, exit);
         }

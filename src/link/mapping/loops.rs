@@ -1,7 +1,6 @@
 //! Loops. One with no construct in it is *summed up*: its body is run once with its counters unknown,
 //! and its accesses are then stretched over all the rounds. Any other is *stepped*, round by round.
 
-use imbl::OrdMap;
 use imbl::ordmap::DiffItem;
 
 use super::control::{Arrivals, Extent};
@@ -10,7 +9,7 @@ use super::footprint::Sweep;
 use super::interpreter::{Activation, Interpreter, Stepped, Stop};
 use super::join::Widening;
 use super::polynomial::{Indeterminate, Polynomial};
-use super::state::{MemorySide, ProgramState};
+use super::state::{MemorySide, ProgramState, SharedMap};
 use super::unknowns::{Meaning, Moment};
 use crate::analysis::host_code::Operator;
 
@@ -23,7 +22,7 @@ type Replacements = Vec<(Indeterminate, Polynomial)>;
 pub struct LoopRound {
     start: Moment,
     /// The function's variables as the loop found them.
-    before: OrdMap<u32, Datum>,
+    before: SharedMap<u32, Datum>,
     /// What stands for each variable that the loop sets, with its first value.
     first_values: Replacements,
     /// Those variables, in the same order.
@@ -69,11 +68,11 @@ impl<'a> Interpreter<'a> {
     ) -> Stepped<Arrivals> {
         let exact_rounds = if self.mapper.is_some() { 16 } else { 2 };
         let (mut all, mut widening, mut general_since) =
-            (Arrivals::new(), Widening::new(self.unknowns.tick()), Moment::MAX);
+            (Arrivals::default(), Widening::new(self.unknowns.tick()), Moment::MAX);
         for round in 1..exact_rounds + MOST_PASSES {
             let faults = self.faults.len();
             let mut exits = self.run_blocks(frame, header, state.clone(), Extent::Round(None))?;
-            let mut next = exits.remove(&header);
+            let mut next = exits.remove(header);
             if let Some(next) = &mut next
                 && round >= exact_rounds
             {
@@ -138,12 +137,12 @@ impl<'a> Interpreter<'a> {
             };
             carried.iter().for_each(|&variable| self.generalise(&mut first, variable, &mut round));
             let mut exits = self.run_blocks(frame, header, first, Extent::Round(Some(&mut round)))?;
-            let Some(mut next) = exits.remove(&header) else {
+            let Some(mut next) = exits.remove(header) else {
                 // There is no second round, so the first one's own values say it all.
                 self.log.truncate(logged);
                 self.faults.truncate(faults);
                 let mut exits = self.run_blocks(frame, header, state, Extent::Round(None))?;
-                exits.remove(&header);
+                exits.remove(header);
                 return Ok(exits);
             };
             let has_lost_address = self.check_addresses(&mut state, &mut next, carried);
@@ -169,12 +168,12 @@ impl<'a> Interpreter<'a> {
     ) -> Stepped<Option<Arrivals>> {
         let (logged, faults) = (self.log.len(), self.faults.len());
         let mut all = self.run_blocks(frame, header, state, Extent::Round(None))?;
-        if let Some(next) = all.remove(&header) {
+        if let Some(next) = all.remove(header) {
             for (target, exit) in self.run_blocks(frame, header, next, Extent::Round(None))? {
                 self.arrive(&mut all, target, exit);
             }
         }
-        if all.contains_key(&header) {
+        if all.blocks().any(|block| block == header) {
             self.log.truncate(logged);
             self.faults.truncate(faults);
             return Ok(None);
@@ -260,8 +259,8 @@ impl<'a> Interpreter<'a> {
         let (start, counters) = (round.start, self.counters(&round, &next, number));
         let count = round.test.as_ref().and_then(|test| self.count(&test.goes_on, start, &counters, number));
         let is_dead_end =
-            |&target: &u32| frame.body.blocks.get(target as usize).is_some_and(|block| block.is_dead_end);
-        let has_one_exit = exits.keys().all(is_dead_end);
+            |target: u32| frame.body.blocks.get(target as usize).is_some_and(|block| block.is_dead_end);
+        let has_one_exit = exits.blocks().all(is_dead_end);
         for index in logged..self.log.len() {
             let follows_test = round.test.as_ref().filter(|test| index >= test.log_length);
             let last = count
@@ -290,7 +289,7 @@ impl<'a> Interpreter<'a> {
             self.arrive(exits, target, exit);
         }
         // An exit may come before a write that the earlier rounds have made.
-        for exit in exits.values_mut() {
+        for exit in exits.states_mut() {
             (next.variables, next.conditions) = (exit.variables.clone(), exit.conditions.clone());
             self.join(exit, &next);
         }

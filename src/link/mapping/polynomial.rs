@@ -96,10 +96,10 @@ impl Polynomial {
     }
 
     pub fn scale(&self, factor: i64) -> Option<Self> {
-        if factor == 1 {
-            Some(self.clone())
-        } else {
-            self.map_coefficients(|number| number.checked_mul(factor))
+        match factor {
+            0 => Some(0.into()),
+            1 => Some(self.clone()),
+            _ => self.map_coefficients(|number| number.checked_mul(factor)),
         }
     }
 
@@ -108,10 +108,14 @@ impl Polynomial {
         self.map_coefficients(|number| (number.checked_rem(divisor)? == 0).then(|| number / divisor))
     }
 
+    /// The change must leave no coefficient zero.
     fn map_coefficients(&self, change: impl Fn(i64) -> Option<i64>) -> Option<Self> {
-        let terms =
-            self.terms().iter().map(|&(monomial, coefficient)| Some((monomial, change(coefficient)?)));
-        Self::new(change(self.constant)?, terms.collect::<Option<_>>()?)
+        let mut changed =
+            Self { constant: change(self.constant)?, terms: self.terms.as_deref().map(Rc::from) };
+        for (_, coefficient) in changed.terms.iter_mut().flat_map(Rc::get_mut).flatten() {
+            *coefficient = change(*coefficient)?;
+        }
+        Some(changed)
     }
 
     pub fn multiply(&self, other: &Self) -> Option<Self> {

@@ -2,8 +2,6 @@
 
 use std::rc::Rc;
 
-use imbl::OrdMap;
-
 use super::datum::{Cells, Datum, ObjectId};
 use super::footprint::Footprint;
 use super::polynomial::Polynomial;
@@ -12,12 +10,15 @@ use super::unknowns::{Moment, Unknowns};
 use crate::analysis::host_code::SourcePlace;
 use crate::facts::offload::MapType;
 
+/// Its copies share what they have in common, with no atomic counts.
+pub type SharedMap<K, V> = imbl::GenericOrdMap<K, V, imbl::shared_ptr::RcK>;
+
 /// It is copied at each branch, so its parts are shared.
 #[derive(Clone, Default)]
 pub struct ProgramState {
-    objects: OrdMap<ObjectId, SharedObject>,
+    objects: SharedMap<ObjectId, SharedObject>,
     /// Those of the running function.
-    pub variables: OrdMap<u32, Datum>,
+    pub variables: SharedMap<u32, Datum>,
     pub conditions: Conditions,
     pub default_device: Polynomial,
     /// The bounds and the stride of a loop with a dynamic schedule, until its one thread has asked for them.

@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Certainty, Reference};
-use crate::analysis::{Cfg, CfgNode, DominatorTree, globals_in};
+use crate::analysis::{Cfg, CfgNode, DominatorTree, globals_in, may_hold_global};
 use crate::facts::offload::names::POINTER_SUFFIX;
 use crate::llvm::{Block, Function, Global, Instruction, Opcode, Value};
 
@@ -35,7 +35,8 @@ pub fn of<'m>(global: Global<'m>, indices: &FxHashMap<Global<'m>, usize>) -> Vec
     };
     let calls_pointers = LazyCell::new(|| function.instructions().any(is_indirect));
     let unconditional = LazyCell::new(|| unconditional_blocks(function));
-    for instruction in function.instructions() {
+    // Most instructions name no global, and a search costs even then.
+    for instruction in function.instructions().filter(|it| it.operands().any(may_hold_global)) {
         for used in globals_in(instruction.operands()) {
             let is_code = used.object().is_some_and(|object| object.as_function().is_some());
             let certainty = if used.is_variable() && used.name().ends_with(POINTER_SUFFIX) {
