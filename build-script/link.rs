@@ -7,6 +7,8 @@ use std::process::Command;
 use crate::llvm_config::LlvmConfig;
 
 const EXPORTS: &str = "build-script/plugin.map";
+/// Puts the functions that a clean compile runs side by side, so that the host pages less in.
+const ORDER: &str = "build-script/plugin-order.ld";
 
 /// The plugin is linked twice from the same code: as `libirlint.so`, and as the "command"
 /// `irlint-plugin`, because `cargo install` copies only commands.
@@ -36,6 +38,22 @@ pub fn link_plugin() {
     if matches!(minor, Some(Ok(36u32..))) {
         add_to_plugin("-Wl,-z,pack-relative-relocs");
     }
+    println!("cargo:rerun-if-changed={ORDER}");
+    let order = format!("-T{root}/{ORDER}");
+    // Neither gold nor mold reads such a script.
+    if links_with(&order) {
+        add_to_plugin(order);
+    }
+}
+
+/// Whether the linker that Cargo will use takes this argument.
+fn links_with(argument: &str) -> bool {
+    let variable = |name| env::var(name).unwrap_or_default();
+    let mut rustc = Command::new(variable("RUSTC"));
+    rustc.args(["--crate-type=cdylib", "--crate-name=empty", "-", "--out-dir", &variable("OUT_DIR")]);
+    rustc.args(variable("CARGO_ENCODED_RUSTFLAGS").split_terminator('\x1f'));
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc.arg(format!("-Clink-arg={argument}")).output().is_ok_and(|output| output.status.success())
 }
 
 pub fn link_command(llvm: &LlvmConfig) {
