@@ -164,7 +164,7 @@ def offloading() -> None:
     devices = {"x86-64": ["-fopenmp-targets=x86_64-pc-linux-gnu"], "gfx90a": ["--offload-arch=gfx90a", "-nogpulib"]}
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "main.c"
-        for (size, rounds), device, level in itertools.product([(5, 20), (100, 4)], devices, ["-O0", "-O2"]):
+        for (size, rounds), device, level in itertools.product([(5, 40), (100, 8)], devices, ["-O0", "-O2"]):
             source.write_text(growth.offload_program(size))
             flags = ["-fopenmp", "-nogpuinc", *devices[device], level, "-w", "-c"]
             plain: Command = [tool("clang"), *flags, source, "-o", source.with_suffix(".o")]

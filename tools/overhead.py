@@ -18,7 +18,7 @@ TARGETS = {
     "gfx90a": ["--target=amdgcn-amd-amdhsa", "-mcpu=gfx90a", "-nogpulib"],
 }
 # How many copies of the code, and how many rounds.
-SIZES = {"tiny": (1, 300), "small": (5, 150), "large": (60, 40)}
+SIZES = {"tiny": (1, 400), "small": (5, 250), "large": (60, 60)}
 HELPERS = "__aeabi_uidiv __aeabi_uidivmod __aeabi_lmul __aeabi_memcpy4 __udivsi3 __umodsi3 __mulsi3 __muldi3 memcpy"
 # Every target compiles this, and the two small ones call helpers for it.
 CODE = """
@@ -42,17 +42,17 @@ def seconds(process: subprocess.Popen[bytes]) -> float:
 
 
 def interleaved(variants: list[tuple[Command, str]], rounds: int) -> list[list[float]]:
-    """Each variant's times. Those of a round take turns on one core, so that a shared machine slows them alike."""
+    """Each variant's times. They run in turn on one core, and each round starts with the next of them.
+
+    Running them at once would steady the times, but they would warm the caches for each other, and hide a small cost.
+    """
     times: list[list[float]] = [[] for _ in variants]
     cores = os.sched_getaffinity(0)
     os.sched_setaffinity(0, {max(cores)})
     for first in range(rounds):
-        running = {}
         for index in ((first + step) % len(variants) for step in range(len(variants))):
             command, options = variants[index]
-            running[index] = subprocess.Popen(command, env={**os.environ, "IRLINT_OPTS": options})
-        for index, process in running.items():
-            times[index].append(seconds(process))
+            times[index].append(seconds(subprocess.Popen(command, env={**os.environ, "IRLINT_OPTS": options})))
     os.sched_setaffinity(0, cores)
     return times
 
