@@ -27,6 +27,7 @@ fn read(child: &Child, mut facts: Facts, content: &[u8]) -> (Facts, Vec<Gap>) {
     };
     let cx = ModuleContext::new(module.view(), &build, Compilation::at(Stage::BeforeLink));
     facts.platform = Some(Platform::new(cx.triple(), false));
+    facts.language = cx.language();
     facts.set(Allowances::gather(&cx));
     facts.set(SourceFile::gather(&cx));
     facts.set(Interface::of(&cx, InterfaceScope::Outer, None));

@@ -79,6 +79,7 @@ impl<'a> LinkModel<'a> {
             for (place, record) in records.into_iter().enumerate() {
                 further.extend((place > 0).then(empty));
                 let facts = further.last_mut().unwrap_or(&mut own);
+                facts.language = record.interface.as_ref().map_or(facts.language, |it| it.options.language);
                 facts.set(record.source_file);
                 facts.set(record.allowances);
                 facts.set(record.sections);
