@@ -81,11 +81,21 @@ fn run(program: &Path, subject: &Subject, modules: &[Vec<u8>], index: usize) -> 
         .spawn()?;
     // It saves its best result as it goes, so there is one even if it is stopped.
     let start = Instant::now();
-    while process.try_wait()?.is_none() {
+    let status = loop {
+        if let Some(status) = process.try_wait()? {
+            break status;
+        }
         if start.elapsed() > TIME_LIMIT {
             process.kill()?;
         }
         std::thread::sleep(Duration::from_millis(10));
+    };
+    if !status.success() {
+        let cause = match start.elapsed() > TIME_LIMIT {
+            true => format!("was stopped after {} s", TIME_LIMIT.as_secs()),
+            false => format!("failed ({status})"),
+        };
+        eprintln!("irlint: note: llvm-reduce {cause}, so a reproducer may be larger than it need be");
     }
     Ok(fs::read(folder.join("reduced.ll")).ok())
 }
