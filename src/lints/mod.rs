@@ -33,7 +33,7 @@ use rejections::Rank;
 pub use rejections::{report_rejections, symptom_of};
 use rustc_hash::FxHashSet;
 
-use crate::model::{Finding, LintInfo, family};
+use crate::model::{Finding, LintInfo, family, nearest};
 
 const FAMILIES: &[&[Lint]] = &[
     global::LINTS,
@@ -64,8 +64,10 @@ pub fn selectors() -> Vec<&'static str> {
 
 /// The complaint about a name that is no lint's.
 pub fn unknown(name: &str) -> String {
-    let nearest = all().map(|lint| lint.info.name).min_by_key(|known| strsim::levenshtein(known, name));
-    format!("no lint is called '{name}'; the nearest is '{}'", nearest.unwrap_or_default())
+    format!(
+        "no lint is called '{name}'; the nearest is '{}'",
+        nearest(all().map(|lint| lint.info.name), name)
+    )
 }
 
 /// A size, as messages give it.

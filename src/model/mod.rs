@@ -16,7 +16,7 @@ pub use fingerprint::{Identity, set_fingerprints};
 pub use gap::{Gap, GapKind};
 pub use lint::{Level, LintInfo, family, selects};
 pub use pattern::{FileNames, PathPattern, matches_name};
-pub use text::{escape, list_some, rust_path, to_text};
+pub use text::{escape, list_some, nearest, rust_path, to_text};
 
 /// The result of linting some modules.
 #[derive(Default, serde::Serialize, serde::Deserialize)]

@@ -4,6 +4,11 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 
+/// The known word that a mistyped one is most like.
+pub fn nearest<'k>(known: impl IntoIterator<Item = &'k str>, given: &str) -> &'k str {
+    known.into_iter().min_by_key(|known| strsim::osa_distance(known, given)).unwrap_or_default()
+}
+
 /// Escapes a name that is not UTF-8, so that different names stay different.
 pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
     match str::from_utf8(bytes) {

@@ -8,6 +8,7 @@ use lexopt::{Arg, Parser};
 
 use super::OptionError;
 use super::flags::{FLAGS, Flag, FlagValue, PIPELINE_FLAGS, Setting};
+use crate::model::nearest;
 
 /// The line is split as a shell would split it.
 pub(super) fn parse_line(place: &str, line: &[u8]) -> Result<Vec<Setting>, OptionError> {
@@ -44,10 +45,6 @@ fn parse(flags: &'static [Flag], mut parser: Parser) -> Result<Vec<Setting>, Str
         return Err(format!("'--{}' cannot be used with '--{}'", PIPELINE_FLAGS[0], PIPELINE_FLAGS[1]));
     }
     Ok(settings)
-}
-
-fn nearest<'k>(known: impl IntoIterator<Item = &'k str>, given: &str) -> &'k str {
-    known.into_iter().min_by_key(|known| strsim::osa_distance(known, given)).unwrap_or_default()
 }
 
 fn flag_of(flags: &'static [Flag], word: Arg) -> Result<&'static Flag, String> {
