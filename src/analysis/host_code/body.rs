@@ -81,9 +81,10 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
 
     /// Finds what must be known before the first step is written.
     fn survey(&mut self) {
-        let (mut launches, mut loads) = (Vec::new(), Vec::new());
+        let (mut launches, mut loads, mut count) = (Vec::new(), Vec::new(), 0);
         for number in 0..self.layout.blocks.len() as u32 {
             for instruction in self.layout.blocks[number as usize].instructions() {
+                count += 1;
                 match instruction.opcode() {
                     Opcode::LLVMAlloca if instruction.is_promotable() => {
                         self.locals.insert(*instruction, LocalHome::NeverSet);
@@ -104,6 +105,7 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
                 }
             }
         }
+        self.values.reserve(count);
         launches.into_iter().for_each(|(launch, loads)| self.survey_launch(launch, &loads));
     }
 

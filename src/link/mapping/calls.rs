@@ -1,7 +1,7 @@
 //! Calls. A team of threads is followed as one thread that does all the work, and a task as if it ran at once.
 //! A correct program allows both.
 
-use super::control::{Arrivals, Extent, RETURN};
+use super::control::{Arrivals, RETURN};
 use super::datum::{Cells, Datum, ObjectId, UNBOUNDED};
 use super::interpreter::{Activation, Interpreter, ObjectOrigin, Stepped, Stop};
 use super::library::LibraryRole;
@@ -28,6 +28,7 @@ impl<'a> Interpreter<'a> {
         };
         match global.role {
             Some(role) => self.call_library(state, address.object, role, &arguments, spot),
+            None if self.call_if_inert(state, address.object, &arguments, spot)? => Ok(self.unknowns.datum()),
             None => self.enter(state, address.object, arguments),
         }
     }
@@ -54,22 +55,22 @@ impl<'a> Interpreter<'a> {
         else {
             return Ok(self.call_unseen(state, function, &registers));
         };
-        let variadic = registers.split_off(registers.len().min(body.parameters as usize));
-        self.escape_all(state, variadic.iter().flat_map(Datum::objects).collect());
-        registers.reserve_exact(body.registers as usize - registers.len());
+        let variadic = registers.iter().skip(body.parameters as usize);
+        self.escape_all(state, variadic.flat_map(Datum::objects).collect());
         registers.resize_with(body.parameters as usize, || self.unknowns.datum());
         registers.resize(body.registers as usize, self.unknowns.datum());
         self.visited.insert(function);
         self.stack.push(function);
-        let mut frame = Activation { function, file: global.file, body, registers, allocas: Vec::new() };
-        let (variables, entry) = (std::mem::take(&mut state.variables), std::mem::take(state));
-        let exits = self.nested(|this| this.run_blocks(&mut frame, 0, entry, Extent::Function));
+        let mut frame =
+            Activation { function, file: global.file, body, registers, allocas: Default::default() };
+        let variables = std::mem::take(&mut state.variables);
+        let result = self.nested(|this| this.run_function(&mut frame, state));
         self.stack.pop();
-        *state = exits?.remove(RETURN).ok_or(Stop::NoReturn)?;
+        state.variables = variables;
         frame.allocas.into_iter().for_each(|id| state.remove(id));
-        Ok(std::mem::replace(&mut state.variables, variables)
-            .remove(&RETURN)
-            .unwrap_or_else(|| self.unknowns.datum()))
+        frame.registers.clear();
+        self.spare_registers.push(frame.registers);
+        result
     }
 
     fn call_library(

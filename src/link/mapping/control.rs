@@ -8,11 +8,14 @@ use super::datum::Datum;
 use super::interpreter::{Activation, Interpreter, Stepped, Stop};
 use super::loops::LoopRound;
 use super::polynomial::Polynomial;
-use super::state::{ProgramState, SharedMap};
-use crate::analysis::host_code::{BlockExit, Body, CodeEdge, Operator};
+use super::shared_map::SharedMap;
+use super::state::ProgramState;
+use crate::analysis::host_code::{BlockExit, Body, CodeBlock, CodeEdge, Operator};
 
-/// Stands for a return among the numbers of blocks, and for the result among the variables.
+/// Stands for a return among the numbers of blocks.
 pub const RETURN: u32 = u32::MAX;
+/// After a return, the result is the only variable.
+const RESULT: u32 = 0;
 
 /// The state in which each of some blocks is reached, in the order of the blocks. They are few.
 #[derive(Default)]
@@ -79,6 +82,28 @@ fn is_in_loop(body: &Body, header: u32, block: u32) -> bool {
 }
 
 impl<'a> Interpreter<'a> {
+    /// Gives the function's result.
+    pub fn run_function(&mut self, frame: &mut Activation<'a>, state: &mut ProgramState) -> Stepped<Datum> {
+        // Most calls in C++ are of such functions, and these need no paths.
+        if let [block @ CodeBlock { exit: BlockExit::Return(result), .. }] = &frame.body.blocks[..] {
+            self.run_steps(frame, state, block)?;
+            return Ok(self.operand(frame, state, result));
+        }
+        let mut exits = self.run_blocks(frame, 0, std::mem::take(state), Extent::Function)?;
+        *state = exits.remove(RETURN).ok_or(Stop::NoReturn)?;
+        Ok(state.variables.remove(RESULT).unwrap_or_else(|| self.unknowns.datum()))
+    }
+
+    fn run_steps(
+        &mut self,
+        frame: &mut Activation<'a>,
+        state: &mut ProgramState,
+        block: &'a CodeBlock,
+    ) -> Stepped {
+        self.spend(block.steps.len() + 1)?;
+        (0..block.steps.len()).try_for_each(|index| self.step(frame, state, &block.steps[index..]))
+    }
+
     /// Gives the states on the edges that leave the extent.
     pub fn run_blocks(
         &mut self,
@@ -147,9 +172,7 @@ impl<'a> Interpreter<'a> {
         extent: &mut Extent,
     ) -> Stepped<Edges> {
         let block = &frame.body.blocks[block as usize];
-        self.spend(block.steps.len() + 1)?;
-        match (0..block.steps.len()).try_for_each(|index| self.step(frame, &mut state, &block.steps[index..]))
-        {
+        match self.run_steps(frame, &mut state, block) {
             Err(Stop::NoReturn) => return Ok(SmallVec::new()),
             result => result?,
         }
@@ -157,7 +180,8 @@ impl<'a> Interpreter<'a> {
             BlockExit::Unreachable => SmallVec::new(),
             BlockExit::Return(result) => {
                 let result = self.operand(frame, &state, result);
-                state.variables = SharedMap::unit(RETURN, result);
+                state.variables = SharedMap::default();
+                state.variables.insert(RESULT, result);
                 smallvec![(RETURN, state)]
             }
             BlockExit::Branch { cases, default, .. } if cases.is_empty() => {
@@ -248,7 +272,7 @@ impl<'a> Interpreter<'a> {
             .iter()
             .map(|(variable, value)| (*variable, self.operand(frame, &state, value)))
             .collect();
-        state.variables.extend(moves);
+        moves.into_iter().for_each(|(variable, value)| state.variables.insert(variable, value));
         (edge.target, state)
     }
 }

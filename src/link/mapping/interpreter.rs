@@ -3,9 +3,11 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use super::accesses::LoggedAccess;
 use super::datum::{Address, AddressForm, Cells, Datum, ObjectId, UNBOUNDED};
+use super::inert::{CallShape, Inertness};
 use super::items::MapperRun;
 use super::kernels::RunningKernel;
 use super::linked::{DeclareTarget, LinkedCode};
@@ -31,6 +33,9 @@ pub struct Interpreter<'a> {
     /// The running functions, the outermost first.
     pub stack: Vec<ObjectId>,
     pub visited: FxHashSet<ObjectId>,
+    pub inertness: FxHashMap<CallShape, Inertness>,
+    /// Empty lists, from the calls that have ended.
+    pub spare_registers: Vec<Vec<Datum>>,
     pub kernel: Option<RunningKernel>,
     /// Whether the kernel is at the steps that it shares with the host's code after the launch.
     pub is_in_hoisted_code: bool,
@@ -75,7 +80,7 @@ pub struct Activation<'a> {
     pub file: u32,
     pub body: &'a Body,
     pub registers: Vec<Datum>,
-    pub allocas: Vec<ObjectId>,
+    pub allocas: SmallVec<[ObjectId; 8]>,
 }
 
 pub enum Stop {
@@ -106,6 +111,8 @@ impl<'a> Interpreter<'a> {
             depth: 0,
             stack,
             visited,
+            inertness: FxHashMap::default(),
+            spare_registers: Vec::new(),
             kernel: None,
             is_in_hoisted_code: false,
             summary: None,
@@ -279,7 +286,9 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn operands(&mut self, frame: &Activation, state: &ProgramState, operands: &[Operand]) -> Vec<Datum> {
-        operands.iter().map(|operand| self.operand(frame, state, operand)).collect()
+        let mut data = self.spare_registers.pop().unwrap_or_default();
+        data.extend(operands.iter().map(|operand| self.operand(frame, state, operand)));
+        data
     }
 
     fn operand_in(
@@ -294,7 +303,7 @@ impl<'a> Interpreter<'a> {
             &Operand::Integer(number) => number.into(),
             &Operand::Register(register) => registers[register as usize].clone(),
             Operand::Variable(variable) => {
-                state.variables.get(variable).cloned().unwrap_or_else(|| self.unknowns.datum())
+                state.variables.get(*variable).cloned().unwrap_or_else(|| self.unknowns.datum())
             }
             &Operand::Global(index, offset) => {
                 let object = self.code.resolve(file, index);

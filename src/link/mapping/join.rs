@@ -2,11 +2,9 @@
 
 use std::ops::Range;
 
-use imbl::ordmap::DiffItem;
-
 use super::datum::{Address, AddressForm, Cells, Datum, MemoryCell, ObjectId};
 use super::interpreter::Interpreter;
-use super::state::{MemorySide, ObjectState, Outdated, OutdatedBy, ProgramState, SideCopy};
+use super::state::{MemorySide, ObjectDifference, ObjectState, Outdated, OutdatedBy, ProgramState, SideCopy};
 use super::unknowns::{Moment, Unknowns};
 
 /// Joins each round of one loop into the state that the next round starts from.
@@ -40,13 +38,16 @@ struct Joiner<'a> {
 
 impl Interpreter<'_> {
     pub fn join(&mut self, state: &mut ProgramState, other: &ProgramState) {
-        let renamed = self.with_twins_renamed(state, other);
-        self.join_with(state, renamed.as_ref().unwrap_or(other), None);
+        let differences = state.differences(other);
+        match self.with_twins_renamed(state, other, &differences) {
+            Some(renamed) => self.join_with(state, &renamed, state.differences(&renamed), None),
+            None => self.join_with(state, other, differences, None),
+        }
     }
 
     pub fn widen(&mut self, state: &mut ProgramState, next_round: &ProgramState, widening: &mut Widening) {
         let start = self.unknowns.tick();
-        self.join_with(state, next_round, Some(widening));
+        self.join_with(state, next_round, state.differences(next_round), Some(widening));
         widening.spans.push(start..self.unknowns.tick());
     }
 
@@ -58,7 +59,13 @@ impl Interpreter<'_> {
         datum
     }
 
-    fn join_with(&mut self, state: &mut ProgramState, other: &ProgramState, widening: Option<&mut Widening>) {
+    fn join_with(
+        &mut self,
+        state: &mut ProgramState,
+        other: &ProgramState,
+        differences: Vec<ObjectDifference>,
+        widening: Option<&mut Widening>,
+    ) {
         let (conditions, parted) = state.conditions.common(&other.conditions);
         let has_flag = [&*state, other].map(|path| path.conditions.latest_flag() >= parted);
         let general = widening.as_deref();
@@ -67,19 +74,16 @@ impl Interpreter<'_> {
         if state.default_device != other.default_device {
             state.default_device = joiner.unknowns.fresh().into();
         }
-        for difference in state.variables.clone().diff(&other.variables) {
-            let (&variable, datum) = match difference {
-                DiffItem::Add(variable, new) => (variable, joiner.set_on_one_path(new)),
-                DiffItem::Update { old: (variable, old), new: (_, new) } => {
-                    (variable, joiner.datum(old, new))
-                }
-                DiffItem::Remove(..) => continue,
+        for (variable, old, new) in state.variables.clone().differences(&other.variables) {
+            let datum = match old {
+                Some(old) => joiner.datum(old, new),
+                None => joiner.set_on_one_path(new),
             };
             state.variables.insert(variable, datum);
         }
         let (has_changed_variable, mut changed) = (joiner.has_lost, Vec::new());
         let before = widening.as_ref().map(|_| state.clone());
-        for (id, old, new) in state.differences(other) {
+        for (id, old, new) in differences {
             self.steps_left = self.steps_left.saturating_sub(1);
             joiner.has_lost = false;
             match old {

@@ -31,6 +31,8 @@ pub struct LinkedGlobal<'a> {
     pub references: Vec<ObjectId>,
     /// Whether its references lead to a construct.
     pub offloads: bool,
+    /// Whether they lead to a variable that can change.
+    pub uses_variables: bool,
     /// Roughly how many steps a call of it takes, with those of its callees.
     pub weight: usize,
 }
@@ -72,6 +74,7 @@ impl<'a> LinkedGlobal<'a> {
             registration: None,
             references: Vec::new(),
             offloads: false,
+            uses_variables: false,
             weight: 0,
         }
     }
@@ -194,6 +197,14 @@ impl<'a> LinkedCode<'a> {
         let callers = |node| graph.neighbors_directed(node, petgraph::Incoming);
         for node in Vec::from_iter(walk(graph.node_indices().filter(is_runtime), callers)) {
             self.globals[node.index()].offloads = true;
+        }
+        let may_change = |node: &NodeIndex| {
+            use CodeDefinition::*;
+            let definition = &self.globals[node.index()].global.definition;
+            matches!(definition, Variable { is_constant: false, .. } | DeclaredVariable | Unread)
+        };
+        for node in Vec::from_iter(walk(graph.node_indices().filter(may_change), callers)) {
+            self.globals[node.index()].uses_variables = true;
         }
     }
 

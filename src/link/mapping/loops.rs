@@ -1,15 +1,14 @@
 //! Loops. One with no construct in it is *summed up*: its body is run once with its counters unknown,
 //! and its accesses are then stretched over all the rounds. Any other is *stepped*, round by round.
 
-use imbl::ordmap::DiffItem;
-
 use super::control::{Arrivals, Extent};
 use super::datum::{Address, Datum};
 use super::footprint::Sweep;
 use super::interpreter::{Activation, Interpreter, Stepped, Stop};
 use super::join::Widening;
 use super::polynomial::{Indeterminate, Polynomial};
-use super::state::{MemorySide, ProgramState, SharedMap};
+use super::shared_map::SharedMap;
+use super::state::{MemorySide, ProgramState};
 use super::unknowns::{Meaning, Moment};
 use crate::analysis::host_code::Operator;
 
@@ -22,7 +21,7 @@ type Replacements = Vec<(Indeterminate, Polynomial)>;
 pub struct LoopRound {
     start: Moment,
     /// The function's variables as the loop found them.
-    before: SharedMap<u32, Datum>,
+    before: SharedMap<Datum>,
     /// What stands for each variable that the loop sets, with its first value.
     first_values: Replacements,
     /// Those variables, in the same order.
@@ -184,7 +183,7 @@ impl<'a> Interpreter<'a> {
     /// Gives a variable the value that it has in any round. An address is taken to stay in its object.
     fn generalise(&mut self, state: &mut ProgramState, variable: u32, round: &mut LoopRound) {
         let own = self.unknowns.fresh();
-        let (general, first) = match state.variables.get(&variable).cloned() {
+        let (general, first) = match state.variables.get(variable).cloned() {
             Some(Datum::Address(address)) => {
                 (Datum::Address(Address { offset: own.into(), ..address }), address.offset)
             }
@@ -204,7 +203,7 @@ impl<'a> Interpreter<'a> {
         carried: &[u32],
     ) -> bool {
         let mut has_lost = false;
-        for variable in carried {
+        for &variable in carried {
             let [before, after] =
                 [&*state, next].map(|it| it.variables.get(variable).map(Datum::objects).unwrap_or_default());
             let is_unset = state.variables.get(variable).is_none_or(|datum| datum.as_constant() == Some(0));
@@ -214,7 +213,7 @@ impl<'a> Interpreter<'a> {
                 let offset = self.unknowns.fresh().into();
                 state
                     .variables
-                    .insert(*variable, Datum::Address(Address { offset, may_be_null: true, ..*address }));
+                    .insert(variable, Datum::Address(Address { offset, may_be_null: true, ..*address }));
                 has_lost = true;
             } else if before != after {
                 let objects = [&before[..], &after].concat();
@@ -223,7 +222,7 @@ impl<'a> Interpreter<'a> {
                 self.escape_all(next, objects.clone());
                 self.escape_all(state, objects);
                 if !before.is_empty() {
-                    state.variables.insert(*variable, self.unknowns.datum());
+                    state.variables.insert(variable, self.unknowns.datum());
                 }
             }
         }
@@ -297,7 +296,7 @@ impl<'a> Interpreter<'a> {
 
     /// The value in round `number` of each variable to which every round adds the same.
     fn counters(&mut self, round: &LoopRound, next: &ProgramState, number: Indeterminate) -> Replacements {
-        let counter = |(&(own, ref first), variable): (&(Indeterminate, Polynomial), _)| {
+        let counter = |(&(own, ref first), &variable): (&(Indeterminate, Polynomial), &u32)| {
             let (Datum::Number(after) | Datum::Address(Address { offset: after, .. })) =
                 next.variables.get(variable)?
             else {
@@ -378,12 +377,7 @@ impl<'a> Interpreter<'a> {
     /// Puts the counters' last values into the variables that leave the loop.
     fn settle_variables(&mut self, exit: &mut ProgramState, round: &LoopRound, last_values: &Replacements) {
         let start = round.start;
-        for difference in round.before.diff(&exit.variables.clone()) {
-            let (DiffItem::Add(&variable, datum) | DiffItem::Update { new: (&variable, datum), .. }) =
-                difference
-            else {
-                continue;
-            };
+        for (variable, _, datum) in round.before.differences(&exit.variables.clone()) {
             let mut datum = datum.clone();
             if let Datum::Number(value) | Datum::Address(Address { offset: value, .. }) = &mut datum
                 && self.unknowns.since(value) >= start

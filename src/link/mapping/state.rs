@@ -6,19 +6,17 @@ use super::datum::{Cells, Datum, ObjectId};
 use super::footprint::Footprint;
 use super::polynomial::Polynomial;
 use super::ranges::ByteRange;
+use super::shared_map::SharedMap;
 use super::unknowns::{Moment, Unknowns};
 use crate::analysis::host_code::SourcePlace;
 use crate::facts::offload::MapType;
 
-/// Its copies share what they have in common, with no atomic counts.
-pub type SharedMap<K, V> = imbl::GenericOrdMap<K, V, imbl::shared_ptr::RcK>;
-
 /// It is copied at each branch, so its parts are shared.
 #[derive(Clone, Default)]
 pub struct ProgramState {
-    objects: SharedMap<ObjectId, SharedObject>,
+    objects: SharedMap<SharedObject>,
     /// Those of the running function.
-    pub variables: SharedMap<u32, Datum>,
+    pub variables: SharedMap<Datum>,
     pub conditions: Conditions,
     pub default_device: Polynomial,
     /// The bounds and the stride of a loop with a dynamic schedule, until its one thread has asked for them.
@@ -26,6 +24,9 @@ pub struct ProgramState {
     /// When code last ran that is not followed. That may have transferred any exposed variable.
     pub last_unseen: Moment,
 }
+
+/// An object that a second state has in another form than a first, and both forms. The first state may lack it.
+pub type ObjectDifference = (ObjectId, Option<Rc<ObjectState>>, Rc<ObjectState>);
 
 /// Equal only to its own copies, which makes it quick to find what two states differ in.
 #[derive(Clone)]
@@ -210,37 +211,31 @@ impl ObjectState {
 impl ProgramState {
     /// None if it has escaped, or its frame is gone.
     pub fn object(&self, id: ObjectId) -> Option<&ObjectState> {
-        self.objects.get(&id).map(|shared| &*shared.0).filter(|object| !object.has_escaped)
+        self.objects.get(id.0).map(|shared| &*shared.0).filter(|object| !object.has_escaped)
     }
 
     /// Also if it has escaped.
     pub fn has(&self, id: ObjectId) -> bool {
-        self.objects.contains_key(&id)
+        self.objects.get(id.0).is_some()
     }
 
     pub fn object_mut(&mut self, id: ObjectId) -> Option<&mut ObjectState> {
         self.object(id)?;
-        self.objects.get_mut(&id).map(|shared| Rc::make_mut(&mut shared.0))
+        self.objects.slot(id.0).as_mut().map(|shared| Rc::make_mut(&mut shared.0))
     }
 
     pub fn insert(&mut self, id: ObjectId, object: impl Into<Rc<ObjectState>>) {
-        self.objects.insert(id, SharedObject(object.into()));
+        self.objects.insert(id.0, SharedObject(object.into()));
     }
 
     pub fn remove(&mut self, id: ObjectId) {
-        self.objects.remove(&id);
+        self.objects.remove(id.0);
     }
 
-    /// Each object that the other state has in another form. It is None in this one if that lacks it.
-    pub fn differences(&self, other: &Self) -> Vec<(ObjectId, Option<Rc<ObjectState>>, Rc<ObjectState>)> {
-        use imbl::ordmap::DiffItem;
-        let difference = |item: DiffItem<ObjectId, SharedObject>| match item {
-            DiffItem::Add(&id, new) => Some((id, None, new.0.clone())),
-            DiffItem::Update { old: (&id, old), new: (_, new) } => {
-                Some((id, Some(old.0.clone()), new.0.clone()))
-            }
-            DiffItem::Remove(..) => None,
-        };
-        self.objects.diff(&other.objects).filter_map(difference).collect()
+    pub fn differences(&self, other: &Self) -> Vec<ObjectDifference> {
+        let differences = self.objects.differences(&other.objects).into_iter();
+        differences
+            .map(|(id, old, new)| (ObjectId(id), old.map(|old| old.0.clone()), new.0.clone()))
+            .collect()
     }
 }

@@ -1,16 +1,18 @@
 //! Where each of two paths has allocated its own memory for one pointer, the two objects become one.
 //! Both would otherwise escape when the paths meet.
 
-use imbl::ordmap::DiffItem;
-
 use super::datum::{Datum, ObjectId};
 use super::interpreter::Interpreter;
-use super::state::ProgramState;
+use super::state::{ObjectDifference, ProgramState};
 
 impl Interpreter<'_> {
     /// The other state, with this one's name for each such object. None if there is none.
-    pub fn with_twins_renamed(&mut self, state: &ProgramState, other: &ProgramState) -> Option<ProgramState> {
-        let differences = state.differences(other);
+    pub fn with_twins_renamed(
+        &mut self,
+        state: &ProgramState,
+        other: &ProgramState,
+        differences: &[ObjectDifference],
+    ) -> Option<ProgramState> {
         let is_new = |id| {
             differences.binary_search_by_key(&id, |(id, ..)| *id).is_ok_and(|at| differences[at].1.is_none())
         };
@@ -19,13 +21,9 @@ impl Interpreter<'_> {
             .any(|(id, old, _)| old.is_none() && self.origins[id.0 as usize].is_heap)
             .then_some(())?;
         let (mut pairs, mut variables) = (Vec::new(), Vec::new());
-        for difference in state.variables.diff(&other.variables) {
-            if let DiffItem::Update { old: (_, old), new: (_, new) } = difference {
-                pairs.push((old, new));
-            }
-            if let DiffItem::Update { new: (&variable, _), .. } | DiffItem::Add(&variable, _) = difference {
-                variables.push(variable);
-            }
+        for (variable, old, new) in state.variables.differences(&other.variables) {
+            pairs.extend(old.map(|old| (old, new)));
+            variables.push(variable);
         }
         for (old, new) in
             differences.iter().filter_map(|(_, old, new)| Some((&old.as_ref()?.host.cells, &new.host.cells)))
@@ -55,7 +53,7 @@ impl Interpreter<'_> {
         // Only what differs can point at an object that one path lacks.
         let mut other = other.clone();
         for variable in variables {
-            other.variables.get_mut(&variable).into_iter().for_each(|datum| rename(datum, &twins));
+            other.variables.slot(variable).iter_mut().for_each(|datum| rename(datum, &twins));
         }
         for object in differences.iter().map(|&(id, ..)| id) {
             let Some(object) = other.object_mut(object) else { continue };
