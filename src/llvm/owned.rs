@@ -86,6 +86,23 @@ impl<'c> OwnedModule<'c> {
         (!module.is_null()).then(|| unsafe { Self::from_raw(module) }).ok_or(error)
     }
 
+    /// Reads bitcode, in which only the functions that `wants_body` picks get their bodies. The others still
+    /// count as definitions. None if it is damaged.
+    pub fn parse_in_part(
+        context: &'c Context,
+        content: &'c [u8],
+        wants_body: impl Fn(Function) -> bool,
+    ) -> Option<Self> {
+        // SAFETY: the content outlives the module, which the reader gives away.
+        let module = unsafe {
+            let module = ffi::irlint_parse_lazily(context.0.raw(), Bytes::of(content));
+            (!module.is_null()).then(|| Self::from_raw(module))?
+        };
+        let wanted: Vec<_> = module.0.functions().filter(|&function| wants_body(function)).collect();
+        // SAFETY: the module is ours, and no view of a body is in use.
+        wanted.iter().all(|function| unsafe { ffi::irlint_materialize(function.raw()) }).then_some(module)
+    }
+
     pub fn copy_of(_: &Child, module: Module<'c>) -> Option<Self> {
         let copy = query!(irlint_copy_module(module));
         // SAFETY: the copy is new, and shares the context of a module that outlives `'c`.

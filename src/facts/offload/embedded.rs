@@ -1,12 +1,15 @@
 //! The device images inside a host module, as clang has it before its backend runs.
 
+use std::cell::LazyCell;
+
 use super::device::Device;
+use super::names::Region;
 use super::{Side, native};
 use crate::analysis::ModuleContext;
 use crate::facts::{Facts, Need, Source};
 use crate::llvm::isolate::ReadPermit;
 use crate::llvm::objects::{FileKind, file_kind};
-use crate::llvm::{Context, OwnedModule, Triple, isolate};
+use crate::llvm::{Context, Function, OwnedModule, Triple, isolate};
 use crate::model::{Gap, GapKind};
 use crate::object::images::{self, ImageTarget, PackedImage};
 use crate::object::{Packing, time_to_read};
@@ -43,6 +46,7 @@ pub(in crate::facts) fn embedded_images(cx: &ModuleContext, source: &Source, nee
     all
 }
 
+#[inline(never)]
 fn read_container(
     permit: ReadPermit,
     container: &[u8],
@@ -68,13 +72,40 @@ fn read_image(permit: ReadPermit, content: &[u8], target: &ImageTarget, gaps: &m
     if file_kind(content) != FileKind::Bitcode {
         return native::of_image(content, target, gaps);
     }
-    let (context, triple) = (Context::new(permit), Triple::new(&target.triple));
-    let device = match OwnedModule::parse(&context, content, "", |_| None) {
-        Ok(module) => Device::gather(module.view(), &triple, None),
-        Err(problem) => {
+    let triple = Triple::new(&target.triple);
+    let in_part = matches!(permit, ReadPermit::FreshInput).then(|| read_in_part(content, &triple)).flatten();
+    let device =
+        in_part.map_or_else(|| read_in_full(permit, content, &triple), Ok).unwrap_or_else(|problem| {
             gaps.push(Gap::failure(WHAT, format!("damaged bitcode, or bitcode of a newer LLVM: {problem}")));
             Device::unreadable(&triple)
-        }
-    };
+        });
     Side::Device(Box::new(device))
+}
+
+fn read_in_full(permit: ReadPermit, content: &[u8], triple: &Triple) -> Result<Device, String> {
+    let context = Context::new(permit);
+    OwnedModule::parse(&context, content, "", |_| None)
+        .map(|module| Device::gather(module.view(), triple, None))
+}
+
+/// The bodies of the functions take most of the time, and few programs give a lint cause to ask what they use.
+fn read_in_part(content: &[u8], triple: &Triple) -> Option<Device> {
+    let context = Context::new(ReadPermit::FreshInput);
+    // Bitcode keeps a kernel's place in the source with its body.
+    let has_position = |function: Function| {
+        function.module().named_metadata("llvm.dbg.cu").next().is_some()
+            && (function.is_kernel() || Region::parse(&function.name()).is_some())
+    };
+    let module = OwnedModule::parse_in_part(&context, content, has_position)?;
+    // Such a symbol is in the image only if some code uses it.
+    if module.view().globals().any(|global| global.is_hidden() && !global.is_emitted()) {
+        return None;
+    }
+    let mut device = Device::gather(module.view(), triple, None);
+    let (content, triple) = (content.to_vec(), triple.clone());
+    let read = move || {
+        read_in_full(ReadPermit::FreshInput, &content, &triple).expect("this compile wrote it").symbols
+    };
+    device.with_bodies = Some(LazyCell::new(Box::new(read)));
+    Some(device)
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Image, Node};
 use crate::analysis::walk;
-use crate::facts::offload::device::{Certainty, DeviceMemory, Symbol, SymbolKind};
+use crate::facts::offload::device::{Certainty, DeviceMemory, Reference, Symbol, SymbolKind};
 use crate::facts::offload::names::shown;
 use crate::model::Site;
 
@@ -39,11 +39,15 @@ impl Image<'_> {
         }
     }
 
+    fn references(&self, node: Node) -> &[Reference] {
+        self.units[node.unit].side.references(node.symbol)
+    }
+
     fn users(&self, node: Node) -> &[(Node, usize)] {
         let all = || {
             let mut users = Users::default();
-            for (user, symbol) in self.nodes() {
-                for (index, reference) in symbol.references.iter().enumerate() {
+            for (user, _) in self.nodes() {
+                for (index, reference) in self.references(user).iter().enumerate() {
                     users
                         .entry(self.linked(Node { symbol: reference.to, ..user }))
                         .or_default()
@@ -57,7 +61,7 @@ impl Image<'_> {
 
     fn site(&self, (user, reference): (Node, usize)) -> Site {
         let symbol = self.symbol(user);
-        let position = symbol.references[reference].position.clone().or_else(|| symbol.position.clone());
+        let position = self.references(user)[reference].position.clone().or_else(|| symbol.position.clone());
         Site { position, function: symbol.is_code().then(|| symbol.name.clone()), ..Site::default() }
     }
 
@@ -83,7 +87,7 @@ impl Image<'_> {
         // Whether this use of `used` is certain enough. To take the address of the target is to use it.
         let counts = |used: Node, &(user, index): &(Node, usize)| {
             let at_least = if used == target { Certainty::Possible } else { Certainty::AddressOnly };
-            self.symbol(user).references[index].certainty.max(at_least) >= least
+            self.references(user)[index].certainty.max(at_least) >= least
         };
         let uses_of = |used: Node| self.users(used).iter().filter(move |found| counts(used, found));
         let mut search = walk([target], |used| uses_of(used).map(|&(user, _)| self.linked(user)));
@@ -131,7 +135,7 @@ impl<'a> Image<'a> {
     /// The static shared variables of a kernel, and of the functions that it is sure to come to.
     pub fn shared_variables(&self, kernel: Node) -> Vec<&'a Symbol> {
         let used_by = |user: Node| {
-            let references = self.symbol(user).references.iter().filter(move |_| self.symbol(user).is_code());
+            let references = self.references(user).iter().filter(move |_| self.symbol(user).is_code());
             references.filter_map(move |reference| {
                 let declared = Node { symbol: reference.to, ..user };
                 let node = if self.symbol(declared).is_defined {

@@ -505,6 +505,8 @@ unsafe extern "C" {
         >,
         error: Sink,
     ) -> *mut llvm_Module;
+    pub fn irlint_parse_lazily(context: *mut llvm_LLVMContext, content: Bytes) -> *mut llvm_Module;
+    pub fn irlint_materialize(function: *mut llvm_Function) -> bool;
     pub fn irlint_erase_calls(callee: *mut llvm_Function);
     pub fn irlint_undefine(global: *mut llvm_GlobalValue);
     pub fn irlint_drop_unused_declarations(module: *mut llvm_Module);

@@ -51,6 +51,14 @@ Module *irlint_parse(LLVMContext *context, Bytes content, Bytes name, void *stat
   return module.release();
 }
 
+// Reads all of the bitcode but the bodies of its functions. The content must outlive the module.
+Module *irlint_parse_lazily(LLVMContext *context, Bytes content) noexcept {
+  auto module = expectedToOptional(getLazyBitcodeModule({content.text(), ""}, *context));
+  return module && !errorToBool((*module)->materializeMetadata()) ? module->release() : nullptr;
+}
+
+bool irlint_materialize(Function *function) noexcept { return !errorToBool(function->materialize()); }
+
 void irlint_erase_calls(Function *callee) {
   while (!callee->use_empty()) {
     auto *call = dyn_cast<CallBase>(callee->user_back());

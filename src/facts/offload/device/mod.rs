@@ -5,6 +5,8 @@ mod listed;
 mod references;
 mod symbols;
 
+use std::cell::LazyCell;
+
 use serde::{Deserialize, Serialize};
 
 use crate::analysis::watch::Watch;
@@ -35,7 +37,12 @@ pub struct Device {
     pub symbols: Vec<Symbol>,
     /// The rows of `!omp_offload.info`.
     pub listed: Vec<Listed>,
+    /// The symbols again, if the bodies of the functions were left unread. Such a device must stay in its process.
+    #[serde(skip)]
+    pub(super) with_bodies: Option<LazyCell<Vec<Symbol>, ReadSymbols>>,
 }
+
+type ReadSymbols = Box<dyn FnOnce() -> Vec<Symbol>>;
 
 #[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub enum CodeForm {
@@ -92,7 +99,8 @@ pub struct Symbol {
     pub is_zero: bool,
     pub interface: Option<Box<KernelInterface>>,
     pub position: Option<Position>,
-    pub references: Vec<Reference>,
+    /// See [`Device::references`].
+    pub(super) references: Vec<Reference>,
 }
 
 /// A use of a symbol by the code or the initializer of another.
@@ -140,6 +148,11 @@ impl Device {
             is_gpu: triple.is_gpu() || triple.is_amd_spirv(),
             ..Self::default()
         }
+    }
+
+    /// What the symbol of this index uses. The first call may have to read the code.
+    pub fn references(&self, symbol: usize) -> &[Reference] {
+        &self.with_bodies.as_deref().unwrap_or(&self.symbols)[symbol].references
     }
 
     /// For the log. The tests compare it with what cuobjdump shows.
