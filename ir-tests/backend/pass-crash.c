@@ -26,3 +26,16 @@ void fill(char *bytes, unsigned long size) {
 // RUN:   | FileCheck %s --check-prefix=HOST %}
 // HOST: irlint: the host crashed in the pass `faulty`, on `clear`
 // HOST: warning: an unguarded pass would turn a loop in `clear`
+
+// The pass is named wherever it stands among others.
+// RUN: not %irlint --load-pass-plugin=%faulty --passes='function(dce,crash<clear>,dce)' %t.bc 2>&1 | FileCheck %s -DWHY='crashed'
+// RUN: not %irlint --load-pass-plugin=%faulty --passes='cgscc(function(dce,loop(indvars),crash<clear>))' %t.bc 2>&1 | FileCheck %s -DWHY='crashed'
+// RUN: not %irlint --load-pass-plugin=%faulty --passes='function(dce,loop(loop-rotate,crash<clear>))' %t.bc 2>&1 | FileCheck %s -DWHY='crashed'
+// RUN: not --crash %opt -passes='function(dce,crash<clear>)' %t.bc 2>&1 | FileCheck %s --check-prefix=HOST
+// RUN: not --crash %opt -passes='function(dce,loop(loop-rotate,crash<clear>))' %t.bc 2>&1 | FileCheck %s --check-prefix=HOST
+// DEFINE: %{clang} = not clang -fno-crash-diagnostics -g -O1 -fno-builtin -fpass-plugin=%plugin -fpass-plugin=%faulty -c %s -o %t.o 2>&1
+// RUN: %if clang-host %{ env FAULTY='function(dce,loop(indvars),crash<clear>)' %{clang} | FileCheck %s --check-prefix=HOST %}
+
+// A compiler knows a loop pass only as its adaptor.
+// RUN: %if clang-host %{ env FAULTY='function(dce,loop(loop-rotate,crash<clear>))' %{clang} | FileCheck %s --check-prefix=ADAPTOR %}
+// ADAPTOR: irlint: the host crashed in the pass `loop`, on `clear`

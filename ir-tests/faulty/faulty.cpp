@@ -3,13 +3,13 @@
 //   hold<G>             keeps an asserting handle on the global G
 //   hold-guarded<G>     the same, after a callback that releases the handle when G is deleted
 //   hold-then-guard<G>  the same, with the callback registered second
-//   erase<G>            erases G
+//   erase<G>            erases G, and says so only if it is a module pass
 //   index               caches an analysis whose map has an asserting handle on each global as a key
 //   sweep<HOW>          erases the unused local globals, and then grows that map. HOW is `tidy` to drop
 //                       their keys first, `quiet` to claim that nothing changed, `crash` to end in one
 //   add-call<F>         adds `F(first argument)` to each function, asking no questions
 //   contend<N>          has another thread, and holds LLVM's pass registry during the next N forks
-//   crash<F>            dereferences null on the function F
+//   crash<F>            dereferences null on the function F, or on a loop in it
 //   assert<F>           fails an assertion on the function F
 //   unreachable<F>      reaches llvm_unreachable on the function F
 //   spin<F>             never ends on the function F
@@ -139,6 +139,8 @@ struct FaultyPass : PassInfoMixin<FaultyPass> {
   PreservedAnalyses run(Function &function, FunctionAnalysisManager &) {
     if (kind == "add-call")
       addCall(function, argument);
+    else if (GlobalValue *global = function.getParent()->getNamedValue(argument); global && kind == "erase")
+      return global->eraseFromParent(), PreservedAnalyses::all();
     else if (function.getName() != argument)
       return PreservedAnalyses::all();
     else if (kind == "give-up")
@@ -153,6 +155,12 @@ struct FaultyPass : PassInfoMixin<FaultyPass> {
     else
       *static_cast<volatile int *>(nullptr) = 0;
     return PreservedAnalyses::none();
+  }
+
+  PreservedAnalyses run(Loop &loop, LoopAnalysisManager &, LoopStandardAnalysisResults &, LPMUpdater &) {
+    if (loop.getHeader()->getParent()->getName() == argument)
+      *static_cast<volatile int *>(nullptr) = 0;
+    return PreservedAnalyses::all();
   }
 
   static StringRef name() { return "faulty"; }
@@ -173,8 +181,10 @@ void registerPasses(PassBuilder &builder) {
     return parse(text, passes, {"hold", "hold-guarded", "hold-then-guard", "erase", "index", "sweep", "add-call", "contend"});
   });
   builder.registerPipelineParsingCallback([](StringRef text, FunctionPassManager &passes, Elements) {
-    return parse(text, passes, {"add-call", "crash", "spin", "assert", "unreachable", "give-up"});
+    return parse(text, passes, {"add-call", "crash", "spin", "assert", "unreachable", "give-up", "erase"});
   });
+  builder.registerPipelineParsingCallback(
+      [](StringRef text, LoopPassManager &passes, Elements) { return parse(text, passes, {"crash"}); });
   builder.registerAnalysisRegistrationCallback(
       [](ModuleAnalysisManager &analyses) { analyses.registerPass([] { return Index(); }); });
   builder.registerPipelineStartEPCallback([&builder](ModulePassManager &passes, OptimizationLevel) {

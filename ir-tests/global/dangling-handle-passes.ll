@@ -2,6 +2,9 @@
 ; RUN: not %opt -passes='hold<helper>,cgscc(inline)' %s 2>&1 | FileCheck %s -DNAME=helper -DPASS=inline
 ; RUN: not %opt -passes='hold<unused>,globaldce' %s 2>&1 | FileCheck %s -DNAME=unused -DPASS=globaldce
 ; RUN: not %opt -passes='hold<unused>,erase<unused>' %s 2>&1 | FileCheck %s -DNAME=unused -DPASS=faulty
+; RUN: not %opt -passes='hold<unused>,function(erase<unused>,dce)' %s 2>&1 | FileCheck %s -DNAME=unused -DPASS=faulty
+; RUN: not %opt -passes='hold<unused>,function(dce,erase<unused>,dce)' %s 2>&1 | FileCheck %s -DNAME=unused -DPASS=faulty
+; RUN: not %opt -passes='hold<unused>,function(dce,function(dce),erase<unused>)' %s 2>&1 | FileCheck %s -DNAME=unused -DPASS=faulty
 ; RUN: not %opt -passes='hold<reader>,cgscc(argpromotion)' %s 2>&1 | FileCheck %s -DNAME=reader -DPASS=argpromotion
 ; CHECK: error: `[[NAME]]` was erased
 ; CHECK: caused by the pass `[[PASS]]`

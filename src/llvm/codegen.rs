@@ -29,7 +29,8 @@ pub enum BackendEvent<'m> {
     /// One of the backend's passes on IR has ended, and may have declared a function. Told only for
     /// [`BackendInterest::Declarers`].
     IrPassEnded(Cow<'m, str>),
-    /// Told from [`BackendInterest::References`] on, and perhaps twice.
+    /// Told from [`BackendInterest::SelectedReferences`] on, after instruction selection. From
+    /// [`BackendInterest::References`] on, it is told again once the prologue is in.
     Reference { function: Function<'m>, to: Referent<'m>, location: Option<Metadata<'m>> },
     /// The host hears of it too, unless the ending is fatal.
     Error(Diagnostic),

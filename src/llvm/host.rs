@@ -105,3 +105,12 @@ pub fn running_legacy_pass() -> Option<LegacyPass> {
         unit.strip_prefix("function '@").map(|name| name.trim_end().trim_end_matches('\'').trim_matches('"'));
     Some(LegacyPass { description: description.to_owned(), function: function.map(str::to_owned) })
 }
+
+/// The same for the new pass manager: the name of the function pass that is running, and that of its function.
+pub(super) fn running_function_pass() -> Option<(String, String)> {
+    let line = collect(|out| query!(irlint_innermost_stack_entry(out))).1;
+    let (pass, function) = line.strip_prefix("Running pass \"")?.split_once("\" on function \"")?;
+    // Its parameters or its own passes follow the name.
+    let name = pass.split_once(['<', '(']).map(|(name, _)| name).filter(|name| !name.is_empty());
+    Some((name.unwrap_or(pass).to_owned(), function.strip_suffix("\"\n")?.to_owned()))
+}

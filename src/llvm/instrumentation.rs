@@ -1,12 +1,17 @@
 //! Observes the new pass manager. IR is lent only while a pass is running on it.
+//!
+//! LLVM allocates for each callback that it makes, and nearly all passes are function passes that change
+//! nothing. So inside a function pass manager only the ends of passes are observed. The manager keeps a
+//! line for LLVM's stack dump, which names the running pass on the rare occasions when that is wanted.
+//! A loop pass has no such line, so its start is observed, unless [`Instrumentation::skim_loops`] was called.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::rc::Rc;
 
 use super::ffi::classes::{llvm_LazyCallGraph_SCC, llvm_PassBuilder, llvm_PassInstrumentationCallbacks};
-use super::ffi::{self, Bytes, ObserverCallbacks, UnitKind, collect};
-use super::{Function, MachineView, Module};
+use super::ffi::{self, Bytes, ObserverCallbacks, RawPass, RawUnit, UnitKind, collect};
+use super::{Function, MachineView, Module, host};
 use crate::model::to_text;
 
 view!(PassBuilder(llvm_PassBuilder));
@@ -72,16 +77,21 @@ pub struct PassRun<'m> {
 
 /// A panic in any of these aborts the process.
 pub trait Observer: 'static {
-    /// For speed, this is mostly skipped for a function pass or a loop pass inside another pass.
+    /// For a function pass or a loop pass inside another pass, this may come only once it has ended, or not at all.
     fn before(&self, run: PassRun);
-    /// For speed, this is skipped for a pass that changed nothing, unless it is a top-level one.
+    /// This is skipped for a nested pass that changed nothing, unless [`Instrumentation::await_end`] was called.
     fn after(&self, run: PassRun, changed: bool);
-    /// Whether `after` must be called for the running pass all the same.
-    fn awaits_end(&self) -> bool;
-    /// The running pass has dropped the body of the function, or the loop, of this name.
+    /// The running pass, which is no function pass, has dropped the body of the function of this name.
     fn analyses_cleared(&self, run: PassRun, name: &str);
     /// A pass starts with no module pass around it, so the other methods will not hear of it.
     fn outside_module(&self);
+}
+
+/// A pass whose start was observed.
+struct RunningPass {
+    /// None for a pass outside a module pass.
+    run: Option<PassRun<'static>>,
+    is_function_manager: bool,
 }
 
 /// The state of a pipeline that is observed.
@@ -89,8 +99,16 @@ pub struct Instrumentation {
     /// None once the host has destroyed them.
     callbacks: Cell<Option<InstrumentationCallbacks<'static>>>,
     machine: Option<MachineView<'static>>,
-    /// Each entry is valid from its pass's `before` to its `after`. None for a pass outside a module pass.
-    running: RefCell<Vec<Option<PassRun<'static>>>>,
+    /// Each entry is valid from its pass's start to its end.
+    running: RefCell<Vec<RunningPass>>,
+    /// What the shim needs to stop observing the starts of passes. None while it does not observe them.
+    starts: Cell<Option<usize>>,
+    skims_loops: Cell<bool>,
+    /// While a manager runs whose loops are skimmed: its entry in the stack dump, and its function.
+    skimmed: Cell<Option<(*const c_void, Function<'static>)>>,
+    is_end_awaited: Cell<bool>,
+    /// The shim reads this, to skip the end of a pass that has changed nothing.
+    wants_only_changes: Cell<bool>,
 }
 
 impl Instrumentation {
@@ -105,33 +123,81 @@ impl Instrumentation {
 
     /// Lends the innermost running pass, if there is one.
     pub fn with_current<T>(&self, look: impl FnOnce(PassRun) -> T) -> Option<T> {
-        let current = (*self.running.try_borrow().ok()?.last()?)?;
-        Some(look(current))
+        let current = self.innermost()?;
+        let unobserved = self.starts.get().is_none().then(|| Self::from_stack_dump(current)).flatten();
+        Some(look(unobserved.unwrap_or(current)))
     }
 
-    /// As `start`, for a pass that another is running. False if that is not so, or the stack must grow.
-    fn start_nested(&self, pass: PassClass, function: Function<'static>) -> bool {
-        let Ok(mut running) = self.running.try_borrow_mut() else { return false };
-        let has_room = running.len() != running.capacity();
-        let Some(Some(outer)) = running.last_mut().filter(|_| has_room) else { return false };
-        outer.is_wrapper = true;
-        let unit = IrUnit::Function(function);
-        let run = PassRun { pass, unit, is_top_level: false, is_wrapper: false, ..*outer };
-        running.push(Some(run));
-        true
+    /// From now on a loop pass that is still running is known only as its adaptor, such as `loop-mssa`.
+    pub fn skim_loops(&self) {
+        self.skims_loops.set(true);
+    }
+
+    /// Has the observer told of the next end of a pass, even if that has changed nothing.
+    pub fn await_end(&self) {
+        self.is_end_awaited.set(true);
+        self.wants_only_changes.set(false);
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.innermost().is_some()
+    }
+
+    /// The pass's name has to stand for its class.
+    fn from_stack_dump(outer: PassRun) -> Option<PassRun> {
+        let (name, function) = host::running_function_pass()?;
+        let unit = outer.module.function(&function).map_or(outer.unit, IrUnit::Function);
+        let pass = PassClass(name.leak().as_bytes());
+        Some(PassRun { pass, unit, is_top_level: false, is_wrapper: false, ..outer })
+    }
+
+    fn innermost(&self) -> Option<PassRun<'static>> {
+        self.running.try_borrow().ok()?.last()?.run
+    }
+
+    /// For when a function pass manager is about to run another of its passes. False if that is not possible.
+    fn ignore_starts(&self) -> bool {
+        if let (Some(callbacks), Some(count)) = (self.callbacks.get(), self.starts.get())
+            && query!(irlint_ignore_starts(callbacks, count))
+        {
+            self.starts.set(None);
+        }
+        self.starts.get().is_none()
+    }
+
+    /// Takes the pass off the stack, if its start was observed.
+    fn pop(&self, pass: PassClass) -> Option<RunningPass> {
+        self.starts.get()?;
+        let is_it = |last: &mut RunningPass| last.run.is_none_or(|run| run.pass.0 == pass.0);
+        self.running.borrow_mut().pop_if(is_it)
+    }
+
+    /// For when a pass has ended. If a function pass manager ran it, the starts of the others go unobserved.
+    fn skim_rest_of_manager(&self) {
+        let mut running = self.running.borrow_mut();
+        if !running.last().is_some_and(|outer| outer.is_function_manager) {
+            return;
+        }
+        let entry = query!(irlint_stack_entry());
+        if !entry.is_null() && self.ignore_starts() {
+            // The manager leaves the stack, since its class would not tell its end from that of another inside it.
+            let function = running.pop().and_then(|manager| manager.run?.unit.function());
+            self.skimmed.set(function.filter(|_| self.skims_loops.get()).map(|function| (entry, function)));
+        }
+    }
+
+    /// For when a function pass manager has ended: whether it was inside one whose loops are skimmed.
+    fn goes_on_skimming(&self) -> bool {
+        self.skimmed.update(|skimmed| skimmed.filter(|&(entry, _)| entry == query!(irlint_stack_entry())));
+        self.skimmed.get().is_some()
     }
 
     /// # Safety
-    /// `pointer` must be a live unit of this kind, until the entry is popped.
-    unsafe fn start(
-        &self,
-        pass: PassClass,
-        kind: UnitKind,
-        pointer: *const c_void,
-    ) -> Option<PassRun<'static>> {
+    /// The unit must be live until the entry is popped.
+    unsafe fn start(&self, pass: PassClass, RawUnit { kind, pointer }: RawUnit) -> Option<PassRun<'static>> {
         let mut running = self.running.borrow_mut();
         let is_top_level = running.is_empty();
-        let mut module = running.last_mut().and_then(Option::as_mut).map(|outer| {
+        let mut module = running.last_mut().and_then(|outer| outer.run.as_mut()).map(|outer| {
             outer.is_wrapper = true;
             outer.module
         });
@@ -144,6 +210,7 @@ impl Instrumentation {
                 }
                 UnitKind::Scc => IrUnit::Scc(Scc::from_raw(pointer.cast())?),
                 UnitKind::Function => IrUnit::Function(Function::from_raw(pointer.cast())?),
+                UnitKind::Deleted => self.skimmed.get().map_or(IrUnit::Deleted, |it| IrUnit::Function(it.1)),
                 UnitKind::Unknown => IrUnit::Unknown,
             }
         };
@@ -158,63 +225,69 @@ struct Registration<O> {
 }
 
 impl<O: Observer> Registration<O> {
-    /// Nearly all runs are on a function, and change nothing. Their path here and in `after` makes no call.
-    unsafe extern "C" fn before(state: *mut c_void, class: Bytes, kind: UnitKind, unit: *const c_void) {
-        // SAFETY: `state` is ours until `release`. A pass's name is static, and its unit outlives its run.
-        unsafe {
-            if kind == UnitKind::Function
-                && let Some(function) = Function::from_raw(unit.cast())
-                && (*state.cast::<Self>()).instrumentation.start_nested(PassClass(class.get()), function)
-            {
-                return;
-            }
-            Self::tell_before(state, class, kind, unit);
+    fn observe_starts(&self) {
+        let Instrumentation { callbacks, starts, .. } = &*self.instrumentation;
+        if let (Some(callbacks), None) = (callbacks.get(), starts.get()) {
+            let state = std::ptr::from_ref(self).cast_mut().cast();
+            // SAFETY: `before` takes the state for what it is, and that lives as long as the callbacks do.
+            let count = unsafe { ffi::irlint_observe_starts(callbacks.raw(), state, Some(Self::before)) };
+            starts.set(Some(count));
         }
     }
 
-    #[inline(never)]
-    unsafe extern "C" fn tell_before(state: *mut c_void, class: Bytes, kind: UnitKind, unit: *const c_void) {
+    unsafe extern "C" fn before(state: *mut c_void, pass: *const RawPass, unit: RawUnit) {
         // SAFETY: `state` is ours until `release`. A pass's name is static, and its unit outlives its run.
-        let (this, run) = unsafe {
-            let this = &*state.cast::<Self>();
-            (this, this.instrumentation.start(PassClass(class.get()), kind, unit))
+        let (this, pass, run) = unsafe {
+            let (this, pass) = (&*state.cast::<Self>(), &*pass);
+            (this, pass, this.instrumentation.start(PassClass(pass.passClass.get()), unit))
         };
         match run {
             Some(run) => this.observer.before(run),
             None => this.observer.outside_module(),
         }
-        this.instrumentation.running.borrow_mut().push(run);
+        let entry = RunningPass { run, is_function_manager: pass.isFunctionManager };
+        this.instrumentation.running.borrow_mut().push(entry);
     }
 
-    unsafe extern "C" fn after(state: *mut c_void, changed: bool, unit_survives: bool) {
-        // SAFETY: `state` is ours until `release`.
-        let this = unsafe { &*state.cast::<Self>() };
-        if !changed
-            && !this.observer.awaits_end()
-            && let Ok(mut running) = this.instrumentation.running.try_borrow_mut()
-            && running.len() > 1
-        {
-            running.pop();
-            return;
+    unsafe extern "C" fn after(state: *mut c_void, raw: *const RawPass, unit: *const c_void, changed: bool) {
+        // SAFETY: `state` is ours until `release`, the shim lends the pass for this call, and its name is static.
+        let (this, pass, is_manager) =
+            unsafe { (&*state.cast::<Self>(), PassClass((*raw).passClass.get()), (*raw).isFunctionManager) };
+        let pipeline = &*this.instrumentation;
+        let (is_news, observed) = (pipeline.is_end_awaited.take() || changed, pipeline.pop(pass));
+        let run = match observed {
+            Some(RunningPass { run, .. }) => run.filter(|run| is_news || run.is_top_level),
+            None if is_news => {
+                let is_wrapper = pass.0.starts_with(b"PassManager<") || pass.is("FunctionToLoopPassAdaptor");
+                // SAFETY: the unit outlives this call, and the run is not kept.
+                let run = unsafe { pipeline.start(pass, ffi::irlint_unit_of(unit)) };
+                run.map(|run| PassRun { is_wrapper, ..run }).inspect(|&run| this.observer.before(run))
+            }
+            None => None,
+        };
+        if let Some(mut run) = run {
+            // A deleted loop leaves its function.
+            if unit.is_null() && run.unit.function().is_none() {
+                run.unit = IrUnit::Deleted;
+            }
+            this.observer.after(run, changed);
         }
-        this.tell_after(changed, unit_survives);
-    }
-
-    /// `extern "C"` cannot unwind, so `after` needs no landing pad for this call.
-    #[inline(never)]
-    extern "C" fn tell_after(&self, changed: bool, unit_survives: bool) {
-        let Some(mut run) = self.instrumentation.running.borrow_mut().pop().flatten() else { return };
-        // A deleted loop leaves its function.
-        if !unit_survives && run.unit.function().is_none() {
-            run.unit = IrUnit::Deleted;
+        match observed {
+            // Any kind of pass may follow, such as those of a loop.
+            _ if is_manager && !pipeline.goes_on_skimming() => this.observe_starts(),
+            Some(_) => pipeline.skim_rest_of_manager(),
+            None => _ = pipeline.ignore_starts(),
         }
-        self.observer.after(run, changed);
+        pipeline.wants_only_changes.set(pipeline.starts.get().is_none());
     }
 
     unsafe extern "C" fn analyses_cleared(state: *mut c_void, name: Bytes) {
         // SAFETY: `state` is ours until `release`, and the shim lends the name for this call.
         let (this, name) = unsafe { (&*state.cast::<Self>(), name.get()) };
-        this.instrumentation.with_current(|run| this.observer.analyses_cleared(run, &to_text(name)));
+        let current = this.instrumentation.starts.get().and_then(|_| this.instrumentation.innermost());
+        if let Some(run) = current.filter(|run| run.unit.function().is_none()) {
+            this.observer.analyses_cleared(run, &to_text(name));
+        }
     }
 
     unsafe extern "C" fn release(state: *mut c_void) {
@@ -234,18 +307,28 @@ impl PassBuilder<'_> {
             // It is lent only while passes run, and those need it too.
             machine: query!(MachineView <- irlint_builder_machine(self)),
             running: RefCell::default(),
+            starts: Cell::default(),
+            skims_loops: Cell::default(),
+            skimmed: Cell::default(),
+            is_end_awaited: Cell::default(),
+            wants_only_changes: Cell::default(),
         });
         let observer = create(instrumentation.clone());
+        let wants_only_changes = instrumentation.wants_only_changes.as_ptr();
+        let registration =
+            Box::into_raw(Box::new(Registration { instrumentation, observer: observer.clone() }));
         let raw = ObserverCallbacks {
-            state: Box::into_raw(Box::new(Registration { instrumentation, observer: observer.clone() }))
-                .cast(),
-            before: Some(Registration::<O>::before),
+            state: registration.cast(),
+            wantsOnlyChanges: wants_only_changes,
             after: Some(Registration::<O>::after),
             analysesCleared: Some(Registration::<O>::analyses_cleared),
             drop: Some(Registration::<O>::release),
         };
-        // SAFETY: each callback takes the state for the `Registration<O>` that it is.
-        unsafe { ffi::irlint_observe(callbacks.raw(), raw) };
+        // SAFETY: each callback takes the state for the `Registration<O>` that it is, which keeps the flag alive.
+        unsafe {
+            ffi::irlint_observe(callbacks.raw(), raw);
+            (*registration).observe_starts();
+        }
         Some(observer)
     }
 }

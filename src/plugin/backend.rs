@@ -8,7 +8,7 @@ use super::host::HostProgram;
 use super::output::print_gap;
 use crate::analysis::watch::Watch;
 use crate::analysis::{BackendRun, Compilation, HostBackend, ModuleContext, Stage};
-use crate::backend::SUBJECT;
+use crate::backend::{SUBJECT, calls_matter};
 use crate::driver::{Driver, Options, Scope};
 use crate::facts::record;
 use crate::llvm::codegen::{
@@ -25,7 +25,8 @@ pub(super) struct Handover {
     /// It must be frozen before the backend starts.
     pub history: Option<Rc<Watch>>,
     pub suspicions: Vec<Finding>,
-    pub calls_matter: bool,
+    /// How closely its checks need the backend to be watched.
+    pub interest: BackendInterest,
 }
 
 thread_local! {
@@ -56,14 +57,20 @@ fn interest() -> BackendInterest {
     }
     let host = HostProgram::current();
     // Rustc may optimise a module on one thread, and compile it on another.
-    let is_plain = host != HostProgram::Rustc
-        && HANDOVER.with_borrow(|handover| handover.as_ref().is_some_and(|own| !own.calls_matter));
-    if is_plain {
-        BackendInterest::Outcome
-    } else if host.can_rerun() {
-        BackendInterest::References
-    } else {
-        BackendInterest::Declarers
+    let wanted = HANDOVER.with_borrow(|handover| Some(handover.as_ref()?.interest));
+    match wanted.filter(|_| host != HostProgram::Rustc).unwrap_or(BackendInterest::References) {
+        BackendInterest::Outcome => BackendInterest::Outcome,
+        _ if !host.can_rerun() => BackendInterest::Declarers,
+        wanted => wanted,
+    }
+}
+
+pub(super) fn interest_in(cx: &ModuleContext) -> BackendInterest {
+    match calls_matter(cx) {
+        false => BackendInterest::Outcome,
+        // With no runtime, a prologue has nothing to call.
+        true if cx.triple().lacks_runtime() => BackendInterest::SelectedReferences,
+        true => BackendInterest::References,
     }
 }
 
@@ -74,7 +81,7 @@ fn start(module: Module, machine: MachineView) -> Box<dyn BackendObserver> {
         options: module_options(module),
         history: None,
         suspicions: Vec::new(),
-        calls_matter: true,
+        interest: BackendInterest::References,
     });
     if handover.options.build.is_wrapped
         && let Err(panic) = panics::catch(|| leave_record(module, machine, &handover))
@@ -85,6 +92,7 @@ fn start(module: Module, machine: MachineView) -> Box<dyn BackendObserver> {
     Box::new(BackendWatch { handover, run })
 }
 
+#[inline(never)]
 fn leave_record(module: Module, machine: MachineView, handover: &Handover) {
     let compilation = Compilation {
         opt_level: machine.level(),

@@ -11,10 +11,9 @@ use super::host::{HostProgram, compiles_build_tool};
 use super::output::{fail_with, leave_out_known, print, print_gap, uses_clang_diagnostics};
 use crate::analysis::watch::Watch;
 use crate::analysis::{Compilation, HostBackend, ModuleContext, Stage};
-use crate::backend::calls_matter;
 use crate::driver::{self, Driver, Options, Scope};
 use crate::facts::Source;
-use crate::llvm::codegen::CAN_OBSERVE_BACKENDS;
+use crate::llvm::codegen::{BackendInterest, CAN_OBSERVE_BACKENDS};
 use crate::llvm::{MachineView, Module, ModuleHandle, host, plugin, quoted};
 use crate::model::{Report, escape};
 use crate::sys::panics;
@@ -98,12 +97,12 @@ pub(super) fn check_before_backend(
         false => (HostBackend::Follows, Scope::BeforeBackend),
     };
     let look = |driver: &Driver, cx: &ModuleContext| match scope {
-        Scope::BeforeBackend => (driver.suspicions(cx), calls_matter(cx)),
-        _ => (Vec::new(), false),
+        Scope::BeforeBackend => (driver.suspicions(cx), backend::interest_in(cx)),
+        _ => (Vec::new(), BackendInterest::Outcome),
     };
     let found = check_with(module, &options, Compilation { host_backend, ..compilation }, scope, look);
-    let (suspicions, calls_matter) = found.unwrap_or((Vec::new(), true));
-    backend::expect(Handover { module: module.id(), options, history, suspicions, calls_matter });
+    let (suspicions, interest) = found.unwrap_or((Vec::new(), BackendInterest::References));
+    backend::expect(Handover { module: module.id(), options, history, suspicions, interest });
 }
 
 /// None after a panic, which has been reported.

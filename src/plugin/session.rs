@@ -81,9 +81,12 @@ impl PassPlugin for Session {
             awaits_backend: Cell::default(),
             second_run: SecondRun::current(),
         });
-        if session.watch.is_none() {
+        match (&session.watch, HostProgram::current()) {
             // In watch-only mode, that leaves nothing to check.
-            session.tell_of_missing_instrumentation(session.base.watch_only);
+            (None, _) => session.tell_of_missing_instrumentation(session.base.watch_only),
+            // Passes are developed in these, so there a loop pass that crashes is worth naming, at some cost.
+            (_, HostProgram::Opt | HostProgram::Other) => {}
+            (Some(watch), _) => watch.skim_loops(),
         }
         let this = Rc::downgrade(&session);
         host::on_crash(move || {
@@ -265,6 +268,10 @@ impl Listener for Session {
             None if self.base.build.is_in_lld => joined::add(run.module, &self.options.borrow()),
             _ => {}
         }
+    }
+
+    fn wants_every_change(&self) -> bool {
+        self.second_run.is_some()
     }
 
     fn changed(&self, watch: &Watch, run: PassRun) {

@@ -21,6 +21,7 @@ pub struct Panic(String);
 impl Panic {
     pub const CURE: &str = "this is a bug in irlint, so please report it";
 
+    #[cold]
     pub fn gap(&self, what: impl Into<String>) -> Gap {
         Gap::failure(what, self.to_string()).cure(Self::CURE)
     }
@@ -41,9 +42,12 @@ pub fn catch<T>(work: impl FnOnce() -> T) -> Result<T, Panic> {
             LAST_MESSAGE.try_with(|last| last.replace(message)).ok();
         }));
     });
-    let was_catching = IS_CATCHING.replace(true);
-    let result = panic::catch_unwind(AssertUnwindSafe(work));
-    IS_CATCHING.set(was_catching);
+    let result = IS_CATCHING.with(|is_catching| {
+        let was_catching = is_catching.replace(true);
+        let result = panic::catch_unwind(AssertUnwindSafe(work));
+        is_catching.set(was_catching);
+        result
+    });
     result.map_err(|_| Panic(LAST_MESSAGE.try_with(RefCell::take).unwrap_or_default()))
 }
 

@@ -30,13 +30,15 @@ struct WatchedGlobal {
     is_defined: bool,
     /// The call-graph passes only empty a dead function; their adaptor erases it later.
     emptied_by: Option<PassClass>,
-
-    handle: DeletionHandle<Watch>,
+    /// Through it the entry goes with the global, before another can get its address.
+    _handle: DeletionHandle<Watch>,
 }
 
 #[derive(Default)]
 pub(super) struct GlobalHistory {
     watched: FxHashMap<Id, WatchedGlobal>,
+    /// The module's last function at the last scan for new ones.
+    newest_function: Option<Id>,
     /// For the name of each global that is `!associated`, that of its associate.
     associates: FxHashMap<String, String>,
     pub(super) removals: FxHashMap<String, Removal>,
@@ -54,8 +56,7 @@ impl GlobalHistory {
     ) -> Vec<Function<'m>> {
         let mut functions = Vec::new();
         for global in module.globals() {
-            let known = self.watched.get_mut(&global.id()).filter(|known| known.handle.get(module).is_some());
-            let Some(known) = known else {
+            let Some(known) = self.watched.get_mut(&global.id()) else {
                 self.add(global, watch);
                 functions.extend(global.as_function());
                 continue;
@@ -89,6 +90,10 @@ impl GlobalHistory {
         module: Module<'m>,
         watch: &Weak<Watch>,
     ) -> Vec<Function<'m>> {
+        let newest = module.functions_backwards().next().map(|function| function.id());
+        if std::mem::replace(&mut self.newest_function, newest) == newest {
+            return Vec::new();
+        }
         let functions: Vec<_> =
             module.functions_backwards().take_while(|new| !self.watched.contains_key(&new.id())).collect();
         functions.iter().for_each(|function| self.add(**function, watch));
@@ -106,7 +111,7 @@ impl GlobalHistory {
                 is_local: global.is_local(),
                 is_defined: !global.is_declaration(),
                 emptied_by: None,
-                handle,
+                _handle: handle,
             },
         );
     }
@@ -117,6 +122,7 @@ impl GlobalHistory {
 
     pub(super) fn freeze(&mut self) {
         self.watched.clear();
+        self.newest_function = None;
     }
 
     pub(super) fn mark_dead(&mut self, function: Function, pass: PassClass) {
@@ -127,6 +133,7 @@ impl GlobalHistory {
 
     pub fn deleted(&mut self, global: Id, step: PassRun, asserted: bool) -> Option<DanglingHandle> {
         let WatchedGlobal { name, is_local, is_defined, emptied_by, .. } = self.watched.remove(&global)?;
+        self.newest_function = None;
         let pass = emptied_by.filter(|_| step.is_wrapper).unwrap_or(step.pass);
         let dangling = asserted.then(|| DanglingHandle { name: name.clone(), pass });
         self.dangling.extend(dangling.clone());

@@ -52,6 +52,11 @@ pub trait Listener {
     /// The first pass that may change a module is about to run.
     fn started(&self, _run: PassRun) {}
 
+    /// If not, `changed` is told only of top-level passes, and of those that left a handle dangling.
+    fn wants_every_change(&self) -> bool {
+        true
+    }
+
     /// A pass that changed the IR has ended.
     fn changed(&self, _watch: &Watch, _run: PassRun) {}
 
@@ -87,6 +92,8 @@ pub struct Watch {
     /// Passes fold the host's copy of a kernel into its caller, and delete what has no effect on the host.
     host_code: RefCell<Option<HostCode>>,
     changes: Cell<usize>,
+    /// The listener's answer, since even to ask it after each pass shows in a compile's time.
+    tells_every_change: Cell<bool>,
     /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
     has_dangled: Cell<bool>,
     gaps: RefCell<Vec<Gap>>,
@@ -113,12 +120,18 @@ impl Watch {
                 faults: RefCell::default(),
                 host_code: RefCell::default(),
                 changes: Cell::default(),
+                tells_every_change: Cell::default(),
                 has_dangled: Cell::default(),
                 gaps: RefCell::default(),
                 has_failed: Cell::default(),
                 process: std::process::id(),
             })
         })
+    }
+
+    /// See [`Instrumentation::skim_loops`].
+    pub fn skim_loops(&self) {
+        self.instrumentation.skim_loops();
     }
 
     pub fn name(&self, pass: PassClass) -> String {
@@ -262,6 +275,7 @@ impl Watch {
                 self.host_code.replace(Some(HostCode::of(run.module)));
             }
             self.scan_for_faults(run.module);
+            self.tells_every_change.set(self.tell(|listener| listener.wants_every_change()) == Some(true));
             self.tell(|listener| listener.started(run));
             globals.scan(run.module, None, &self.this)
         };
@@ -293,7 +307,9 @@ impl Watch {
         }
         self.faults.borrow_mut().iter_mut().for_each(|faults| faults.update(run));
         self.changes.set(self.changes.get() + 1);
-        self.tell(|listener| listener.changed(self, run));
+        if self.tells_every_change.get() || run.is_top_level || self.has_dangled.get() {
+            self.tell(|listener| listener.changed(self, run));
+        }
     }
 }
 
@@ -316,22 +332,18 @@ impl Observer for Watch {
     }
 
     fn after(&self, run: PassRun, changed: bool) {
-        let is_news = self.has_dangled.take() || (changed && (run.unit.is_module() || !run.is_wrapper));
+        let is_news = self.has_dangled.get() || (changed && (run.unit.is_module() || !run.is_wrapper));
         if is_news && self.module.get() == Some(run.module.id()) {
             self.guarded(|| self.account_for(run));
         }
+        self.has_dangled.set(false);
         if run.is_top_level {
             self.tell(|listener| listener.top_level_ended(run));
         }
     }
 
-    fn awaits_end(&self) -> bool {
-        self.has_dangled.get()
-    }
-
     fn analyses_cleared(&self, run: PassRun, name: &str) {
         if !run.is_wrapper
-            && run.unit.function().is_none()
             && let Some(function) = run.module.function(name)
         {
             self.guarded(|| self.globals.borrow_mut().mark_dead(function, run.pass));
@@ -349,20 +361,24 @@ impl Observer for Watch {
 
 impl DeletionListener for Watch {
     fn deleted(&self, value: Id, asserted: bool) -> bool {
-        let during_pass = |run: PassRun| {
-            // A forked child that runs the backend judges the handles itself.
-            if (asserted && std::process::id() != self.process) || self.calls.borrow_mut().deleted(value) {
-                return false;
-            }
+        if !self.instrumentation.is_running() {
+            self.module.set(None);
+            return false;
+        }
+        let of_global = |run: PassRun| {
             let dangling = self.globals.borrow_mut().deleted(value, run, asserted);
             dangling.is_some_and(|event| {
                 self.has_dangled.set(true);
+                self.instrumentation.await_end();
                 self.tell(|listener| listener.dangling(self, run, &event)).unwrap_or(true)
             })
         };
-        self.with_current(|run| self.guarded(|| during_pass(run))).unwrap_or_else(|| {
-            self.module.set(None);
-            false
+        self.guarded(|| {
+            // A forked child that runs the backend judges the handles itself.
+            let is_childs = asserted && std::process::id() != self.process;
+            !is_childs
+                && !self.calls.borrow_mut().deleted(value)
+                && self.with_current(of_global) == Some(true)
         })
     }
 }

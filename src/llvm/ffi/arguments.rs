@@ -31,6 +31,7 @@ argument! {
     i64 => i64: i64::from;
     u32 => u32: u32::from;
     u64 => u64: u64::from;
+    usize => usize: usize::from;
     &str => Bytes: Bytes::of;
     &[u8] => Bytes: Bytes::of;
 }

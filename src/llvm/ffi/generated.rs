@@ -45,8 +45,9 @@ pub struct RawDiagnostic {
 pub enum RawInterest {
     None = 0,
     Outcome = 1,
-    References = 2,
-    Declarers = 3,
+    SelectedReferences = 2,
+    References = 3,
+    Declarers = 4,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
@@ -154,21 +155,32 @@ pub enum UnitKind {
     Module = 1,
     Scc = 2,
     Function = 3,
+    Deleted = 4,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawUnit {
+    pub kind: UnitKind,
+    pub pointer: *const ::std::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawPass {
+    pub passClass: Bytes,
+    pub isFunctionManager: bool,
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct ObserverCallbacks {
     pub state: *mut ::std::ffi::c_void,
-    pub before: ::std::option::Option<
+    pub wantsOnlyChanges: *const bool,
+    pub after: ::std::option::Option<
         unsafe extern "C" fn(
             arg1: *mut ::std::ffi::c_void,
-            passClass: Bytes,
-            arg2: UnitKind,
+            arg2: *const RawPass,
             unit: *const ::std::ffi::c_void,
+            changed: bool,
         ),
-    >,
-    pub after: ::std::option::Option<
-        unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, changed: bool, unitSurvives: bool),
     >,
     pub analysesCleared:
         ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, name: Bytes)>,
@@ -515,7 +527,17 @@ unsafe extern "C" {
     pub fn irlint_builder_machine(builder: *mut llvm_PassBuilder) -> *mut llvm_TargetMachine;
     pub fn irlint_pass_name(callbacks: *mut llvm_PassInstrumentationCallbacks, passClass: Bytes) -> Bytes;
     pub fn irlint_builtin_pass_name(passClass: Bytes, out: Sink);
+    pub fn irlint_unit_of(unit: *const ::std::ffi::c_void) -> RawUnit;
     pub fn irlint_observe(callbacks: *mut llvm_PassInstrumentationCallbacks, observer: ObserverCallbacks);
+    pub fn irlint_observe_starts(
+        callbacks: *mut llvm_PassInstrumentationCallbacks,
+        state: *mut ::std::ffi::c_void,
+        before: ::std::option::Option<
+            unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: *const RawPass, arg3: RawUnit),
+        >,
+    ) -> usize;
+    pub fn irlint_stack_entry() -> *const ::std::ffi::c_void;
+    pub fn irlint_ignore_starts(callbacks: *mut llvm_PassInstrumentationCallbacks, count: usize) -> bool;
     pub fn irlint_scc_function(scc: *const llvm_LazyCallGraph_SCC, index: usize) -> *const llvm_Function;
     pub fn irlint_run_pipeline(
         module: *mut llvm_Module,

@@ -21,7 +21,7 @@
 using namespace llvm;
 
 // Each includes those before it.
-enum class RawInterest : uint8_t { None, Outcome, References, Declarers };
+enum class RawInterest : uint8_t { None, Outcome, SelectedReferences, References, Declarers };
 
 struct BackendCallbacks {
   RawInterest (*interest)();
@@ -44,6 +44,11 @@ BackendCallbacks observer;
 // Stands in front of the host's handler, which still gets everything.
 struct ErrorObserver final : DiagnosticHandler {
   std::unique_ptr<DiagnosticHandler> host;
+  // Asked once, since the pass manager asks for one remark before each pass.
+  bool hasRemarks;
+
+  explicit ErrorObserver(std::unique_ptr<DiagnosticHandler> own)
+      : host(std::move(own)), hasRemarks(host->isAnyRemarkEnabled()) {}
 
   bool handleDiagnostics(const DiagnosticInfo &info) override {
     if (info.getSeverity() == DS_Error) {
@@ -52,10 +57,10 @@ struct ErrorObserver final : DiagnosticHandler {
     }
     return host->handleDiagnostics(info);
   }
-  bool isAnalysisRemarkEnabled(StringRef pass) const override { return host->isAnalysisRemarkEnabled(pass); }
+  bool isAnalysisRemarkEnabled(StringRef pass) const override { return hasRemarks && host->isAnalysisRemarkEnabled(pass); }
   bool isMissedOptRemarkEnabled(StringRef pass) const override { return host->isMissedOptRemarkEnabled(pass); }
   bool isPassedOptRemarkEnabled(StringRef pass) const override { return host->isPassedOptRemarkEnabled(pass); }
-  bool isAnyRemarkEnabled() const override { return host->isAnyRemarkEnabled(); }
+  bool isAnyRemarkEnabled() const override { return hasRemarks; }
 };
 
 template <typename Base> struct ReadOnlyPass : Base {
@@ -118,7 +123,7 @@ struct ReferencesPass final : ReadOnlyPass<MachineFunctionPass> {
 // Takes the passes that a target adds, and puts ours between them.
 struct Interleaver final : legacy::PassManagerBase {
   legacy::PassManagerBase *host = nullptr;
-  bool followsIrPasses = false;
+  bool followsIrPasses = false, followsPrologues = false;
   const Function *lastFunction = nullptr;
 
   void add(Pass *pass) override {
@@ -135,7 +140,7 @@ struct Interleaver final : legacy::PassManagerBase {
     else if (changesIr && kind == PT_Module)
       host->add(new AfterModulePass({info->getPassArgument(), lastFunction}));
     // Lines are most exact just after selection, but the calls of a prologue come later.
-    if (id == &FinalizeISelID || id == &FuncletLayoutID)
+    if (id == &FinalizeISelID || (id == &FuncletLayoutID && followsPrologues))
       host->add(new ReferencesPass);
   }
 };
@@ -168,9 +173,8 @@ struct OutermostPass final : ModulePass {
   bool runOnModule(Module &) override { return false; }
 
   bool doInitialization(Module &module) override {
-    auto handler = std::make_unique<ErrorObserver>();
+    auto handler = std::make_unique<ErrorObserver>(module.getContext().getDiagnosticHandler());
     errors = handler.get();
-    errors->host = module.getContext().getDiagnosticHandler();
     module.getContext().setDiagnosticHandler(std::move(handler), true);
     observer.started(&module, &machine);
     return false;
@@ -195,7 +199,8 @@ void addPasses(TargetMachine &machine, legacy::PassManagerBase &passes, TargetPa
   auto *outermost = new OutermostPass(machine);
   passes.add(outermost);
   outermost->interleaver.followsIrPasses = interest == RawInterest::Declarers;
-  if (interest >= RawInterest::References)
+  outermost->interleaver.followsPrologues = interest >= RawInterest::References;
+  if (interest >= RawInterest::SelectedReferences)
     outermost->interleaver.host = std::exchange(config->PM, &outermost->interleaver);
 }
 

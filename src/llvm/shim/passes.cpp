@@ -5,6 +5,7 @@
 #include "llvm/Analysis/LoopInfo.h"
 #include "llvm/IR/Module.h"
 #include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/PrettyStackTrace.h"
 
 using namespace llvm;
 
@@ -14,12 +15,24 @@ extern template struct llvm::Any::TypeId<const Function *>;
 extern template struct llvm::Any::TypeId<const Loop *>;
 extern template struct llvm::Any::TypeId<const LazyCallGraph::SCC *>;
 
-enum class UnitKind : uint8_t { Unknown, Module, Scc, Function };
+enum class UnitKind : uint8_t { Unknown, Module, Scc, Function, Deleted };
+
+struct RawUnit {
+  UnitKind kind;
+  const void *pointer;
+};
+
+struct RawPass {
+  Bytes passClass;
+  bool isFunctionManager;
+};
 
 struct ObserverCallbacks {
   void *state;
-  void (*before)(void *, Bytes passClass, UnitKind, const void *unit);
-  void (*after)(void *, bool changed, bool unitSurvives);
+  // While this is set, `after` is called only for a pass that changed something, or for a function pass manager.
+  const bool *wantsOnlyChanges;
+  // The unit is for `irlint_unit_of`, and null if the pass has deleted it.
+  void (*after)(void *, const RawPass *, const void *unit, bool changed);
   void (*analysesCleared)(void *, Bytes name);
   void (*drop)(void *);
 };
@@ -30,6 +43,21 @@ static const Function *functionOf(const Any &unit) {
     return *function;
   auto *loop = any_cast<const Loop *>(&unit);
   return loop ? (*loop)->getHeader()->getParent() : nullptr;
+}
+
+// The manager's name depends on the compiler that built LLVM.
+static RawPass describe(StringRef passClass) {
+  return {passClass, passClass == "PassManager<Function>" || passClass == "PassManager<llvm::Function>"};
+}
+
+static RawUnit unitOf(const Any &unit) {
+  if (const Function *function = functionOf(unit))
+    return {UnitKind::Function, function};
+  if (auto *scc = any_cast<const LazyCallGraph::SCC *>(&unit))
+    return {UnitKind::Scc, *scc};
+  if (auto *module = any_cast<const Module *>(&unit))
+    return {UnitKind::Module, *module};
+  return {UnitKind::Unknown, nullptr};
 }
 
 extern "C" {
@@ -51,25 +79,45 @@ void irlint_builtin_pass_name(Bytes passClass, Sink out) {
   out(callbacks.getPassNameForClassName(passClass.text()));
 }
 
+RawUnit irlint_unit_of(const void *unit) {
+  return unit ? unitOf(*static_cast<const Any *>(unit)) : RawUnit{UnitKind::Deleted, nullptr};
+}
+
 void irlint_observe(PassInstrumentationCallbacks *callbacks, ObserverCallbacks observer) {
   std::shared_ptr<void> owner(observer.state, observer.drop);
-  callbacks->registerBeforeNonSkippedPassCallback([owner, observer](StringRef pass, const Any &unit) {
-    if (const Function *function = functionOf(unit))
-      observer.before(observer.state, pass, UnitKind::Function, function);
-    else if (auto *scc = any_cast<const LazyCallGraph::SCC *>(&unit))
-      observer.before(observer.state, pass, UnitKind::Scc, *scc);
-    else if (auto *module = any_cast<const Module *>(&unit))
-      observer.before(observer.state, pass, UnitKind::Module, *module);
-    else
-      observer.before(observer.state, pass, UnitKind::Unknown, nullptr);
+  callbacks->registerAfterPassCallback([owner, observer](StringRef name, const Any &unit, const PreservedAnalyses &kept) {
+    RawPass pass = describe(name);
+    bool changed = !kept.areAllPreserved();
+    if (changed || pass.isFunctionManager || !*observer.wantsOnlyChanges)
+      observer.after(observer.state, &pass, &unit, changed);
   });
-  callbacks->registerAfterPassCallback([observer](StringRef, const Any &, const PreservedAnalyses &kept) {
-    observer.after(observer.state, !kept.areAllPreserved(), true);
+  callbacks->registerAfterPassInvalidatedCallback([observer](StringRef name, const PreservedAnalyses &) {
+    RawPass pass = describe(name);
+    observer.after(observer.state, &pass, nullptr, true);
   });
-  callbacks->registerAfterPassInvalidatedCallback(
-      [observer](StringRef, const PreservedAnalyses &) { observer.after(observer.state, true, false); });
   callbacks->registerAnalysesClearedCallback(
       [observer](StringRef name) { observer.analysesCleared(observer.state, name); });
+}
+
+// Gives the number of such callbacks, of which this is the last.
+size_t irlint_observe_starts(PassInstrumentationCallbacks *callbacks, void *state,
+                             void (*before)(void *, const RawPass *, RawUnit)) {
+  callbacks->registerBeforeNonSkippedPassCallback([=](StringRef name, const Any &unit) {
+    RawPass pass = describe(name);
+    before(state, &pass, unitOf(unit));
+  });
+  return callbacks->BeforeNonSkippedPassCallbacks.size();
+}
+
+// Each running pass manager has its own. Null if LLVM was built to keep no stack dump.
+const void *irlint_stack_entry() { return SavePrettyStackState(); }
+
+// Undoes `irlint_observe_starts`, unless another callback has followed.
+bool irlint_ignore_starts(PassInstrumentationCallbacks *callbacks, size_t count) {
+  if (callbacks->BeforeNonSkippedPassCallbacks.size() != count)
+    return false;
+  callbacks->BeforeNonSkippedPassCallbacks.pop_back();
+  return true;
 }
 
 const Function *irlint_scc_function(const LazyCallGraph::SCC *scc, size_t index) {
