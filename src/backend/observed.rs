@@ -73,6 +73,7 @@ pub(super) fn is_real(
 }
 
 /// Whether the symbol is missing, or its definition here is unusual or leads back to the caller.
+#[inline(never)]
 fn may_be_faulty<'m>(
     cx: &ModuleContext<'m>,
     run: &BackendRun,
@@ -106,6 +107,7 @@ fn may_be_faulty<'m>(
 }
 
 /// The instruction that needs the symbol, and whether it turns into this one call and nothing else.
+#[inline(never)]
 fn locate<'m>(
     cx: &ModuleContext<'m>,
     cache: &mut ProbeCache,

@@ -127,6 +127,7 @@ impl Driver<'_> {
         }
     }
 
+    #[inline(never)]
     fn run_backend_checks(&self, cx: &ModuleContext, found: &mut Vec<Finding>) {
         let has = |is_kind: fn(&Check) -> bool| self.checks.iter().any(|(_, check)| is_kind(check));
         if !cx.is_final() {

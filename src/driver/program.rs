@@ -116,6 +116,7 @@ impl Driver<'_> {
         self.add_in(report, &FileNames::of_input(&[&finding.input]), finding);
     }
 
+    #[inline(never)]
     fn add_in(&self, report: &mut Report, file: &FileNames, mut finding: Finding) {
         if self.options.has_overrides()
             && let Some(lint) = lints::all().find(|lint| lint.info.name == finding.lint)
@@ -140,6 +141,7 @@ pub(super) fn from_source(source: &Source, finding: Finding) -> Finding {
     Finding { input: source.input.clone(), member: source.member.clone(), ..finding }
 }
 
+#[inline(never)]
 fn settle(facts: &Facts, mut finding: Finding) -> Finding {
     if facts.is_provisional && finding.depends_on_backend {
         finding = finding
@@ -160,6 +162,7 @@ fn mistyped_allowances(facts: &Facts) -> impl Iterator<Item = Gap> {
 }
 
 /// If it is not, and a mistyped name may be why, the finding says so.
+#[inline(never)]
 fn is_allowed_in_source(facts: &Facts, finding: &mut Finding) -> bool {
     let selectors = facts.get::<Allowances>().selectors_at(finding);
     let notes = selectors

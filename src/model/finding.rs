@@ -106,6 +106,8 @@ type Key<'a> = (
 );
 
 impl Finding {
+    /// Being cold moves the code that words a finding out of the way of a clean compile.
+    #[cold]
     pub fn new(message: impl Into<String>) -> Self {
         Self { message: message.into(), ..Self::default() }
     }

@@ -24,11 +24,13 @@ pub struct Gap {
 }
 
 impl Gap {
+    #[cold]
     pub fn failure(what: impl Into<String>, cause: impl Into<String>) -> Self {
         let (what, cause) = (what.into(), cause.into());
         Self { kind: GapKind::Failure, what, cause, cure: None, site: Site::default() }
     }
 
+    #[cold]
     pub fn input(what: impl Into<String>, cause: impl Into<String>) -> Self {
         Self { kind: GapKind::Input, ..Self::failure(what, cause) }
     }

@@ -178,6 +178,7 @@ pub(super) fn source_file_count(content: &[u8]) -> usize {
 }
 
 /// The symbols that a shared library cannot do without. Only its tables are read.
+#[inline(never)]
 pub fn required_imports(library: std::fs::File) -> Vec<String> {
     let cache = object::ReadCache::new(library);
     let Ok(file) = object::File::parse(&cache) else { return Vec::new() };

@@ -42,6 +42,7 @@ struct Question {
 /// The pass for each finding, and what is left for another run; or why that is not known.
 type Culprits = Result<(Vec<Option<String>>, Option<Narrowing>), String>;
 
+#[inline(never)]
 pub(super) fn blame(module: Module, options: &Options, compilation: Compilation, report: &mut Report) {
     let findings = &mut report.findings;
     let outcome = blame_backend(module, compilation, findings)

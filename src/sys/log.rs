@@ -23,6 +23,7 @@ pub fn is_logging() -> bool {
     *IS_ON
 }
 
+#[cold]
 pub fn write_log(line: &str) {
     match Child::current() {
         Some(child) => child.forward_log(line),

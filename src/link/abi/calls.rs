@@ -17,6 +17,7 @@ use crate::backend::{LayoutQuestion, layouts};
 use crate::llvm::quoted;
 use crate::model::Gap;
 
+#[inline(never)]
 pub(super) fn check<'a>(definitions: &LinkDefinitions<'_, 'a>, found: &mut AbiMismatches<'a>) {
     // A call has one suspect for each definition that it may reach.
     let mut suspects: Vec<Vec<CallMismatch>> = Vec::new();

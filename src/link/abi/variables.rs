@@ -23,6 +23,7 @@ pub enum VariableFault {
     Option(OptionClash),
 }
 
+#[inline(never)]
 pub(super) fn check<'a>(definitions: &LinkDefinitions<'_, 'a>, found: &mut AbiMismatches<'a>) {
     for (unit, interface) in definitions.interfaces() {
         for item in &interface.variables {

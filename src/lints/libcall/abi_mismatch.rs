@@ -105,6 +105,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
     }
 }
 
+#[inline(never)]
 fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Finding> {
     let (symbol, cause) = (&call.symbol, advice::cause(call));
     let finding = if call.origin == CallOrigin::Backend && definition.has_foreign_convention {
@@ -138,6 +139,7 @@ fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Findi
     Some(finding.related(definition.site.position.clone(), "the definition"))
 }
 
+#[inline(never)]
 fn check_wchar(
     program: &Program,
     link: &Link,

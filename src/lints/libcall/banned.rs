@@ -107,6 +107,7 @@ fn written_callee<'m>(call: &EmittedCall<'m>) -> Option<Function<'m>> {
     call.instruction?.callee().filter(|callee| callee.link_name() == call.symbol)
 }
 
+#[inline(never)]
 fn forbids(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[Position]) -> bool {
     let is_own = written_callee(call).is_some_and(|callee| !is_library_function(cx, callee));
     // A copy of `memcpy` that is in RAM too is the cure for a call from there.
@@ -132,6 +133,7 @@ fn is_in_paths(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[P
     ban.paths.iter().any(|pattern| pattern.matches(&file))
 }
 
+#[inline(never)]
 fn describe<'m>(
     cx: &ModuleContext<'m>,
     ban: &Ban,

@@ -97,6 +97,7 @@ struct LinkedCallGraph<'l, 'a> {
 }
 
 impl<'l, 'a> LinkedCallGraph<'l, 'a> {
+    #[inline(never)]
     fn new(link: &'l Link<'a>) -> Self {
         let mut this =
             Self { link, graph: DiGraph::new(), nodes: FxHashMap::default(), local: FxHashSet::default() };
@@ -205,6 +206,7 @@ fn is_math(call: &LibraryCall) -> bool {
 }
 
 /// `backwards` runs from the last caller to the library function.
+#[inline(never)]
 fn describe(backwards: &[&str], symbol: &str) -> String {
     const SHOWN: usize = 4;
     let mut steps: Vec<_> = backwards.iter().rev().copied().chain([symbol]).collect();

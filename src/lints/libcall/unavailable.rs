@@ -179,6 +179,7 @@ fn check_supply(program: &Program, findings: &mut ProgramFindings) {
     }
 }
 
+#[inline(never)]
 fn check_real_link(link: &Link, real: &RealLink, findings: &mut ProgramFindings) {
     let mut named = FxHashSet::default();
     for &(unit, facts) in &link.units {

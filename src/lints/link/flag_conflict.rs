@@ -125,6 +125,7 @@ fn first_conflict<'a>(flags: &[FlagOf<'a>]) -> Option<(FlagOf<'a>, FlagOf<'a>)> 
     None
 }
 
+#[inline(never)]
 fn describe(program: &Program, (other, theirs): FlagOf, flag: &ModuleFlag) -> Finding {
     let (key, file) = (&flag.key, program.units[other].source.origin());
     let message = if flag.behavior == theirs.behavior {

@@ -105,6 +105,7 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
 }
 
 /// A call of a library's function is left to `libcall-unavailable`, which knows how to avoid it.
+#[inline(never)]
 fn check_real_link(link: &Link, real: &RealLink, findings: &mut ProgramFindings) {
     for &(unit, facts) in &link.units {
         for call in facts.get::<Libcalls>().calls.iter().filter(|call| call.is_present && !call.is_standard) {
@@ -138,6 +139,7 @@ fn explain(subject: &str, symbol: &str, definer: &str, was_dropped: bool) -> Fin
         .help(format!("compile its definition without `-flto`, or {keep}"))
 }
 
+#[inline(never)]
 fn describe(program: &Program, link: &Link, late: &LateReference) -> (usize, Finding) {
     let file = |unit: usize| program.units[unit].source.origin();
     let (unit, called) =

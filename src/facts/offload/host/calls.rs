@@ -55,6 +55,7 @@ impl Call<'_> {
     }
 }
 
+#[inline(never)]
 pub fn read(module: Module<'_>) -> Vec<Call<'_>> {
     let found: Vec<_> = RUNTIME
         .iter()

@@ -14,6 +14,7 @@ use crate::model::Gap;
 /// How many instructions all the walks of one module may visit, for each call of the runtime.
 const BUDGET: usize = 10_000;
 
+#[inline(never)]
 pub fn pointers<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> BTreeMap<String, Pointer> {
     let module = cx.module;
     // The pointer's entry has the same suffix, and a section.

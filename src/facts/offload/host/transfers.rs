@@ -30,6 +30,7 @@ pub struct Transfer {
     pub site: Site,
 }
 
+#[inline(never)]
 pub fn read<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
     let mut written = FxHashMap::default();
     let mut transfer = |call: &Call<'m>, item: &Item<'m>| {
