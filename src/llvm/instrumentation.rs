@@ -133,7 +133,7 @@ impl Instrumentation {
         self.skims_loops.set(true);
     }
 
-    /// Has the observer told of the next end of a pass, even if that has changed nothing.
+    /// Makes sure that the observer hears of the next pass to end, even if that pass has changed nothing.
     pub fn await_end(&self) {
         self.is_end_awaited.set(true);
         self.wants_only_changes.set(false);

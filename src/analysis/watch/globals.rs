@@ -30,7 +30,7 @@ struct WatchedGlobal {
     is_defined: bool,
     /// The call-graph passes only empty a dead function; their adaptor erases it later.
     emptied_by: Option<PassClass>,
-    /// Through it the entry goes with the global, before another can get its address.
+    /// Has this entry removed when the global is deleted, before another global can get its address.
     _handle: DeletionHandle<Watch>,
 }
 

@@ -52,7 +52,8 @@ pub trait Listener {
     /// The first pass that may change a module is about to run.
     fn started(&self, _run: PassRun) {}
 
-    /// If not, `changed` is told only of top-level passes, and of those that left a handle dangling.
+    /// Whether to call `changed` for nested passes too. It is always called for a top-level pass, and for
+    /// one that has left a handle dangling.
     fn wants_every_change(&self) -> bool {
         true
     }
@@ -92,7 +93,7 @@ pub struct Watch {
     /// Passes fold the host's copy of a kernel into its caller, and delete what has no effect on the host.
     host_code: RefCell<Option<HostCode>>,
     changes: Cell<usize>,
-    /// The listener's answer, since even to ask it after each pass shows in a compile's time.
+    /// From [`Listener::wants_every_change`], which costs too much to call after each pass.
     tells_every_change: Cell<bool>,
     /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
     has_dangled: Cell<bool>,

@@ -84,7 +84,7 @@ fn is_in_loop(body: &Body, header: u32, block: u32) -> bool {
 impl<'a> Interpreter<'a> {
     /// Gives the function's result.
     pub fn run_function(&mut self, frame: &mut Activation<'a>, state: &mut ProgramState) -> Stepped<Datum> {
-        // Most calls in C++ are of such functions, and these need no paths.
+        // Most calls in C++ are of functions with one block, which have no paths to join.
         if let [block @ CodeBlock { exit: BlockExit::Return(result), .. }] = &frame.body.blocks[..] {
             self.run_steps(frame, state, block)?;
             return Ok(self.operand(frame, state, result));

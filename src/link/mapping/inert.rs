@@ -149,7 +149,7 @@ fn overwrites(
     Some(all.into())
 }
 
-/// Or only a floating-point number, which is not followed.
+/// A floating-point result counts as nothing, since it is not followed.
 fn returns_nothing(body: &Body) -> bool {
     let has_result =
         |exit: &BlockExit| matches!(exit, BlockExit::Return(result) if !matches!(result, Operand::Unknown));

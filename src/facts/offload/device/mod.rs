@@ -37,7 +37,8 @@ pub struct Device {
     pub symbols: Vec<Symbol>,
     /// The rows of `!omp_offload.info`.
     pub listed: Vec<Listed>,
-    /// The symbols again, if the bodies of the functions were left unread. Such a device must stay in its process.
+    /// Set if the bodies of the functions were left unread: it reads the symbols again, with their references.
+    /// Serialising such a device would lose those.
     #[serde(skip)]
     pub(super) with_bodies: Option<LazyCell<Vec<Symbol>, ReadSymbols>>,
 }
