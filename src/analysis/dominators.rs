@@ -8,7 +8,7 @@ use petgraph::visit::{DfsPostOrder, Walker};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::{Cfg, CfgNode, FunctionAnalysis, ModuleContext};
-use crate::llvm::{Block, Function, Instruction};
+use crate::llvm::{Function, Instruction};
 
 pub struct DominatorTree<'m> {
     immediate: FxHashMap<CfgNode<'m>, CfgNode<'m>>,
@@ -46,14 +46,6 @@ impl<'m> DominatorTree<'m> {
     pub fn dominators(&self, node: CfgNode<'m>) -> impl Iterator<Item = CfgNode<'m>> {
         let start = self.postorder.contains_key(&node).then_some(node);
         std::iter::successors(start, |node| self.immediate.get(node).copied())
-    }
-
-    pub fn reverse_postorder(&self) -> Vec<Block<'m>> {
-        let block =
-            |(node, &number)| if let &CfgNode::Block(block) = node { Some((number, block)) } else { None };
-        let mut blocks: Vec<_> = self.postorder.iter().filter_map(block).collect();
-        blocks.sort_unstable_by_key(|&(number, _)| Reverse(number));
-        blocks.into_iter().map(|(_, block)| block).collect()
     }
 
     /// Whether `later` comes after `earlier` in reverse postorder. Both must be reachable.

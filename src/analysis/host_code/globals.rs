@@ -142,7 +142,7 @@ impl<'m> Lowering<'m> {
             parts.push((offset as u32, bytes as u32, self.constant(element)));
         }
         parts.retain(|(_, bytes, part)| *bytes > 0 && !matches!(part, Operand::Unknown));
-        Operand::Aggregate(parts)
+        Operand::aggregate(parts)
     }
 
     pub fn place(&mut self, value: Value<'m>) -> SourcePlace {

@@ -1,9 +1,9 @@
 //! The order of a function's blocks, its nest of loops, and which block dominates which.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::analysis::{Cfg, CfgNode, DominatorTree, walk};
+use crate::analysis::walk;
 use crate::llvm::{Block, Function, Opcode};
 
 /// A block's number is its place in reverse postorder.
@@ -23,24 +23,16 @@ pub(super) struct BlockLayout<'m> {
 impl<'m> BlockLayout<'m> {
     /// None if a loop has several entries.
     pub fn new(function: Function<'m>) -> Option<Self> {
-        let is_invoke =
-            |block: Block| block.terminator().is_some_and(|last| last.opcode() == Opcode::LLVMInvoke);
         if let Some(only) = function.blocks().next().filter(|entry| entry.successors().next().is_none()) {
             return Some(Self::of_one(only));
         }
-        let cfg = Cfg::new(function, |block| is_invoke(block).then_some(0));
-        let tree = DominatorTree::new(&cfg);
-        let blocks = tree.reverse_postorder();
+        let blocks = reverse_postorder(function);
         let numbers: FxHashMap<_, _> = blocks.iter().copied().zip(0u32..).collect();
         let mut predecessors = vec![SmallVec::new(); blocks.len()];
         for (&block, number) in blocks.iter().zip(0..) {
-            cfg.successors(block).for_each(|next| predecessors[numbers[&next] as usize].push(number));
+            successors(block).for_each(|next| predecessors[numbers[&next] as usize].push(number));
         }
-        let parent = |&block| match tree.dominators(CfgNode::Block(block)).nth(1) {
-            Some(CfgNode::Block(parent)) => numbers[&parent],
-            _ => 0,
-        };
-        let immediate_dominators: Vec<_> = blocks.iter().map(parent).collect();
+        let immediate_dominators = immediate_dominators(&predecessors);
         let (subtrees, none) = (subtrees(&immediate_dominators), vec![None; blocks.len()]);
         let (headers, outer_headers) = (none.clone(), none);
         let mut this =
@@ -90,6 +82,47 @@ impl<'m> BlockLayout<'m> {
     pub fn loops_of(&self, block: u32) -> impl Iterator<Item = u32> {
         std::iter::successors(self.headers[block as usize], |&header| self.outer_headers[header as usize])
     }
+}
+
+/// Without the edge that an exception takes.
+fn successors(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
+    let is_invoke = block.terminator().is_some_and(|last| last.opcode() == Opcode::LLVMInvoke);
+    block.successors().take(if is_invoke { 1 } else { usize::MAX })
+}
+
+fn reverse_postorder(function: Function<'_>) -> Vec<Block<'_>> {
+    let count = function.blocks().count();
+    let (mut order, mut seen) =
+        (Vec::with_capacity(count), FxHashSet::with_capacity_and_hasher(count, FxBuildHasher));
+    let mut path = Vec::from_iter(function.blocks().next().map(|entry| (entry, successors(entry))));
+    while let Some((block, rest)) = path.last_mut() {
+        match rest.find(|&next| seen.insert(next)) {
+            Some(next) => path.push((next, successors(next))),
+            None => {
+                order.push(*block);
+                path.pop();
+            }
+        }
+    }
+    order.reverse();
+    order
+}
+
+/// If each loop has one entry, back edges change no dominator, and one pass finds them all. If not, some
+/// back edge is left whose target does not dominate its source.
+fn immediate_dominators(predecessors: &[SmallVec<[u32; 4]>]) -> Vec<u32> {
+    let mut parents = vec![0; predecessors.len()];
+    for block in 1..predecessors.len() {
+        let common = |mut left: u32, mut right: u32| {
+            while left != right {
+                (left, right) = (left.min(right), parents[left.max(right) as usize]);
+            }
+            left
+        };
+        let earlier = predecessors[block].iter().copied().filter(|&it| (it as usize) < block);
+        parents[block] = earlier.reduce(common).unwrap_or(0);
+    }
+    parents
 }
 
 /// Each block's parent comes before it.

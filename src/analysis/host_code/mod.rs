@@ -132,8 +132,19 @@ pub enum Operand {
     Register(u32),
     Variable(u32),
     Global(u32, i64),
-    /// Each part with its offset and its size.
-    Aggregate(Vec<(u32, u32, Operand)>),
+    /// The box halves the size of an operand, and is stored as its content.
+    Aggregate(Box<AggregateParts>),
+}
+
+/// Each with its offset and its size.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(transparent)]
+pub struct AggregateParts(pub Vec<(u32, u32, Operand)>);
+
+impl Operand {
+    fn aggregate(parts: Vec<(u32, u32, Operand)>) -> Self {
+        Self::Aggregate(Box::new(AggregateParts(parts)))
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

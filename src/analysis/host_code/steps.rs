@@ -246,7 +246,7 @@ impl<'m> BodyLowering<'_, 'm> {
                 let operands = self.first(call);
                 let product = self
                     .add_value(StepKind::Binary { operator: Operator::Multiply, bits: 64, operands }, None);
-                let pair = Operand::Aggregate(vec![(0, 8, product), (8, 1, Operand::Integer(0))]);
+                let pair = Operand::aggregate(vec![(0, 8, product), (8, 1, Operand::Integer(0))]);
                 return self.compute(call, StepKind::Move(pair));
             }
             "smin" | "umin" => Operator::Minimum,

@@ -77,8 +77,10 @@ impl Interpreter<'_> {
                 self.part(&aggregate, offset.into(), bytes.into())
             }
             StepKind::Opaque(operands) => {
-                let objects = self.operands(frame, state, operands).iter().flat_map(Datum::objects).collect();
-                self.escape_all(state, objects);
+                for operand in operands {
+                    let datum = self.operand(frame, state, operand);
+                    self.escape_all(state, datum.objects());
+                }
                 self.unknowns.datum()
             }
             _ => unreachable!("the other steps touch memory"),

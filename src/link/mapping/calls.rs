@@ -18,23 +18,26 @@ impl<'a> Interpreter<'a> {
         &mut self,
         state: &mut ProgramState,
         callee: &Datum,
-        arguments: Vec<Datum>,
+        mut arguments: Vec<Datum>,
         spot: CodeSpot,
     ) -> Stepped<Datum> {
-        let Some((address, global)) =
-            callee.as_address().and_then(|it| Some((it, self.code.global(it.object)?)))
-        else {
-            return Ok(self.call_unseen(state, self.code.outside, &arguments));
+        let result = match callee
+            .as_address()
+            .and_then(|it| Some((it.object, self.code.global(it.object)?.role)))
+        {
+            None => self.call_unseen(state, self.code.outside, &arguments),
+            Some((function, Some(role))) => self.call_library(state, function, role, &mut arguments, spot)?,
+            Some((function, None)) if self.call_if_inert(state, function, &arguments, spot)? => {
+                self.unknowns.datum()
+            }
+            Some((function, None)) => return self.enter(state, function, arguments),
         };
-        match global.role {
-            Some(role) => self.call_library(state, address.object, role, &arguments, spot),
-            None if self.call_if_inert(state, address.object, &arguments, spot)? => Ok(self.unknowns.datum()),
-            None => self.enter(state, address.object, arguments),
-        }
+        self.recycle(arguments);
+        Ok(result)
     }
 
     fn call_unseen(&mut self, state: &mut ProgramState, callee: ObjectId, arguments: &[Datum]) -> Datum {
-        self.escape_all(state, arguments.iter().flat_map(Datum::objects).chain([callee]).collect());
+        self.escape_all(state, arguments.iter().flat_map(Datum::objects).chain([callee]));
         state.last_unseen = self.unknowns.tick();
         self.unknowns.datum()
     }
@@ -56,9 +59,10 @@ impl<'a> Interpreter<'a> {
             return Ok(self.call_unseen(state, function, &registers));
         };
         let variadic = registers.iter().skip(body.parameters as usize);
-        self.escape_all(state, variadic.flat_map(Datum::objects).collect());
+        self.escape_all(state, variadic.flat_map(Datum::objects));
         registers.resize_with(body.parameters as usize, || self.unknowns.datum());
-        registers.resize(body.registers as usize, self.unknowns.datum());
+        let since = self.unknowns.tick();
+        registers.resize_with(body.registers as usize, || Datum::Unknown { since, offset: 0 });
         self.visited.insert(function);
         self.stack.push(function);
         let mut frame =
@@ -68,8 +72,7 @@ impl<'a> Interpreter<'a> {
         self.stack.pop();
         state.variables = variables;
         frame.allocas.into_iter().for_each(|id| state.remove(id));
-        frame.registers.clear();
-        self.spare_registers.push(frame.registers);
+        self.recycle(frame.registers);
         result
     }
 
@@ -78,13 +81,14 @@ impl<'a> Interpreter<'a> {
         state: &mut ProgramState,
         callee: ObjectId,
         role: LibraryRole,
-        given: &[Datum],
+        arguments: &mut Vec<Datum>,
         spot: CodeSpot,
     ) -> Stepped<Datum> {
         use LibraryRole::*;
         // A program may declare a function with too few parameters.
-        let mut arguments = given.to_vec();
-        arguments.resize(given.len().max(9), self.unknowns.datum());
+        let (count, since) = (arguments.len(), self.unknowns.tick());
+        arguments.resize_with(count.max(9), || Datum::Unknown { since, offset: 0 });
+        let (given, arguments) = (&arguments[..count], &arguments[..]);
         let is_code = |datum: &Datum| {
             datum.objects().iter().any(|&id| self.code.global(id).is_some_and(|it| it.body().is_some()))
         };
@@ -152,9 +156,9 @@ impl<'a> Interpreter<'a> {
                     if given.as_address().is_some() { self.peek(state, given, 0, 4) } else { given.clone() };
                 state.default_device = self.number(state, &device);
             }
-            Data(motion) => self.move_data(state, motion, &arguments, spot)?,
+            Data(motion) => self.move_data(state, motion, arguments, spot)?,
             PushComponent | CountComponents if self.summary.is_some() => return Err(Stop::Offloads),
-            PushComponent => self.push_component(state, &arguments),
+            PushComponent => self.push_component(state, arguments),
             CountComponents => {
                 return Ok((self.mapper.as_ref().map_or(0, |run| run.items.len()) as i64).into());
             }

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use smallvec::{SmallVec, smallvec};
+
 use super::polynomial::Polynomial;
 use super::unknowns::{Moment, Unknowns};
 
@@ -83,11 +85,11 @@ impl Datum {
     }
 
     /// Those that it points at.
-    pub fn objects(&self) -> Vec<ObjectId> {
+    pub fn objects(&self) -> SmallVec<[ObjectId; 4]> {
         match self {
-            Self::Address(address) => vec![address.object],
+            Self::Address(address) => smallvec![address.object],
             Self::Aggregate(cells) => cells.pointees().collect(),
-            _ => Vec::new(),
+            _ => SmallVec::new(),
         }
     }
 

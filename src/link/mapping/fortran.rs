@@ -38,7 +38,7 @@ impl Interpreter<'_> {
                 || self.peek(state, right, 20, 1).as_constant() == Some(0)
                 || to.as_ref().zip(from.as_ref()).is_some_and(|(to, from)| to.1 == from.1);
         let Some((base, size)) = to.filter(|_| stays) else {
-            return self.escape_all(state, [left.objects(), right.objects()].concat());
+            return self.escape_all(state, left.objects().into_iter().chain(right.objects()));
         };
         self.read_array(state, right, spot);
         let content = self.unknowns.datum();

@@ -14,6 +14,7 @@ use super::polynomial::Polynomial;
 use super::state::{CodeSpot, ProgramState};
 use super::unknowns::Moment;
 use crate::analysis::host_code::{BlockExit, Body, Operand};
+use crate::sys::log;
 
 /// A lighter function is quicker to run than to look up.
 const LIGHTEST: usize = 100;
@@ -58,6 +59,7 @@ impl Interpreter<'_> {
         };
         self.inertness.insert(call, inertness.clone());
         let Inertness::Inert(overwrites) = inertness else { return Ok(false) };
+        log!("skipping an inert call of {}", self.code[function].global.name);
         for (argument, bytes) in overwrites.iter() {
             let (pointer, unknown) =
                 (self.offset_by(state, &arguments[*argument], bytes.start), self.unknowns.datum());
@@ -81,10 +83,20 @@ impl Interpreter<'_> {
     }
 
     fn shape(&self, state: &ProgramState, argument: &Datum) -> Option<ArgumentShape> {
-        let address = match argument {
-            Datum::Address(address) => address,
+        // A branch on the way here may have shown that the call does not return for this value.
+        let is_untested = |since: Moment| since > state.conditions.latest_change();
+        let address = match *argument {
+            Datum::Address(ref address) => address,
             Datum::Aggregate(_) => return None,
-            _ => return Some(argument.as_constant().map_or(ArgumentShape::Opaque, ArgumentShape::Constant)),
+            Datum::Unknown { since, .. } => return is_untested(since).then_some(ArgumentShape::Opaque),
+            Datum::Number(ref number) => {
+                let is_opaque =
+                    || number.indeterminates().all(|part| is_untested(self.unknowns.since(&part.into())));
+                return number
+                    .as_constant()
+                    .map(ArgumentShape::Constant)
+                    .or_else(|| is_opaque().then_some(ArgumentShape::Opaque));
+            }
         };
         if self.code.global(address.object).is_some() || address.form != AddressForm::Host {
             return None;
@@ -93,7 +105,12 @@ impl Interpreter<'_> {
         let is_scratch = !address.may_be_null
             && object.mappings.is_empty()
             && object.host.outdated.is_empty()
-            && object.host.cells.0.iter().all(|cell| matches!(cell.datum, Datum::Unknown { .. }));
+            && object
+                .host
+                .cells
+                .0
+                .iter()
+                .all(|cell| matches!(cell.datum, Datum::Unknown { since, .. } if is_untested(since)));
         is_scratch.then_some(ArgumentShape::Scratch)
     }
 

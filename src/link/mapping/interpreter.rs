@@ -17,7 +17,9 @@ use super::ranges::ByteRange;
 use super::state::{CodeSpot, Mapping, ObjectState, ProgramState};
 use super::unknowns::{Moment, Unknowns};
 use super::{MappingFault, MappingReport, SUBJECT};
-use crate::analysis::host_code::{Body, CodeDefinition, LoadPurpose, Operand, Step, StepKind, VariableName};
+use crate::analysis::host_code::{
+    AggregateParts, Body, CodeDefinition, LoadPurpose, Operand, Step, StepKind, VariableName,
+};
 use crate::analysis::walk;
 use crate::facts::offload::names::POINTER_SUFFIX;
 use crate::model::{Gap, Site};
@@ -35,7 +37,9 @@ pub struct Interpreter<'a> {
     pub visited: FxHashSet<ObjectId>,
     pub inertness: FxHashMap<CallShape, Inertness>,
     /// Empty lists, from the calls that have ended.
-    pub spare_registers: Vec<Vec<Datum>>,
+    spare_registers: Vec<Vec<Datum>>,
+    /// All objects that have escaped share this.
+    pub escaped: Rc<ObjectState>,
     pub kernel: Option<RunningKernel>,
     /// Whether the kernel is at the steps that it shares with the host's code after the launch.
     pub is_in_hoisted_code: bool,
@@ -113,6 +117,7 @@ impl<'a> Interpreter<'a> {
             visited,
             inertness: FxHashMap::default(),
             spare_registers: Vec::new(),
+            escaped: Rc::new(ObjectState { has_escaped: true, ..ObjectState::default() }),
             kernel: None,
             is_in_hoisted_code: false,
             summary: None,
@@ -174,7 +179,7 @@ impl<'a> Interpreter<'a> {
             );
         }
         // Any other function may be called at any time, with anything.
-        self.escape_all(&mut state, code.ids().collect());
+        self.escape_all(&mut state, code.ids());
         let called: FxHashSet<_> = offloading().flat_map(|id| &code[id].references).collect();
         let mut roots: Vec<_> = offloading().collect();
         roots.sort_by_key(|id| called.contains(id));
@@ -201,7 +206,7 @@ impl<'a> Interpreter<'a> {
         code.constructors().try_for_each(|constructor| self.follow_root(&mut state, constructor))?;
         // The device runs constructors of its own for its variables.
         let is_constructed = |&id: &ObjectId| state.object(id).is_some_and(|it| it.host.refreshed > 0);
-        let constructed = code.declared.iter().copied().filter(is_constructed).collect();
+        let constructed: Vec<_> = code.declared.iter().copied().filter(is_constructed).collect();
         self.escape_all(&mut state, constructed);
         self.follow_root(&mut state, main)
     }
@@ -291,6 +296,13 @@ impl<'a> Interpreter<'a> {
         data
     }
 
+    /// Keeps the memory of a list for a later [`Self::operands`].
+    pub fn recycle(&mut self, mut data: Vec<Datum>) {
+        data.clear();
+        self.spare_registers.push(data);
+    }
+
+    #[inline]
     fn operand_in(
         &mut self,
         file: u32,
@@ -314,15 +326,24 @@ impl<'a> Interpreter<'a> {
                     may_be_null: false,
                 })
             }
-            Operand::Aggregate(parts) => {
-                let mut cells = Cells::default();
-                for (offset, bytes, part) in parts {
-                    let part = self.operand_in(file, registers, state, part);
-                    cells.write(i64::from(*offset), i64::from(*bytes), part, &mut self.unknowns);
-                }
-                Datum::Aggregate(Rc::new(cells))
-            }
+            Operand::Aggregate(parts) => self.aggregate(file, registers, state, parts),
         }
+    }
+
+    #[inline(never)]
+    fn aggregate(
+        &mut self,
+        file: u32,
+        registers: &[Datum],
+        state: &ProgramState,
+        parts: &AggregateParts,
+    ) -> Datum {
+        let mut cells = Cells::default();
+        for (offset, bytes, part) in &parts.0 {
+            let part = self.operand_in(file, registers, state, part);
+            cells.write(i64::from(*offset), i64::from(*bytes), part, &mut self.unknowns);
+        }
+        Datum::Aggregate(Rc::new(cells))
     }
 
     /// Runs the first of these, which are the rest of a block.

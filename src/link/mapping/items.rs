@@ -68,7 +68,7 @@ impl Interpreter<'_> {
             false => self.read_items(state, lists, &construct)?,
         };
         if items.is_none() {
-            self.escape_all(state, lists.iter().flat_map(Datum::objects).collect());
+            self.escape_all(state, lists.iter().flat_map(Datum::objects));
             self.leave_unfollowed(state, spot);
         }
         Ok(items.map(|items| MapList { construct, device, items }))
@@ -141,7 +141,7 @@ impl Interpreter<'_> {
         if run.is_exact && !run.items.is_empty() {
             return Ok(run.items);
         }
-        self.escape_all(state, [item.base.objects(), item.begin.objects()].concat());
+        self.escape_all(state, item.base.objects().into_iter().chain(item.begin.objects()));
         Ok(vec![item])
     }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::datum::{Address, AddressForm, Cells, Datum, MemoryCell, ObjectId};
 use super::interpreter::Interpreter;
 use super::state::{MemorySide, ObjectDifference, ObjectState, Outdated, OutdatedBy, ProgramState, SideCopy};
@@ -168,7 +170,7 @@ impl<'a> Joiner<'a> {
             }
             (null, Datum::Address(_)) if null.as_constant() == Some(0) => self.set_on_one_path(new),
             _ => {
-                self.escaping.extend([old.objects(), new.objects()].concat());
+                self.escaping.extend(old.objects().into_iter().chain(new.objects()));
                 match *old {
                     Datum::Unknown { since, .. } if self.is_general(since) => old.clone(),
                     _ => self.unknowns.datum(),
@@ -183,10 +185,11 @@ impl<'a> Joiner<'a> {
         if old == new {
             return old.clone();
         }
-        let mut cuts: Vec<_> = old.0.iter().chain(&new.0).flat_map(|cell| [cell.start, cell.end]).collect();
+        let mut cuts: SmallVec<[_; 16]> =
+            old.0.iter().chain(&new.0).flat_map(|cell| [cell.start, cell.end]).collect();
         cuts.sort_unstable();
         cuts.dedup();
-        let mut joined = Vec::new();
+        let mut joined = Vec::with_capacity(old.0.len().max(new.0.len()));
         for (&start, &end) in cuts.iter().zip(&cuts[1..]) {
             let [old, new] = [old, new].map(|cells| {
                 let cell = cells.overlapping(start, end).first()?;

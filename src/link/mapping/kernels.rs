@@ -77,7 +77,7 @@ impl<'a> Interpreter<'a> {
             Some(end) => self.leave_kernel(state, end, kernel),
             // The host's copy may trap where the device's has code of its own.
             None => {
-                self.escape_all(state, kernel.arguments.into_keys().collect());
+                self.escape_all(state, kernel.arguments.into_keys());
                 self.leave_unfollowed(state, spot);
             }
         }
@@ -216,7 +216,7 @@ impl<'a> Interpreter<'a> {
             return true;
         }
         if object.device_number.is_some() && !object.mappings.is_empty() {
-            self.escape_all(state, vec![id]);
+            self.escape(state, id);
         }
         state.object_mut(id).map(|object| object.device_number = Some(device.clone())).is_some()
     }

@@ -1,5 +1,7 @@
 //! Loads, stores and escapes: which copy of an object an address leads to, and what that copy holds.
 
+use std::rc::Rc;
+
 use super::datum::{Address, AddressForm, Cells, Datum, ObjectId, UNBOUNDED};
 use super::interpreter::Interpreter;
 use super::polynomial::Polynomial;
@@ -50,20 +52,28 @@ pub fn least_offset(offset: &Polynomial) -> i64 {
 
 impl Interpreter<'_> {
     /// With all that can be reached from them.
-    pub fn escape_all(&mut self, state: &mut ProgramState, mut pending: Vec<ObjectId>) {
-        while let Some(id) = pending.pop() {
+    pub fn escape_all(&mut self, state: &mut ProgramState, objects: impl IntoIterator<Item = ObjectId>) {
+        objects.into_iter().for_each(|id| self.escape(state, id));
+    }
+
+    pub fn escape(&mut self, state: &mut ProgramState, first: ObjectId) {
+        let (mut next, mut pending) = (Some(first), Vec::new());
+        while let Some(id) = next.take().or_else(|| pending.pop()) {
             let Some(object) = state.object(id) else { continue };
             pending.extend(object.host.cells.pointees().chain(object.device.cells.pointees()));
             if !object.is_exposed {
                 pending.extend(self.code.global(id).into_iter().flat_map(|global| &global.references));
             }
-            let is_exposed = object.is_declared_target();
-            let mappings = if is_exposed { object.mappings.clone() } else { Vec::new() };
             self.steps_left = self.steps_left.saturating_sub(1);
-            state.insert(
-                id,
-                ObjectState { has_escaped: !is_exposed, is_exposed, mappings, ..ObjectState::default() },
-            );
+            let rest = match object.is_declared_target() {
+                true => Rc::new(ObjectState {
+                    is_exposed: true,
+                    mappings: object.mappings.clone(),
+                    ..ObjectState::default()
+                }),
+                false => self.escaped.clone(),
+            };
+            state.insert(id, rest);
         }
     }
 
@@ -78,7 +88,7 @@ impl Interpreter<'_> {
             return self.storage_in_kernel(state, address, touch, writes);
         }
         if address.form == AddressForm::Device {
-            self.escape_all(state, vec![address.object]);
+            self.escape(state, address.object);
         }
         state.object(address.object).map(|_| Storage::Side(MemorySide::Host))
     }
@@ -104,7 +114,7 @@ impl Interpreter<'_> {
             return cells.read(offset, bytes, &mut self.unknowns);
         }
         let reached = Cells(cells.overlapping(least_offset(&address.offset), UNBOUNDED).to_vec());
-        self.escape_all(state, reached.pointees().collect());
+        self.escape_all(state, reached.pointees());
         self.unknowns.datum()
     }
 
@@ -139,7 +149,7 @@ impl Interpreter<'_> {
                     !touch.may_be_pointer,
                     &mut self.unknowns,
                 );
-                self.escape_all(state, [lost, datum.objects()].concat());
+                self.escape_all(state, lost.into_iter().chain(datum.objects()));
             }
         }
     }

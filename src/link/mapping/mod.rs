@@ -82,6 +82,7 @@ impl MappingReport {
         report
     }
 
+    #[inline(never)]
     fn add_link(&mut self, program: &Program, link: &Link, files: &[(usize, &Facts)]) {
         let alone = || files.chunks(1).map(|file| Interpreter::run(&LinkedCode::new(program, None, file)));
         let reports = match link.resolution().duplicates().iter().any(|&(name, _)| name == "main") {

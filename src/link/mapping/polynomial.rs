@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 /// One value that is not known. [`super::unknowns::Unknowns`] tells what it stands for.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Debug)]
 pub struct Indeterminate(pub u32);
@@ -11,28 +13,57 @@ type Monomial = [Indeterminate; 3];
 const NO_FACTOR: Indeterminate = Indeterminate(u32::MAX);
 const MOST_TERMS: usize = 12;
 
+type Term = (Monomial, i64);
+type TermList = SmallVec<[Term; 4]>;
+
 /// Arithmetic gives None where the result overflows, or has too many terms or too high a degree.
 #[derive(Clone, PartialEq, Eq, Hash, Default, Debug)]
 pub struct Polynomial {
     pub constant: i64,
+    terms: Terms,
+}
+
+/// Nearly all polynomials have at most one small term, which takes no allocation. Each has only one form.
+#[derive(Clone, PartialEq, Eq, Hash, Debug)]
+enum Terms {
+    /// With [`NO_FACTOR`] and zero for no term.
+    Linear(Indeterminate, i32),
     /// In order, and none with a coefficient of zero.
-    terms: Option<Rc<[(Monomial, i64)]>>,
+    Other(Rc<[Term]>),
+}
+
+impl Default for Terms {
+    fn default() -> Self {
+        Self::Linear(NO_FACTOR, 0)
+    }
+}
+
+impl From<&[Term]> for Terms {
+    fn from(terms: &[Term]) -> Self {
+        match *terms {
+            [] => Self::default(),
+            [([only, NO_FACTOR, _], coefficient)] if let Ok(small) = coefficient.try_into() => {
+                Self::Linear(only, small)
+            }
+            _ => Self::Other(terms.into()),
+        }
+    }
 }
 
 impl From<i64> for Polynomial {
     fn from(constant: i64) -> Self {
-        Self { constant, terms: None }
+        Self { constant, terms: Terms::default() }
     }
 }
 
 impl From<Indeterminate> for Polynomial {
     fn from(only: Indeterminate) -> Self {
-        Self { constant: 0, terms: Some(Rc::new([([only, NO_FACTOR, NO_FACTOR], 1)])) }
+        Self { constant: 0, terms: Terms::Linear(only, 1) }
     }
 }
 
 impl Polynomial {
-    fn new(constant: i64, mut terms: Vec<(Monomial, i64)>) -> Option<Self> {
+    fn new(constant: i64, mut terms: TermList) -> Option<Self> {
         terms.sort_unstable();
         let mut fits = true;
         terms.dedup_by(|next, kept| {
@@ -42,36 +73,47 @@ impl Polynomial {
             }
             is_alike
         });
-        terms.retain(|&(_, coefficient)| coefficient != 0);
-        (fits && terms.len() <= MOST_TERMS)
-            .then(|| Self { constant, terms: (!terms.is_empty()).then(|| terms.into()) })
+        terms.retain(|(_, coefficient)| *coefficient != 0);
+        (fits && terms.len() <= MOST_TERMS).then(|| Self { constant, terms: terms[..].into() })
     }
 
-    fn terms(&self) -> &[(Monomial, i64)] {
-        self.terms.as_deref().unwrap_or_default()
+    fn terms(&self) -> impl Iterator<Item = Term> {
+        let (linear, other) = match self.terms {
+            Terms::Linear(NO_FACTOR, _) => (None, &[][..]),
+            Terms::Linear(only, coefficient) => {
+                (Some(([only, NO_FACTOR, NO_FACTOR], coefficient.into())), &[][..])
+            }
+            Terms::Other(ref terms) => (None, &terms[..]),
+        };
+        linear.into_iter().chain(other.iter().copied())
     }
 
     pub fn as_constant(&self) -> Option<i64> {
-        self.terms.is_none().then_some(self.constant)
+        matches!(self.terms, Terms::Linear(NO_FACTOR, _)).then_some(self.constant)
     }
 
     /// The indeterminate that it has once, with nothing else but a constant, and its coefficient.
     pub fn as_linear(&self) -> Option<(Indeterminate, i64)> {
-        if let &[([only, NO_FACTOR, _], coefficient)] = self.terms() {
-            Some((only, coefficient))
-        } else {
-            None
+        let mut terms = self.terms();
+        match (terms.next()?, terms.next()) {
+            (([only, NO_FACTOR, _], coefficient), None) => Some((only, coefficient)),
+            _ => None,
         }
     }
 
     /// Those of the terms that are not constant.
     pub fn coefficients(&self) -> impl Iterator<Item = i64> {
-        self.terms().iter().map(|&(_, coefficient)| coefficient)
+        self.terms().map(|(_, coefficient)| coefficient)
     }
 
     /// One may come several times.
     pub fn indeterminates(&self) -> impl Iterator<Item = Indeterminate> {
-        self.terms().iter().flat_map(|&(monomial, _)| monomial).filter(|&factor| factor != NO_FACTOR)
+        let (linear, other) = match &self.terms {
+            Terms::Linear(only, _) => (*only, &[][..]),
+            Terms::Other(terms) => (NO_FACTOR, &terms[..]),
+        };
+        let factors = std::iter::once(linear).chain(other.iter().flat_map(|&(monomial, _)| monomial));
+        factors.filter(|&factor| factor != NO_FACTOR)
     }
 
     pub fn plus(&self, constant: i64) -> Option<Self> {
@@ -82,9 +124,10 @@ impl Polynomial {
         match (self.as_constant(), other.as_constant()) {
             (_, Some(constant)) => self.plus(constant),
             (Some(constant), _) => other.plus(constant),
-            _ => {
-                Self::new(self.constant.checked_add(other.constant)?, [self.terms(), other.terms()].concat())
-            }
+            _ => Self::new(
+                self.constant.checked_add(other.constant)?,
+                self.terms().chain(other.terms()).collect(),
+            ),
         }
     }
 
@@ -110,12 +153,18 @@ impl Polynomial {
 
     /// The change must leave no coefficient zero.
     fn map_coefficients(&self, change: impl Fn(i64) -> Option<i64>) -> Option<Self> {
-        let mut changed =
-            Self { constant: change(self.constant)?, terms: self.terms.as_deref().map(Rc::from) };
-        for (_, coefficient) in changed.terms.iter_mut().flat_map(Rc::get_mut).flatten() {
-            *coefficient = change(*coefficient)?;
-        }
-        Some(changed)
+        let terms = match self.terms {
+            Terms::Linear(NO_FACTOR, _) => Terms::default(),
+            Terms::Linear(only, coefficient) => {
+                [([only, NO_FACTOR, NO_FACTOR], change(coefficient.into())?)][..].into()
+            }
+            Terms::Other(_) => {
+                let changed =
+                    self.terms().map(|(monomial, coefficient)| Some((monomial, change(coefficient)?)));
+                changed.collect::<Option<TermList>>()?[..].into()
+            }
+        };
+        Some(Self { constant: change(self.constant)?, terms })
     }
 
     pub fn multiply(&self, other: &Self) -> Option<Self> {
@@ -124,13 +173,14 @@ impl Polynomial {
             (Some(factor), _) => return other.scale(factor),
             _ => {}
         }
-        let mut terms = [self.scale(other.constant)?.terms(), other.scale(self.constant)?.terms()].concat();
+        let mut terms: TermList =
+            self.scale(other.constant)?.terms().chain(other.scale(self.constant)?.terms()).collect();
         for (left, first) in self.terms() {
             for (right, second) in other.terms() {
-                let mut factors = [*left, *right].concat();
+                let mut factors = [left, right].concat();
                 factors.sort_unstable();
                 (factors[3] == NO_FACTOR).then_some(())?;
-                terms.push(([factors[0], factors[1], factors[2]], first.checked_mul(*second)?));
+                terms.push(([factors[0], factors[1], factors[2]], first.checked_mul(second)?));
             }
         }
         Self::new(self.constant.checked_mul(other.constant)?, terms)
@@ -138,7 +188,7 @@ impl Polynomial {
 
     /// `value` gives what takes the place of each indeterminate.
     pub fn substitute(&self, mut value: impl FnMut(Indeterminate) -> Option<Self>) -> Option<Self> {
-        self.terms().iter().try_fold(Self::from(self.constant), |sum, &(monomial, coefficient)| {
+        self.terms().try_fold(Self::from(self.constant), |sum, (monomial, coefficient)| {
             let mut factors = monomial.into_iter().filter(|&factor| factor != NO_FACTOR);
             sum.add(
                 &factors
@@ -149,8 +199,8 @@ impl Polynomial {
 
     /// As `rest + slope * of`, where neither has `of`. None if it has a square of that.
     pub fn split(&self, of: Indeterminate) -> Option<(Self, Self)> {
-        let (mut rest, mut slope, mut slope_constant) = (Vec::new(), Vec::new(), 0);
-        for &(monomial, coefficient) in self.terms() {
+        let (mut rest, mut slope, mut slope_constant) = (TermList::new(), TermList::new(), 0);
+        for (monomial, coefficient) in self.terms() {
             let mut others = monomial.map(|factor| if factor == of { NO_FACTOR } else { factor });
             others.sort_unstable();
             match monomial.iter().filter(|&&factor| factor == of).count() {
@@ -180,6 +230,12 @@ mod tests {
 
     proptest! {
         #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn equal_values_have_one_form(value in polynomial(), other in polynomial(), shift in 0..40u32) {
+            prop_assert_eq!(&value.add(&other).unwrap().subtract(&other).unwrap(), &value);
+            prop_assert_eq!(&value.scale(1i64 << shift).unwrap().divide_exactly(1i64 << shift).unwrap(), &value);
+        }
 
         #[test]
         fn arithmetic_agrees_with_that_of_numbers(left in polynomial(), right in polynomial(), point in [-20..20i64, -20..20, -20..20, -20..20]) {

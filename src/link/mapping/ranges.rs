@@ -52,7 +52,9 @@ impl Gauge<'_> {
                 margin = rest.scale(divisor)?.add(&slope.multiply(dividend)?)?;
             }
         }
-        let sizes = [&self.range.start, &self.range.end].map(|end| self.unknowns.parts(end)).concat();
+        let sizes = Vec::from_iter(
+            [&self.range.start, &self.range.end].into_iter().flat_map(|end| self.unknowns.parts(end)),
+        );
         let is_size = |part: Indeterminate| sizes.contains(&part) && self.unknowns.is_size(part);
         (margin.coefficients().all(|it| it > 0) && margin.indeterminates().all(is_size)).then_some(margin)
     }

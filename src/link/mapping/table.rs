@@ -290,7 +290,7 @@ impl Interpreter<'_> {
     }
 
     fn give_up(&mut self, state: &mut ProgramState, list: &MapList, id: ObjectId) {
-        self.escape_all(state, vec![id]);
+        self.escape(state, id);
         self.leave_unfollowed(state, list.construct.spot);
     }
 
@@ -311,7 +311,7 @@ impl Interpreter<'_> {
             unmapped_by: object.unmapped_by.filter(|_| other.is_none()).and_then(|spot| self.position(spot)),
             ..self.fault_of(kind, item, section.object)
         });
-        self.escape_all(state, vec![section.object]);
+        self.escape(state, section.object);
     }
 
     /// Only a transfer touches the host's memory.
@@ -393,7 +393,7 @@ impl Interpreter<'_> {
         let Some((offset, bytes)) =
             holder.offset.as_constant().zip(bytes).filter(|&(offset, bytes)| offset >= 0 && bytes >= 8)
         else {
-            return self.escape_all(state, vec![holder.object]);
+            return self.escape(state, holder.object);
         };
         let pointer = self.peek(state, &item.base, 0, 8);
         let is_absent =

@@ -1,6 +1,7 @@
 //! What each indeterminate stands for, and the arithmetic that is not polynomial.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::polynomial::{Indeterminate, Polynomial};
 use crate::analysis::host_code::Operator;
@@ -88,9 +89,9 @@ impl Unknowns {
     }
 
     /// Its indeterminates, and those that they are computed from.
-    pub fn parts(&self, value: &Polynomial) -> Vec<Indeterminate> {
+    pub fn parts(&self, value: &Polynomial) -> SmallVec<[Indeterminate; 8]> {
         const MOST: usize = 32;
-        let (mut parts, mut next) = (Vec::from_iter(value.indeterminates()), 0);
+        let (mut parts, mut next) = (SmallVec::from_iter(value.indeterminates()), 0);
         while next < parts.len().min(MOST) {
             parts.extend(self.meaning(parts[next]).operands().flat_map(Polynomial::indeterminates));
             next += 1;
@@ -220,7 +221,7 @@ impl Unknowns {
             let (meaning, depth) = (self.meaning(part).clone(), depth.checked_sub(1)?);
             let operands =
                 meaning.operands().map(|operand| self.rewrite_within(operand, start, replacements, depth));
-            let operands: Vec<_> = operands.collect::<Option<_>>()?;
+            let operands: SmallVec<[_; 2]> = operands.collect::<Option<_>>()?;
             match meaning {
                 Meaning::Free | Meaning::Bytes(..) => None,
                 Meaning::Binary(operator, ..) => Some(self.binary(operator, &operands[0], &operands[1])),
