@@ -35,7 +35,9 @@ void fill(char *bytes, unsigned long size) {
 // RUN: not --crash %opt -passes='function(dce,loop(loop-rotate,crash<clear>))' %t.bc 2>&1 | FileCheck %s --check-prefix=HOST
 // DEFINE: %{clang} = not clang -fno-crash-diagnostics -g -O1 -fno-builtin -fpass-plugin=%plugin -fpass-plugin=%faulty -c %s -o %t.o 2>&1
 // RUN: %if clang-host %{ env FAULTY='function(dce,loop(indvars),crash<clear>)' %{clang} | FileCheck %s --check-prefix=HOST %}
+// RUN: %if clang-host %{ env FAULTY='function(dce,loop(loop-rotate,crash<clear>))' %{clang} | FileCheck %s --check-prefix=HOST %}
+// RUN: not --crash %opt -passes='function(dce,crash-in-loop<clear>)' %t.bc 2>&1 | FileCheck %s --check-prefix=HOST
 
-// A compiler knows a loop pass only as its adaptor.
-// RUN: %if clang-host %{ env FAULTY='function(dce,loop(loop-rotate,crash<clear>))' %{clang} | FileCheck %s --check-prefix=ADAPTOR %}
-// ADAPTOR: irlint: the host crashed in the pass `loop`, on `clear`
+// The host's own dump still has the names that a pipeline uses.
+// RUN: not --crash %opt -passes='function(dce,loop(loop-rotate,crash<clear>))' %t.bc 2>&1 | FileCheck %s --check-prefix=DUMP
+// DUMP: Running pass "loop(loop-rotate<{{.*}}>,faulty)" on function "clear"

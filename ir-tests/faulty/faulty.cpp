@@ -10,6 +10,7 @@
 //   add-call<F>         adds `F(first argument)` to each function, asking no questions
 //   contend<N>          has another thread, and holds LLVM's pass registry during the next N forks
 //   crash<F>            dereferences null on the function F, or on a loop in it
+//   crash-in-loop<F>    the same on a loop, in an adaptor that holds no pass manager
 //   assert<F>           fails an assertion on the function F
 //   unreachable<F>      reaches llvm_unreachable on the function F
 //   spin<F>             never ends on the function F
@@ -181,6 +182,8 @@ void registerPasses(PassBuilder &builder) {
     return parse(text, passes, {"hold", "hold-guarded", "hold-then-guard", "erase", "index", "sweep", "add-call", "contend"});
   });
   builder.registerPipelineParsingCallback([](StringRef text, FunctionPassManager &passes, Elements) {
+    if (text.consume_front("crash-in-loop<"))
+      return passes.addPass(createFunctionToLoopPassAdaptor(FaultyPass{{}, "crash", text.rtrim('>').str()})), true;
     return parse(text, passes, {"add-call", "crash", "spin", "assert", "unreachable", "give-up", "erase"});
   });
   builder.registerPipelineParsingCallback(

@@ -62,6 +62,7 @@ impl Analysis for ModuleAssembly {
 }
 
 #[allow(clippy::result_large_err, reason = "it is called once for a module")]
+#[inline(never)]
 fn parse(cx: &ModuleContext, size: usize) -> Result<AssemblySymbols, Gap> {
     const WHAT: &str = "the symbols in the module's assembly";
     if !cx.triple().has_backend() {

@@ -40,4 +40,4 @@ pub use helper::HelperKind;
 pub use merge_record::MergeRecord;
 pub use provenance::SourceLanguage;
 use provenance::looks_optimised;
-pub use values::{globals_in, holders, may_hold_global};
+pub use values::{globals_in, holders};

@@ -3,13 +3,9 @@
 use super::walk;
 use crate::llvm::{Global, Instruction, Value};
 
-pub fn may_hold_global(value: Value) -> bool {
-    value.is_constant() && !value.is_constant_data()
-}
-
 /// The globals among these values, and inside those that are constants.
 pub fn globals_in<'m>(values: impl Iterator<Item = Value<'m>>) -> impl Iterator<Item = Global<'m>> {
-    let may_hold_global = |value: &Value| may_hold_global(*value);
+    let may_hold_global = |value: &Value| value.is_constant() && !value.is_constant_data();
     let parts = move |value: Value<'m>| {
         value.as_global().is_none().then(|| value.operands().filter(may_hold_global)).into_iter().flatten()
     };

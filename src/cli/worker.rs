@@ -187,7 +187,7 @@ impl<'a> Worker<'a> {
             Rc::make_mut(&mut options.build.tracked_symbols).extend(output.watched_calls.iter().cloned());
         }
         let options = Rc::new(options);
-        let listener: Rc<dyn Listener> = Rc::new(HistoryOnly(Driver::new(&options, Scope::All).ub_scope()));
+        let listener: Rc<dyn Listener> = Rc::new(HistoryOnly(options.ub_scope()));
         let started = |watch: &Rc<Watch>| checkpoint_on_crash(child, watch, &options, source);
         let finish = |module: Module, history: Option<&Watch>| {
             child.checkpoint(&(&source.member, Progress::Linting));

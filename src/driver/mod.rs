@@ -87,12 +87,6 @@ impl<'o> Driver<'o> {
         &self.needs
     }
 
-    /// What a scan for undefined behaviour must look for, to serve the lints that are on.
-    pub fn ub_scope(&self) -> UbScope {
-        let scope = |&(_, check)| if let &Check::Fault(scope, _) = check { Some(scope) } else { None };
-        self.checks.iter().filter_map(scope).max().unwrap_or(UbScope::Nothing)
-    }
-
     /// The names of the lints that are on and that read this fact.
     pub fn lints_needing(&self, need: Need) -> Vec<&'static str> {
         let readers = self.checks.iter().filter(|(_, check)| check.needs().contains(&need));
@@ -116,6 +110,17 @@ impl<'o> Driver<'o> {
             level: self.options.level(lint).min(finding.level),
             ..finding
         }
+    }
+}
+
+impl Options {
+    /// What a scan for undefined behaviour must look for, to serve the lints that are on.
+    pub fn ub_scope(&self) -> UbScope {
+        let scope_of = |lint: &Lint| lint.checks.iter().map(Check::ub_scope).max();
+        let wanted = lints::all().filter_map(|lint| {
+            scope_of(lint).filter(|&scope| scope > UbScope::Nothing && self.level(lint) > Level::Allow)
+        });
+        wanted.max().filter(|_| !self.watch_only).unwrap_or(UbScope::Nothing)
     }
 }
 

@@ -113,9 +113,9 @@ impl Driver<'_> {
     }
 
     fn describe_faults(&self, cx: &ModuleContext, found: &mut Vec<Finding>) {
-        let faults = match self.ub_scope() {
-            UbScope::Nothing => return,
-            scope => panics::catch(|| ub::faults(cx, scope)),
+        let faults = match self.checks.iter().map(|(_, check)| check.ub_scope()).max() {
+            None | Some(UbScope::Nothing) => return,
+            Some(scope) => panics::catch(|| ub::faults(cx, scope)),
         };
         let faults = faults.map_err(|panic| cx.gap(panic.gap("for undefined behaviour"))).unwrap_or_default();
         let language = LazyCell::new(|| cx.language());

@@ -64,6 +64,10 @@ impl Check {
         if let Self::Program(needs, _) | Self::Offload(needs, _) = self { needs } else { &[] }
     }
 
+    pub fn ub_scope(&self) -> UbScope {
+        if let &Self::Fault(scope, _) = self { scope } else { UbScope::Nothing }
+    }
+
     pub fn inner(&self) -> &Self {
         if let Self::Emitted(inner) = self { inner } else { self }
     }

@@ -106,11 +106,9 @@ pub fn running_legacy_pass() -> Option<LegacyPass> {
     Some(LegacyPass { description: description.to_owned(), function: function.map(str::to_owned) })
 }
 
-/// The same for the new pass manager: the name of the function pass that is running, and that of its function.
+/// The same for the new pass manager: the running function pass as a pipeline spells it, and its function's name.
 pub(super) fn running_function_pass() -> Option<(String, String)> {
     let line = collect(|out| query!(irlint_innermost_stack_entry(out))).1;
     let (pass, function) = line.strip_prefix("Running pass \"")?.split_once("\" on function \"")?;
-    // Its parameters or its own passes follow the name.
-    let name = pass.split_once(['<', '(']).map(|(name, _)| name).filter(|name| !name.is_empty());
-    Some((name.unwrap_or(pass).to_owned(), function.strip_suffix("\"\n")?.to_owned()))
+    Some((pass.to_owned(), function.strip_suffix("\"\n")?.to_owned()))
 }

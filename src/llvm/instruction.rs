@@ -82,6 +82,11 @@ impl<'m> Instruction<'m> {
         Some((signature, read!(LLVMGetInstructionCallConv(self.raw()))))
     }
 
+    /// Whether this call has the function's type and convention, and the same attributes on each value.
+    pub fn is_written_like(self, function: Function<'m>) -> bool {
+        query!(irlint_is_written_like(self, function))
+    }
+
     pub fn is_must_tail(self) -> bool {
         self.opcode() == Opcode::LLVMCall
             && read!(LLVMGetTailCallKind(self.raw()))

@@ -1,21 +1,23 @@
 //! Observes the new pass manager. IR is lent only while a pass is running on it.
 //!
 //! LLVM allocates for each callback that it makes, and nearly all passes are function passes that change
-//! nothing. So inside a function pass manager only the ends of passes are observed. The manager keeps a
-//! line for LLVM's stack dump, which names the running pass on the rare occasions when that is wanted.
-//! A loop pass has no such line, so its start is observed, unless [`Instrumentation::skim_loops`] was called.
+//! nothing. So functions can be *skimmed*: their passes then run with no callback of ours. A pass that changes
+//! one invalidates its analyses, which is noticed, and the observer is asked whether it wants that pass's end.
+//! The running pass is known from the line that its manager keeps for LLVM's stack dump.
 
 use std::cell::{Cell, RefCell};
 use std::ffi::c_void;
 use std::rc::Rc;
 
-use super::ffi::classes::{llvm_LazyCallGraph_SCC, llvm_PassBuilder, llvm_PassInstrumentationCallbacks};
-use super::ffi::{self, Bytes, ObserverCallbacks, RawPass, RawUnit, UnitKind, collect};
+use inkwell::llvm_sys::LLVMValue;
+
+use super::ffi::classes::{Observation, llvm_LazyCallGraph_SCC, llvm_PassBuilder};
+use super::ffi::{self, Bytes, ObserverCallbacks, RawUnit, UnitKind, collect};
 use super::{Function, MachineView, Module, host};
 use crate::model::to_text;
 
 view!(PassBuilder(llvm_PassBuilder));
-view!(InstrumentationCallbacks(llvm_PassInstrumentationCallbacks));
+view!(ObservationView(Observation));
 view!(
     /// A strongly connected component of the call graph.
     Scc(llvm_LazyCallGraph_SCC)
@@ -77,10 +79,12 @@ pub struct PassRun<'m> {
 
 /// A panic in any of these aborts the process.
 pub trait Observer: 'static {
-    /// For a function pass or a loop pass inside another pass, this may come only once it has ended, or not at all.
+    /// This is not called for a pass on a skimmed function.
     fn before(&self, run: PassRun);
-    /// This is skipped for a nested pass that changed nothing, unless [`Instrumentation::await_end`] was called.
+    /// For a pass on a skimmed function, this needs [`Self::has_news`] or [`Instrumentation::await_end`].
     fn after(&self, run: PassRun, changed: bool);
+    /// A skimmed function has changed. The answer says whether the end of the running pass is wanted.
+    fn has_news(&self, function: Function) -> bool;
     /// The running pass, which is no function pass, has dropped the body of the function of this name.
     fn analyses_cleared(&self, run: PassRun, name: &str);
     /// A pass starts with no module pass around it, so the other methods will not hear of it.
@@ -91,31 +95,26 @@ pub trait Observer: 'static {
 struct RunningPass {
     /// None for a pass outside a module pass.
     run: Option<PassRun<'static>>,
-    is_function_manager: bool,
+    /// The innermost entry of the stack dump at its start. Any other is that of a manager inside it.
+    stack_entry: *const c_void,
 }
 
 /// The state of a pipeline that is observed.
 pub struct Instrumentation {
-    /// None once the host has destroyed them.
-    callbacks: Cell<Option<InstrumentationCallbacks<'static>>>,
+    /// None once the host has destroyed its callbacks.
+    observation: Cell<Option<ObservationView<'static>>>,
     machine: Option<MachineView<'static>>,
     /// Each entry is valid from its pass's start to its end.
     running: RefCell<Vec<RunningPass>>,
-    /// What the shim needs to stop observing the starts of passes. None while it does not observe them.
-    starts: Cell<Option<usize>>,
-    skims_loops: Cell<bool>,
-    /// While a manager runs whose loops are skimmed: its entry in the stack dump, and its function.
-    skimmed: Cell<Option<(*const c_void, Function<'static>)>>,
-    is_end_awaited: Cell<bool>,
-    /// The shim reads this, to skip the end of a pass that has changed nothing.
-    wants_only_changes: Cell<bool>,
 }
 
 impl Instrumentation {
     /// The name that a pipeline knows the pass by.
     pub fn name(&self, class: PassClass) -> String {
-        let name = match self.callbacks.get() {
-            Some(callbacks) => to_text(query!(bytes <- irlint_pass_name(callbacks, class.0))).into_owned(),
+        let name = match self.observation.get() {
+            Some(observation) => {
+                to_text(query!(bytes <- irlint_pass_name(observation, class.0))).into_owned()
+            }
             None => collect(|out| query!(irlint_builtin_pass_name(class.0, out))).1,
         };
         if name.is_empty() { to_text(class.0).into_owned() } else { name }
@@ -123,98 +122,87 @@ impl Instrumentation {
 
     /// Lends the innermost running pass, if there is one.
     pub fn with_current<T>(&self, look: impl FnOnce(PassRun) -> T) -> Option<T> {
-        let current = self.innermost()?;
-        let unobserved = self.starts.get().is_none().then(|| Self::from_stack_dump(current)).flatten();
-        Some(look(unobserved.unwrap_or(current)))
+        let (observed, entry) =
+            self.running.try_borrow().ok()?.last().and_then(|last| Some((last.run?, last.stack_entry)))?;
+        let skimmed = (entry != query!(irlint_stack_entry())).then(|| self.in_stack_dump(observed)).flatten();
+        Some(look(skimmed.unwrap_or_else(|| self.through_adaptor(observed))))
     }
 
-    /// From now on a loop pass that is still running is known only as its adaptor, such as `loop-mssa`.
-    pub fn skim_loops(&self) {
-        self.skims_loops.set(true);
+    /// Whether to skim the functions on which no pass has run yet. For when a module pass starts.
+    pub fn set_skimming(&self, skims: bool) {
+        let has_stack_dump = !query!(irlint_stack_entry()).is_null();
+        if let Some(observation) = self.observation.get() {
+            query!(irlint_set_skimming(observation, skims && has_stack_dump));
+        }
     }
 
-    /// Makes sure that the observer hears of the next pass to end, even if that pass has changed nothing.
+    /// Makes sure that the observer hears of the running pass's end, even if that pass has changed nothing.
     pub fn await_end(&self) {
-        self.is_end_awaited.set(true);
-        self.wants_only_changes.set(false);
+        if let Some(observation) = self.observation.get() {
+            query!(irlint_await_end(observation));
+        }
     }
 
     pub fn is_running(&self) -> bool {
         self.innermost().is_some()
     }
 
-    /// The pass's name has to stand for its class.
-    fn from_stack_dump(outer: PassRun) -> Option<PassRun> {
-        let (name, function) = host::running_function_pass()?;
-        let unit = outer.module.function(&function).map_or(outer.unit, IrUnit::Function);
-        let pass = PassClass(name.leak().as_bytes());
-        Some(PassRun { pass, unit, is_top_level: false, is_wrapper: false, ..outer })
-    }
-
     fn innermost(&self) -> Option<PassRun<'static>> {
         self.running.try_borrow().ok()?.last()?.run
     }
 
-    /// For when a function pass manager is about to run another of its passes. False if that is not possible.
-    fn ignore_starts(&self) -> bool {
-        if let (Some(callbacks), Some(count)) = (self.callbacks.get(), self.starts.get())
-            && query!(irlint_ignore_starts(callbacks, count))
-        {
-            self.starts.set(None);
-        }
-        self.starts.get().is_none()
+    /// The last pass on a skimmed function that the host was asked whether to run.
+    fn last_optional(&self) -> Option<PassClass> {
+        let class = query!(bytes <- irlint_last_optional_pass(self.observation.get()?));
+        (!class.is_empty()).then_some(PassClass(class))
     }
 
-    /// Takes the pass off the stack, if its start was observed.
-    fn pop(&self, pass: PassClass) -> Option<RunningPass> {
-        self.starts.get()?;
-        let is_it = |last: &mut RunningPass| last.run.is_none_or(|run| run.pass.0 == pass.0);
-        self.running.borrow_mut().pop_if(is_it)
+    /// An adaptor may hold one loop pass with no manager around it. On a skimmed function, only the adaptor is seen.
+    fn through_adaptor<'m>(&self, run: PassRun<'m>) -> PassRun<'m> {
+        let inner =
+            (!run.is_wrapper && run.pass.is("FunctionToLoopPassAdaptor")).then(|| self.last_optional());
+        // The adaptor runs LCSSA first. If that is still the last, its own pass is a required one.
+        PassRun { pass: inner.flatten().filter(|inner| !inner.is("LCSSAPass")).unwrap_or(run.pass), ..run }
     }
 
-    /// For when a pass has ended. If a function pass manager ran it, the starts of the others go unobserved.
-    fn skim_rest_of_manager(&self) {
-        let mut running = self.running.borrow_mut();
-        if !running.last().is_some_and(|outer| outer.is_function_manager) {
-            return;
-        }
-        let entry = query!(irlint_stack_entry());
-        if !entry.is_null() && self.ignore_starts() {
-            // The manager leaves the stack, since its class would not tell its end from that of another inside it.
-            let function = running.pop().and_then(|manager| manager.run?.unit.function());
-            self.skimmed.set(function.filter(|_| self.skims_loops.get()).map(|function| (entry, function)));
-        }
+    fn in_stack_dump<'m>(&self, outer: PassRun<'m>) -> Option<PassRun<'m>> {
+        let (line, function) = host::running_function_pass()?;
+        let in_adaptor = line.strip_prefix("loop(").or(line.strip_prefix("loop-mssa("));
+        let text =
+            in_adaptor.and_then(|it| it.strip_suffix(')')).filter(|it| !it.contains(',')).unwrap_or(&line);
+        // The pass's parameters or its own passes follow its name.
+        let name = text.split(['<', '(']).next().filter(|name| !name.is_empty()).unwrap_or(text);
+        let is_it = |&last: &PassClass| [name, text].contains(&&*self.name(last));
+        // For a required pass, the name has to stand for the class.
+        let pass = self
+            .last_optional()
+            .filter(is_it)
+            .unwrap_or_else(|| PassClass(name.to_owned().leak().as_bytes()));
+        let unit = outer.module.function(&function).map_or(outer.unit, IrUnit::Function);
+        Some(PassRun { pass, unit, is_top_level: false, is_wrapper: false, ..outer })
     }
 
-    /// For when a function pass manager has ended: whether it was inside one whose loops are skimmed.
-    fn goes_on_skimming(&self) -> bool {
-        self.skimmed.update(|skimmed| skimmed.filter(|&(entry, _)| entry == query!(irlint_stack_entry())));
-        self.skimmed.get().is_some()
-    }
-
-    /// # Safety
-    /// The unit must be live until the entry is popped.
-    unsafe fn start(&self, pass: PassClass, RawUnit { kind, pointer }: RawUnit) -> Option<PassRun<'static>> {
+    /// `module` is that of a module pass. Any other has the module of the pass around it, if there is one.
+    fn start(
+        &self,
+        pass: PassClass,
+        unit: IrUnit<'static>,
+        module: Option<Module<'static>>,
+    ) -> Option<PassRun<'static>> {
         let mut running = self.running.borrow_mut();
         let is_top_level = running.is_empty();
-        let mut module = running.last_mut().and_then(|outer| outer.run.as_mut()).map(|outer| {
+        let outer = running.last_mut().and_then(|outer| outer.run.as_mut()).map(|outer| {
             outer.is_wrapper = true;
             outer.module
         });
-        // SAFETY: the caller promises it.
-        let unit = unsafe {
-            match kind {
-                UnitKind::Module => {
-                    module = Module::from_raw(pointer.cast());
-                    IrUnit::Module
-                }
-                UnitKind::Scc => IrUnit::Scc(Scc::from_raw(pointer.cast())?),
-                UnitKind::Function => IrUnit::Function(Function::from_raw(pointer.cast())?),
-                UnitKind::Deleted => self.skimmed.get().map_or(IrUnit::Deleted, |it| IrUnit::Function(it.1)),
-                UnitKind::Unknown => IrUnit::Unknown,
-            }
-        };
-        Some(PassRun { pass, unit, module: module?, machine: self.machine, is_top_level, is_wrapper: false })
+        Some(PassRun {
+            pass,
+            unit,
+            module: module.or(outer)?,
+            machine: self.machine,
+            is_top_level,
+            is_wrapper: false,
+        })
     }
 }
 
@@ -225,67 +213,65 @@ struct Registration<O> {
 }
 
 impl<O: Observer> Registration<O> {
-    fn observe_starts(&self) {
-        let Instrumentation { callbacks, starts, .. } = &*self.instrumentation;
-        if let (Some(callbacks), None) = (callbacks.get(), starts.get()) {
-            let state = std::ptr::from_ref(self).cast_mut().cast();
-            // SAFETY: `before` takes the state for what it is, and that lives as long as the callbacks do.
-            let count = unsafe { ffi::irlint_observe_starts(callbacks.raw(), state, Some(Self::before)) };
-            starts.set(Some(count));
-        }
-    }
-
-    unsafe extern "C" fn before(state: *mut c_void, pass: *const RawPass, unit: RawUnit) {
+    unsafe extern "C" fn before(state: *mut c_void, pass: Bytes, RawUnit { kind, pointer }: RawUnit) {
         // SAFETY: `state` is ours until `release`. A pass's name is static, and its unit outlives its run.
-        let (this, pass, run) = unsafe {
-            let (this, pass) = (&*state.cast::<Self>(), &*pass);
-            (this, pass, this.instrumentation.start(PassClass(pass.passClass.get()), unit))
+        let (this, pass, (unit, module)) = unsafe {
+            let unit = match kind {
+                UnitKind::Module => (Some(IrUnit::Module), Module::from_raw(pointer.cast())),
+                UnitKind::Scc => (Scc::from_raw(pointer.cast()).map(IrUnit::Scc), None),
+                UnitKind::Function => (Function::from_raw(pointer.cast()).map(IrUnit::Function), None),
+                UnitKind::Unknown => (None, None),
+            };
+            (&*state.cast::<Self>(), PassClass(pass.get()), unit)
         };
+        let run = this.instrumentation.start(pass, unit.unwrap_or(IrUnit::Unknown), module);
         match run {
             Some(run) => this.observer.before(run),
             None => this.observer.outside_module(),
         }
-        let entry = RunningPass { run, is_function_manager: pass.isFunctionManager };
+        let entry = RunningPass { run, stack_entry: query!(irlint_stack_entry()) };
         this.instrumentation.running.borrow_mut().push(entry);
     }
 
-    unsafe extern "C" fn after(state: *mut c_void, raw: *const RawPass, unit: *const c_void, changed: bool) {
-        // SAFETY: `state` is ours until `release`, the shim lends the pass for this call, and its name is static.
-        let (this, pass, is_manager) =
-            unsafe { (&*state.cast::<Self>(), PassClass((*raw).passClass.get()), (*raw).isFunctionManager) };
-        let pipeline = &*this.instrumentation;
-        let (is_news, observed) = (pipeline.is_end_awaited.take() || changed, pipeline.pop(pass));
-        let run = match observed {
-            Some(RunningPass { run, .. }) => run.filter(|run| is_news || run.is_top_level),
-            None if is_news => {
-                let is_wrapper = pass.0.starts_with(b"PassManager<") || pass.is("FunctionToLoopPassAdaptor");
-                // SAFETY: the unit outlives this call, and the run is not kept.
-                let run = unsafe { pipeline.start(pass, ffi::irlint_unit_of(unit)) };
-                run.map(|run| PassRun { is_wrapper, ..run }).inspect(|&run| this.observer.before(run))
-            }
-            None => None,
+    unsafe extern "C" fn after(state: *mut c_void, is_deleted: bool, changed: bool) {
+        // SAFETY: `state` is ours until `release`.
+        let this = unsafe { &*state.cast::<Self>() };
+        let Some(RunningPass { run: Some(mut run), .. }) = this.instrumentation.running.borrow_mut().pop()
+        else {
+            return;
         };
-        if let Some(mut run) = run {
-            // A deleted loop leaves its function.
-            if unit.is_null() && run.unit.function().is_none() {
-                run.unit = IrUnit::Deleted;
-            }
-            this.observer.after(run, changed);
+        // A deleted loop leaves its function.
+        if is_deleted && run.unit.function().is_none() {
+            run.unit = IrUnit::Deleted;
         }
-        match observed {
-            // Any kind of pass may follow, such as those of a loop.
-            _ if is_manager && !pipeline.goes_on_skimming() => this.observe_starts(),
-            Some(_) => pipeline.skim_rest_of_manager(),
-            None => _ = pipeline.ignore_starts(),
+        this.observer.after(this.instrumentation.through_adaptor(run), changed);
+    }
+
+    unsafe extern "C" fn has_news(state: *mut c_void, function: *const LLVMValue) -> bool {
+        // SAFETY: `state` is ours until `release`, and the shim lends the function for this call.
+        let (this, function) = unsafe { (&*state.cast::<Self>(), Function::from_raw(function)) };
+        !this.instrumentation.is_running() || function.is_some_and(|it| this.observer.has_news(it))
+    }
+
+    unsafe extern "C" fn after_skimmed(
+        state: *mut c_void,
+        pass: Bytes,
+        function: *const LLVMValue,
+        changed: bool,
+    ) {
+        // SAFETY: `state` is ours until `release`, a pass's name is static, and the run is not kept.
+        let (this, pass, function) =
+            unsafe { (&*state.cast::<Self>(), PassClass(pass.get()), Function::from_raw(function)) };
+        match this.instrumentation.start(pass, function.map_or(IrUnit::Unknown, IrUnit::Function), None) {
+            Some(run) => this.observer.after(this.instrumentation.through_adaptor(run), changed),
+            None => this.observer.outside_module(),
         }
-        pipeline.wants_only_changes.set(pipeline.starts.get().is_none());
     }
 
     unsafe extern "C" fn analyses_cleared(state: *mut c_void, name: Bytes) {
         // SAFETY: `state` is ours until `release`, and the shim lends the name for this call.
         let (this, name) = unsafe { (&*state.cast::<Self>(), name.get()) };
-        let current = this.instrumentation.starts.get().and_then(|_| this.instrumentation.innermost());
-        if let Some(run) = current.filter(|run| run.unit.function().is_none()) {
+        if let Some(run) = this.instrumentation.innermost().filter(|run| run.unit.function().is_none()) {
             this.observer.analyses_cleared(run, &to_text(name));
         }
     }
@@ -293,7 +279,7 @@ impl<O: Observer> Registration<O> {
     unsafe extern "C" fn release(state: *mut c_void) {
         // SAFETY: `state` came from `Box::into_raw`, and the shim releases it once.
         let this = unsafe { Box::from_raw(state.cast::<Self>()) };
-        this.instrumentation.callbacks.set(None);
+        this.instrumentation.observation.set(None);
         this.instrumentation.running.take();
     }
 }
@@ -301,34 +287,30 @@ impl<O: Observer> Registration<O> {
 impl PassBuilder<'_> {
     /// None if the host runs its passes without instrumentation.
     pub fn observe<O: Observer>(self, create: impl FnOnce(Rc<Instrumentation>) -> Rc<O>) -> Option<Rc<O>> {
-        let callbacks = query!(InstrumentationCallbacks <- irlint_instrumentation(self))?;
+        if !query!(irlint_is_instrumented(self)) {
+            return None;
+        }
         let instrumentation = Rc::new(Instrumentation {
-            callbacks: Cell::new(Some(callbacks)),
+            observation: Cell::default(),
             // It is lent only while passes run, and those need it too.
             machine: query!(MachineView <- irlint_builder_machine(self)),
             running: RefCell::default(),
-            starts: Cell::default(),
-            skims_loops: Cell::default(),
-            skimmed: Cell::default(),
-            is_end_awaited: Cell::default(),
-            wants_only_changes: Cell::default(),
         });
         let observer = create(instrumentation.clone());
-        let wants_only_changes = instrumentation.wants_only_changes.as_ptr();
         let registration =
-            Box::into_raw(Box::new(Registration { instrumentation, observer: observer.clone() }));
-        let raw = ObserverCallbacks {
-            state: registration.cast(),
-            wantsOnlyChanges: wants_only_changes,
+            Registration { instrumentation: instrumentation.clone(), observer: observer.clone() };
+        let callbacks = ObserverCallbacks {
+            state: Box::into_raw(Box::new(registration)).cast(),
+            before: Some(Registration::<O>::before),
             after: Some(Registration::<O>::after),
             analysesCleared: Some(Registration::<O>::analyses_cleared),
+            hasNews: Some(Registration::<O>::has_news),
+            afterSkimmed: Some(Registration::<O>::after_skimmed),
             drop: Some(Registration::<O>::release),
         };
-        // SAFETY: each callback takes the state for the `Registration<O>` that it is, which keeps the flag alive.
-        unsafe {
-            ffi::irlint_observe(callbacks.raw(), raw);
-            (*registration).observe_starts();
-        }
+        // SAFETY: each callback takes the state for the `Registration<O>` that it is, and `release` drops the view.
+        let observation = unsafe { ObservationView::from_raw(ffi::irlint_observe(self.raw(), callbacks)) };
+        instrumentation.observation.set(observation);
         Some(observer)
     }
 }

@@ -47,7 +47,9 @@ pub struct ElementOffset<'m> {
 impl<'m> Module<'m> {
     /// For a copy, the write comes first.
     pub fn memory_locations(self, instruction: Instruction<'m>) -> impl Iterator<Item = MemoryLocation<'m>> {
+        let mut count = 1;
         (0..2u32).map_while(move |index| {
+            (index < count).then_some(())?;
             let mut raw = RawAccess {
                 pointer: null(),
                 length: null(),
@@ -56,7 +58,8 @@ impl<'m> Module<'m> {
                 writes: false,
                 isVolatile: false,
             };
-            query!(irlint_access(instruction, self, index, &mut raw)).then_some(())?;
+            count = query!(irlint_access(instruction, self, index, &mut raw));
+            (count > 0).then_some(())?;
             // SAFETY: both are operands of the instruction.
             let [pointer, length] = [raw.pointer, raw.length].map(|value| unsafe { Value::from_raw(value) });
             let size = match (length, raw.bytes) {

@@ -3,7 +3,9 @@
 use std::mem::MaybeUninit;
 use std::ptr::null;
 
-use super::ffi::{self, RawInstructionRow};
+use smallvec::SmallVec;
+
+use super::ffi::{self, RawInstructionRow, RawSelection};
 use super::{Function, Instruction, Opcode, Type, Value};
 
 /// An instruction, with what a walk over all code asks of it.
@@ -54,15 +56,31 @@ impl<'m> Function<'m> {
     }
 
     pub fn inline_assembly_calls(self) -> Vec<Instruction<'m>> {
+        self.select(RawSelection::InlineAssemblyCalls)
+    }
+
+    pub fn has_indirect_call(self) -> bool {
+        !self.select(RawSelection::IndirectCalls).is_empty()
+    }
+
+    /// Those with an operand that is a global, or a constant that may hold one.
+    pub fn users_of_globals(self) -> Vec<Instruction<'m>> {
+        self.select(RawSelection::UsersOfGlobals)
+    }
+
+    fn select(self, selection: RawSelection) -> Vec<Instruction<'m>> {
         // SAFETY: the slice has the room that is given.
-        let list = |calls: &mut [_]| unsafe {
-            ffi::irlint_inline_assembly_calls(self.raw(), calls.as_mut_ptr(), calls.len())
+        let list = |found: &mut [_]| unsafe {
+            ffi::irlint_select_instructions(self.raw(), selection, found.as_mut_ptr(), found.len())
         };
-        let mut calls = vec![null(); list(&mut [])];
-        if !calls.is_empty() {
-            list(&mut calls);
+        let mut found = SmallVec::from_buf([null(); 32]);
+        let count = list(&mut found);
+        let needs_more_room = count > found.len();
+        found.resize(count, null());
+        if needs_more_room {
+            list(&mut found);
         }
         // SAFETY: they are instructions of this function.
-        calls.into_iter().filter_map(|call| unsafe { Instruction::from_raw(call) }).collect()
+        found.iter().filter_map(|&it| unsafe { Instruction::from_raw(it) }).collect()
     }
 }

@@ -35,6 +35,8 @@ struct Question {
     opt_level: u32,
     /// How many passes had changed the IR when the findings were made.
     steps: usize,
+    /// How many of those were module passes. The second run ends after so many.
+    module_steps: usize,
     findings: Vec<Finding>,
     narrowing: Option<Narrowing>,
 }
@@ -84,6 +86,7 @@ fn blame_pipeline(module: Module, compilation: Compilation, findings: &mut [Find
         stage: compilation.stage,
         opt_level: compilation.opt_level,
         steps,
+        module_steps: compilation.history.map_or(0, Watch::module_changes),
         findings: open.iter().map(|finding| Finding::clone(finding)).collect(),
         narrowing: None,
     };
@@ -167,7 +170,7 @@ impl PipelineRun {
     pub fn changed(&self, watch: &Watch, run: PassRun) {
         let (Some(replay), question) = (self.replay.get(), self.question.borrow()) else { return };
         replay.changed(watch, run);
-        if watch.changes() >= question.steps {
+        if watch.module_changes() >= question.module_steps {
             let passes = question.findings.iter().map(|finding| replay.culprit(finding)).collect();
             let answer: Culprits = replay.failure().map_or_else(|| Ok((passes, replay.narrowing())), Err);
             self.rerun.answer(&answer);

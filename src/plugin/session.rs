@@ -81,12 +81,9 @@ impl PassPlugin for Session {
             awaits_backend: Cell::default(),
             second_run: SecondRun::current(),
         });
-        match (&session.watch, HostProgram::current()) {
+        if session.watch.is_none() {
             // In watch-only mode, that leaves nothing to check.
-            (None, _) => session.tell_of_missing_instrumentation(session.base.watch_only),
-            // Passes are developed in these, so there a loop pass that crashes is worth naming, at some cost.
-            (_, HostProgram::Opt | HostProgram::Other) => {}
-            (Some(watch), _) => watch.skim_loops(),
+            session.tell_of_missing_instrumentation(session.base.watch_only);
         }
         let this = Rc::downgrade(&session);
         host::on_crash(move || {
@@ -258,7 +255,7 @@ impl Listener for Session {
     fn ub_scope(&self, module: Module) -> UbScope {
         match self.second_run {
             Some(_) => UbScope::Nothing,
-            None => Driver::new(&self.options_for(module), Scope::All).ub_scope(),
+            None => self.options_for(module).ub_scope(),
         }
     }
 

@@ -67,6 +67,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
     }
 
     /// `is_direct` is false if the call names something that holds the callee's address.
+    #[inline(never)]
     pub fn add_call(&mut self, callee: Global<'m>, call: Instruction<'m>, is_direct: bool) {
         let declaration = (is_direct && callee.is_declaration()).then_some(callee);
         let reference = match final_body_of(callee) {
@@ -86,6 +87,11 @@ impl<'m> InterfaceBuilder<'_, 'm> {
 
     fn is_as_defined(&mut self, body: Option<Function<'m>>, call: Instruction<'m>) -> bool {
         let Some(body) = body.filter(|_| self.scope != InterfaceScope::Outer) else { return false };
+        (call.is_written_like(body) && !body.value_type().is_variadic()) || self.has_signature_of(body, call)
+    }
+
+    #[inline(never)]
+    fn has_signature_of(&mut self, body: Function<'m>, call: Instruction<'m>) -> bool {
         let (defined, _) = self.signature_of_function(body);
         self.signature_of_call(call).is_none_or(|(signature, _)| self.calls_as_defined(signature, defined))
     }
@@ -190,6 +196,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
     }
 
     /// Gives its index in the interface. None if it is no function, or nothing shows its parameters.
+    #[inline(never)]
     fn define(&mut self, global: Global<'m>) -> Option<TableIndex> {
         if let Some(&known) = self.calls.defined.get(&global) {
             return known;

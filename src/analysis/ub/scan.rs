@@ -58,6 +58,7 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
     // In optimised code, a local function may have been specialised for a call that never runs.
     let is_root = |function: Function| match is_optimised {
         true => !function.is_local(),
+        false if is_reduction_helper(function) => false,
         false => !is_discardable(*function) || function.has_address_taken(),
     };
     let roots: Vec<_> = cx.module.functions().filter(|&it| it.is_emitted() && is_root(it)).collect();
@@ -77,6 +78,11 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
     let in_order = cx.module.functions().filter_map(|function| summaries.get(&function)?.as_ref());
     let reached = in_order.flat_map(|summary| &summary.suspects).filter(|(_, is_reached)| is_reached.get());
     ScanResult { suspects: reached.map(|(suspect, _)| suspect.clone()).collect(), unassuming }
+}
+
+/// LLVM writes six long functions for each OpenMP reduction on a GPU, which hold no code of the programmer's.
+fn is_reduction_helper(function: Function) -> bool {
+    function.is_local() && function.name().starts_with("_omp_reduction_")
 }
 
 impl<'m> Scan<'_, 'm> {

@@ -146,6 +146,12 @@ impl CallHistory {
         Some(callers.into_iter().map(|function| function.id()).collect())
     }
 
+    /// Whether a call has come or gone since the last update.
+    pub(super) fn has_news(&self) -> bool {
+        !self.deleted_by_this_pass.is_empty()
+            || self.callees.iter().any(|callee| callee.handle.newest_use() != callee.newest_use)
+    }
+
     /// Accounts for the calls that `step` added; without one, for those of the input.
     pub fn update(&mut self, module: Module, new: &[Function], step: Option<PassRun>, watch: &Weak<Watch>) {
         for &function in new {

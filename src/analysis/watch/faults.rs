@@ -64,6 +64,14 @@ impl FaultHistory {
         }
     }
 
+    pub fn has_witnesses(&self) -> bool {
+        !self.witnesses.is_empty()
+    }
+
+    pub fn is_newly_emptied(&self, function: Function) -> bool {
+        ends_at_once(function) && self.unassuming.contains(&function.id())
+    }
+
     /// After a pass that has changed the IR.
     pub fn update(&mut self, run: PassRun) {
         match run.unit {
@@ -89,7 +97,8 @@ impl FaultHistory {
             let witnesses = self.witnesses.remove(&function.id()).into_iter().flatten();
             witnesses.for_each(|witness| self.question(witness, run, is_alive));
         }
-        if ends_at_once(function) && self.unassuming.remove(&function.id()) {
+        if self.is_newly_emptied(function) {
+            self.unassuming.remove(&function.id());
             self.emptied.push((function.name().into_owned(), run.pass));
         }
     }

@@ -84,16 +84,20 @@ impl GlobalHistory {
         functions
     }
 
+    pub(super) fn has_new_function(&self, module: Module) -> bool {
+        self.newest_function != newest_function(module)
+    }
+
     /// The cheap scan, for passes that can only append functions.
     pub(super) fn scan_newest_functions<'m>(
         &mut self,
         module: Module<'m>,
         watch: &Weak<Watch>,
     ) -> Vec<Function<'m>> {
-        let newest = module.functions_backwards().next().map(|function| function.id());
-        if std::mem::replace(&mut self.newest_function, newest) == newest {
+        if !self.has_new_function(module) {
             return Vec::new();
         }
+        self.newest_function = newest_function(module);
         let functions: Vec<_> =
             module.functions_backwards().take_while(|new| !self.watched.contains_key(&new.id())).collect();
         functions.iter().for_each(|function| self.add(**function, watch));
@@ -141,4 +145,8 @@ impl GlobalHistory {
             .insert(name, Removal { pass, was_local: is_local, was_defined: is_defined, renamed_to: None });
         dangling
     }
+}
+
+fn newest_function(module: Module) -> Option<Id> {
+    module.functions_backwards().next().map(|function| function.id())
 }

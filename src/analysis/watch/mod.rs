@@ -15,8 +15,8 @@ use super::abi::Interface;
 use super::host_code::HostCode;
 use super::ub::{Fault, FaultKind, UbScope};
 use crate::llvm::{
-    DeletionListener, Global, Id, Instruction, Instrumentation, IrUnit, Module, Observer, PassBuilder,
-    PassClass, PassRun,
+    DeletionListener, Function, Global, Id, Instruction, Instrumentation, IrUnit, Module, Observer,
+    PassBuilder, PassClass, PassRun,
 };
 use crate::model::Gap;
 use crate::sys::panics;
@@ -93,6 +93,7 @@ pub struct Watch {
     /// Passes fold the host's copy of a kernel into its caller, and delete what has no effect on the host.
     host_code: RefCell<Option<HostCode>>,
     changes: Cell<usize>,
+    module_changes: Cell<usize>,
     /// From [`Listener::wants_every_change`], which costs too much to call after each pass.
     tells_every_change: Cell<bool>,
     /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
@@ -121,6 +122,7 @@ impl Watch {
                 faults: RefCell::default(),
                 host_code: RefCell::default(),
                 changes: Cell::default(),
+                module_changes: Cell::default(),
                 tells_every_change: Cell::default(),
                 has_dangled: Cell::default(),
                 gaps: RefCell::default(),
@@ -128,11 +130,6 @@ impl Watch {
                 process: std::process::id(),
             })
         })
-    }
-
-    /// See [`Instrumentation::skim_loops`].
-    pub fn skim_loops(&self) {
-        self.instrumentation.skim_loops();
     }
 
     pub fn name(&self, pass: PassClass) -> String {
@@ -148,9 +145,14 @@ impl Watch {
         self.gaps.borrow().clone()
     }
 
-    /// How many passes have changed the IR.
+    /// How many passes have changed the IR. If functions were skimmed, this is somewhat too high.
     pub fn changes(&self) -> usize {
         self.changes.get()
+    }
+
+    /// How many of those were module passes, which is the same in every run of a pipeline.
+    pub fn module_changes(&self) -> usize {
+        self.module_changes.get()
     }
 
     /// How a global of this name went, if one did.
@@ -277,6 +279,9 @@ impl Watch {
             }
             self.scan_for_faults(run.module);
             self.tells_every_change.set(self.tell(|listener| listener.wants_every_change()) == Some(true));
+            // The fate of undefined code is told pass by pass.
+            let has_witnesses = self.faults.borrow().as_ref().is_some_and(FaultHistory::has_witnesses);
+            self.instrumentation.set_skimming(!self.tells_every_change.get() && !has_witnesses);
             self.tell(|listener| listener.started(run));
             globals.scan(run.module, None, &self.this)
         };
@@ -307,7 +312,8 @@ impl Watch {
             self.miss(Gap::input("whether a pass added a forbidden call", cause));
         }
         self.faults.borrow_mut().iter_mut().for_each(|faults| faults.update(run));
-        self.changes.set(self.changes.get() + 1);
+        self.changes.update(|count| count + 1);
+        self.module_changes.update(|count| count + usize::from(run.unit.is_module()));
         if self.tells_every_change.get() || run.is_top_level || self.has_dangled.get() {
             self.tell(|listener| listener.changed(self, run));
         }
@@ -341,6 +347,13 @@ impl Observer for Watch {
         if run.is_top_level {
             self.tell(|listener| listener.top_level_ended(run));
         }
+    }
+
+    fn has_news(&self, function: Function) -> bool {
+        self.changes.update(|count| count + 1);
+        self.globals.borrow().has_new_function(function.module())
+            || self.calls.borrow().has_news()
+            || self.faults.borrow().as_ref().is_some_and(|faults| faults.is_newly_emptied(function))
     }
 
     fn analyses_cleared(&self, run: PassRun, name: &str) {

@@ -1,9 +1,8 @@
 //! The device images inside a host module, as clang has it before its backend runs.
 
-use std::cell::LazyCell;
+use std::cell::{LazyCell, OnceCell};
 
-use super::device::Device;
-use super::names::Region;
+use super::device::{Device, kernels};
 use super::{Side, native};
 use crate::analysis::ModuleContext;
 use crate::facts::{Facts, Need, Source};
@@ -90,11 +89,11 @@ fn read_in_full(permit: ReadPermit, content: &[u8], triple: &Triple) -> Result<D
 
 /// The bodies of the functions take most of the time, and few programs give a lint cause to ask what they use.
 fn read_in_part(content: &[u8], triple: &Triple) -> Option<Device> {
-    let context = Context::new(ReadPermit::FreshInput);
+    let (context, all_kernels) = (Context::new(ReadPermit::FreshInput), OnceCell::new());
     // Bitcode keeps a kernel's place in the source with its body.
     let has_position = |function: Function| {
         function.module().named_metadata("llvm.dbg.cu").next().is_some()
-            && (function.is_kernel() || Region::parse(&function.name()).is_some())
+            && all_kernels.get_or_init(|| kernels(function.module(), triple)).contains(&function.id())
     };
     let module = OwnedModule::parse_in_part(&context, content, has_position)?;
     // Such a symbol is in the image only if some code uses it.

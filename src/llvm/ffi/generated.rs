@@ -103,6 +103,45 @@ pub struct ChildHandlers {
     pub diagnosed: ::std::option::Option<unsafe extern "C" fn(arg1: RawDiagnostic)>,
     pub outOfMemory: ::std::option::Option<unsafe extern "C" fn()>,
 }
+#[repr(u8)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub enum UnitKind {
+    Unknown = 0,
+    Module = 1,
+    Scc = 2,
+    Function = 3,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct RawUnit {
+    pub kind: UnitKind,
+    pub pointer: *const ::std::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
+pub struct ObserverCallbacks {
+    pub state: *mut ::std::ffi::c_void,
+    pub before: ::std::option::Option<
+        unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, passClass: Bytes, arg2: RawUnit),
+    >,
+    pub after: ::std::option::Option<
+        unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, isDeleted: bool, changed: bool),
+    >,
+    pub analysesCleared:
+        ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, name: Bytes)>,
+    pub hasNews: ::std::option::Option<
+        unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: *const llvm_Function) -> bool,
+    >,
+    pub afterSkimmed: ::std::option::Option<
+        unsafe extern "C" fn(
+            arg1: *mut ::std::ffi::c_void,
+            passClass: Bytes,
+            arg2: *const llvm_Function,
+            changed: bool,
+        ),
+    >,
+    pub drop: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void)>,
+}
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct TripleParts {
@@ -147,44 +186,6 @@ pub enum FileKind {
     OffloadBinary = 4,
     OffloadBundle = 5,
     FatBinary = 6,
-}
-#[repr(u8)]
-#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
-pub enum UnitKind {
-    Unknown = 0,
-    Module = 1,
-    Scc = 2,
-    Function = 3,
-    Deleted = 4,
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct RawUnit {
-    pub kind: UnitKind,
-    pub pointer: *const ::std::ffi::c_void,
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct RawPass {
-    pub passClass: Bytes,
-    pub isFunctionManager: bool,
-}
-#[repr(C)]
-#[derive(Debug, Copy, Clone)]
-pub struct ObserverCallbacks {
-    pub state: *mut ::std::ffi::c_void,
-    pub wantsOnlyChanges: *const bool,
-    pub after: ::std::option::Option<
-        unsafe extern "C" fn(
-            arg1: *mut ::std::ffi::c_void,
-            arg2: *const RawPass,
-            unit: *const ::std::ffi::c_void,
-            changed: bool,
-        ),
-    >,
-    pub analysesCleared:
-        ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, name: Bytes)>,
-    pub drop: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void)>,
 }
 #[repr(u8)]
 #[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
@@ -282,6 +283,13 @@ pub struct RawInstructionRow {
     pub convention: ::std::ffi::c_uint,
     pub opcode: LLVMOpcode,
 }
+#[repr(u8)]
+#[derive(Debug, Copy, Clone, Hash, PartialEq, Eq)]
+pub enum RawSelection {
+    InlineAssemblyCalls = 0,
+    IndirectCalls = 1,
+    UsersOfGlobals = 2,
+}
 unsafe extern "C" {
     pub fn irlint_analyses_new() -> *mut AnalysisManagers;
     pub fn irlint_analyses_free(analyses: *mut AnalysisManagers);
@@ -352,6 +360,16 @@ unsafe extern "C" {
     pub fn irlint_innermost_stack_entry(out: Sink);
     pub fn irlint_exit_host(status: ::std::ffi::c_int);
     pub fn irlint_return_to_driver();
+    pub fn irlint_is_instrumented(builder: *mut llvm_PassBuilder) -> bool;
+    pub fn irlint_builder_machine(builder: *mut llvm_PassBuilder) -> *mut llvm_TargetMachine;
+    pub fn irlint_pass_name(observation: *mut Observation, passClass: Bytes) -> Bytes;
+    pub fn irlint_builtin_pass_name(passClass: Bytes, out: Sink);
+    pub fn irlint_observe(builder: *mut llvm_PassBuilder, observer: ObserverCallbacks) -> *mut Observation;
+    pub fn irlint_set_skimming(observation: *mut Observation, skims: bool);
+    pub fn irlint_await_end(observation: *mut Observation);
+    pub fn irlint_last_optional_pass(observation: *mut Observation) -> Bytes;
+    pub fn irlint_stack_entry() -> *const ::std::ffi::c_void;
+    pub fn irlint_scc_function(scc: *const llvm_LazyCallGraph_SCC, index: usize) -> *const llvm_Function;
     pub fn irlint_demangle(name: Bytes, out: Sink);
     pub fn irlint_symbol_name(global: *const llvm_GlobalValue, out: Sink);
     pub fn irlint_section(global: *const llvm_GlobalValue) -> Bytes;
@@ -523,22 +541,6 @@ unsafe extern "C" {
     pub fn irlint_undefine(global: *mut llvm_GlobalValue);
     pub fn irlint_drop_unused_declarations(module: *mut llvm_Module);
     pub fn irlint_set_flag(module: *mut llvm_Module, name: Bytes, value: u32);
-    pub fn irlint_instrumentation(builder: *mut llvm_PassBuilder) -> *mut llvm_PassInstrumentationCallbacks;
-    pub fn irlint_builder_machine(builder: *mut llvm_PassBuilder) -> *mut llvm_TargetMachine;
-    pub fn irlint_pass_name(callbacks: *mut llvm_PassInstrumentationCallbacks, passClass: Bytes) -> Bytes;
-    pub fn irlint_builtin_pass_name(passClass: Bytes, out: Sink);
-    pub fn irlint_unit_of(unit: *const ::std::ffi::c_void) -> RawUnit;
-    pub fn irlint_observe(callbacks: *mut llvm_PassInstrumentationCallbacks, observer: ObserverCallbacks);
-    pub fn irlint_observe_starts(
-        callbacks: *mut llvm_PassInstrumentationCallbacks,
-        state: *mut ::std::ffi::c_void,
-        before: ::std::option::Option<
-            unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void, arg2: *const RawPass, arg3: RawUnit),
-        >,
-    ) -> usize;
-    pub fn irlint_stack_entry() -> *const ::std::ffi::c_void;
-    pub fn irlint_ignore_starts(callbacks: *mut llvm_PassInstrumentationCallbacks, count: usize) -> bool;
-    pub fn irlint_scc_function(scc: *const llvm_LazyCallGraph_SCC, index: usize) -> *const llvm_Function;
     pub fn irlint_run_pipeline(
         module: *mut llvm_Module,
         machine: *mut llvm_TargetMachine,
@@ -572,7 +574,7 @@ unsafe extern "C" {
         module: *const llvm_Module,
         index: ::std::ffi::c_uint,
         access: *mut RawAccess,
-    ) -> bool;
+    ) -> ::std::ffi::c_uint;
     pub fn irlint_element_offset(
         value: *const llvm_Value,
         module: *const llvm_Module,
@@ -617,6 +619,8 @@ unsafe extern "C" {
     pub fn irlint_local_variable_name(slot: *const llvm_Value) -> Bytes;
     pub fn irlint_local_variable_type(slot: *const llvm_Value) -> *const llvm_Metadata;
     pub fn irlint_attribute_list(value: *const llvm_Value) -> *const ::std::ffi::c_void;
+    pub fn irlint_is_written_like(instruction: *const llvm_Instruction, callee: *const llvm_Function)
+    -> bool;
     pub fn irlint_parameter(
         value: *const llvm_Value,
         index: ::std::ffi::c_uint,
@@ -654,9 +658,10 @@ unsafe extern "C" {
         rows: *mut RawInstructionRow,
         room: usize,
     ) -> usize;
-    pub fn irlint_inline_assembly_calls(
+    pub fn irlint_select_instructions(
         function: *const llvm_Function,
-        calls: *mut *const llvm_Instruction,
+        selection: RawSelection,
+        found: *mut *const llvm_Instruction,
         room: usize,
     ) -> usize;
 }

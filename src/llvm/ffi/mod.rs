@@ -94,8 +94,8 @@ pub(super) mod classes {
         )+};
     }
     opaque!(llvm_LazyCallGraph_SCC, llvm_ModuleSlotTracker, llvm_NamedMDNode, llvm_PassBuilder);
-    opaque!(llvm_PassInstrumentationCallbacks, llvm_TargetLibraryInfoImpl, llvm_ValueHandleBase);
-    opaque!(AnalysisManagers, Copier);
+    opaque!(llvm_TargetLibraryInfoImpl, llvm_ValueHandleBase);
+    opaque!(AnalysisManagers, Copier, Observation);
 
     pub type llvm_AllocaInst = LLVMValue;
     pub type llvm_BasicBlock = llvm_sys::LLVMBasicBlock;

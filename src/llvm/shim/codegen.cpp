@@ -12,7 +12,7 @@
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/MCContext.h"
 #include "llvm/MC/MCSectionELF.h"
-#include "llvm/MC/MCSymbol.h"
+#include "llvm/MC/MCSymbolWasm.h"
 #include "llvm/PassInfo.h"
 #include "llvm/PassRegistry.h"
 #include "llvm/Target/RegisterTargetPassConfigCallback.h"
@@ -145,9 +145,13 @@ struct Interleaver final : legacy::PassManagerBase {
   }
 };
 
-// ELF's assembler starts with a symbol for each of some sixty sections that it may need.
+// The assemblers for ELF and wasm start with a symbol for each of the dozens of sections that they may need.
 bool isSpareSection(const MCContext &context, const MCSymbol &symbol) {
-  const MCSectionELF *section = symbol.Fragment ? nullptr : context.ELFUniquingMap.lookup(symbol.getName());
+  if (symbol.Fragment)
+    return false;
+  if (context.getObjectFileType() == MCContext::IsWasm)
+    return static_cast<const MCSymbolWasm &>(symbol).isSection();
+  const MCSectionELF *section = context.ELFUniquingMap.lookup(symbol.getName());
   return section && section->getBeginSymbol() == &symbol;
 }
 

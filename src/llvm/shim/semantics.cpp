@@ -82,10 +82,10 @@ RawIntrinsic irlint_intrinsic(const Instruction *instruction) {
   }
 }
 
-// An instruction has at most two accesses. Of a copy's, the first is the write.
-bool irlint_access(const Instruction *instruction, const Module *module, unsigned index, RawAccess *access) {
+// Gives the number of accesses, which is at most two, and fills one in. Of a copy's, the first is the write.
+unsigned irlint_access(const Instruction *instruction, const Module *module, unsigned index, RawAccess *access) {
   auto typed = [&](const Value *pointer, Type *type, MaybeAlign alignment, bool writes) {
-    if (index > 0 || !type->isSized())
+    if (!type->isSized())
       return false;
     uint64_t bytes = module->getDataLayout().getTypeStoreSize(type).getKnownMinValue();
     *access = {pointer, nullptr, bytes, alignment.valueOrOne().value(), writes, instruction->isVolatile()};
@@ -94,7 +94,7 @@ bool irlint_access(const Instruction *instruction, const Module *module, unsigne
   auto untyped = [&](unsigned count) {
     if (index < count)
       *access = {instruction->getOperand(index), nullptr, 0, 1, index == 0, false};
-    return index < count;
+    return count;
   };
   if (auto *load = dyn_cast<LoadInst>(instruction))
     return typed(load->getPointerOperand(), load->getType(), load->getAlign(), false);
@@ -108,11 +108,9 @@ bool irlint_access(const Instruction *instruction, const Module *module, unsigne
   if (!call)
     return untyped(isa<VAArgInst>(instruction));
   if (auto *memory = dyn_cast<MemIntrinsic>(call)) {
-    if (index > unsigned(isa<MemTransferInst>(memory)))
-      return false;
     uint64_t alignment = call->getParamAlign(index).valueOrOne().value();
     *access = {call->getArgOperand(index), memory->getLength(), 0, alignment, index == 0, memory->isVolatile()};
-    return true;
+    return 1 + isa<MemTransferInst>(memory);
   }
   switch (call->getIntrinsicID()) {
   case Intrinsic::vacopy:

@@ -34,6 +34,18 @@ extern "C" {
 
 const void *irlint_attribute_list(const Value *value) { return attributesAt(value).getRawPointer(); }
 
+// Whether the call has its callee's type and convention, and the same attributes on each value.
+bool irlint_is_written_like(const Instruction *instruction, const Function *callee) {
+  auto *call = dyn_cast<CallBase>(instruction);
+  if (!call || call->getFunctionType() != callee->getFunctionType() || call->getCallingConv() != callee->getCallingConv())
+    return false;
+  AttributeList own = call->getAttributes(), theirs = callee->getAttributes();
+  for (unsigned index = 0; index <= call->arg_size(); index++)
+    if (own.getAttributes(index) != theirs.getAttributes(index))
+      return false;
+  return true;
+}
+
 // Index 0 is the result. `others` gets the remaining attributes that can move a value, as IR text.
 void irlint_parameter(const Value *value, unsigned index, RawParameter *parameter, Sink others) {
   AttributeSet own = attributesAt(value).getAttributes(index), inherited;

@@ -1,7 +1,9 @@
 // Walks over all the code of a function, for which a call of the C API per instruction is too slow.
 #include "opcode.h"
+#include "prefetch.h"
 #include "shim.h"
 
+#include "llvm/IR/Constants.h"
 #include "llvm/IR/Function.h"
 #include "llvm/IR/InstrTypes.h"
 
@@ -18,6 +20,15 @@ struct RawInstructionRow {
   LLVMOpcode opcode;
 };
 
+enum class RawSelection : uint8_t { InlineAssemblyCalls, IndirectCalls, UsersOfGlobals };
+
+static bool isSelected(const Instruction &instruction, RawSelection selection) {
+  if (selection == RawSelection::UsersOfGlobals)
+    return any_of(instruction.operands(), [](const Value *it) { return isa<Constant>(it) && !isa<ConstantData>(it); });
+  auto *call = dyn_cast<CallBase>(&instruction);
+  return call && (selection == RawSelection::IndirectCalls ? call->isIndirectCall() : call->isInlineAsm());
+}
+
 extern "C" {
 
 // Fills rows from `*next` on, and moves that to the first instruction left, or to null. Gives their number.
@@ -26,6 +37,7 @@ size_t irlint_instruction_rows(const Instruction **next, RawInstructionRow *rows
   BasicBlock::const_iterator at = (*next)->getIterator();
   for (size_t count = 0; count < room; count++) {
     const Instruction &own = *at;
+    prefetchAfter(own);
     LLVMOpcode opcode = stableOpcode(own.getOpcode());
     if (auto *call = dyn_cast<CallBase>(&own))
       rows[count] = {&own, own.getType(), call->getFunctionType(), call->getCalledOperand(), call->getCallingConv(), opcode};
@@ -42,12 +54,14 @@ size_t irlint_instruction_rows(const Instruction **next, RawInstructionRow *rows
 }
 
 // Stores as many as there is room for, and gives the number of all.
-size_t irlint_inline_assembly_calls(const Function *function, const Instruction **calls, size_t room) {
+size_t irlint_select_instructions(const Function *function, RawSelection selection, const Instruction **found, size_t room) {
   size_t count = 0;
   for (const BasicBlock &block : *function)
-    for (const Instruction &at : block)
-      if (auto *call = dyn_cast<CallBase>(&at); call && call->isInlineAsm() && count++ < room)
-        calls[count - 1] = call;
+    for (const Instruction &at : block) {
+      prefetchAfter(at);
+      if (isSelected(at, selection) && count++ < room)
+        found[count - 1] = &at;
+    }
   return count;
 }
 }

@@ -15,6 +15,7 @@ use crate::llvm::{Module, Triple};
 use crate::model::Position;
 pub use kernels::KernelInterface;
 pub use listed::{Expectation, Listed};
+pub(super) use symbols::kernels;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Device {

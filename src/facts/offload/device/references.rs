@@ -5,7 +5,7 @@ use std::cell::LazyCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Certainty, Reference};
-use crate::analysis::{Cfg, CfgNode, DominatorTree, globals_in, may_hold_global};
+use crate::analysis::{Cfg, CfgNode, DominatorTree, globals_in};
 use crate::facts::offload::names::POINTER_SUFFIX;
 use crate::llvm::{Block, Function, Global, Instruction, Opcode, Value};
 
@@ -30,13 +30,9 @@ pub fn of<'m>(global: Global<'m>, indices: &FxHashMap<Global<'m>, usize>) -> Vec
         globals_in(global.operands()).for_each(|used| add(used, certainty, None));
         return references;
     };
-    let is_indirect = |call: Instruction| {
-        call.called().is_some_and(|callee| !callee.is_constant()) && call.inline_assembly().is_none()
-    };
-    let calls_pointers = LazyCell::new(|| function.instructions().any(is_indirect));
+    let calls_pointers = LazyCell::new(|| function.has_indirect_call());
     let unconditional = LazyCell::new(|| unconditional_blocks(function));
-    // Most instructions name no global, and a search costs even then.
-    for instruction in function.instructions().filter(|it| it.operands().any(may_hold_global)) {
+    for instruction in function.users_of_globals() {
         for used in globals_in(instruction.operands()) {
             let is_code = used.object().is_some_and(|object| object.as_function().is_some());
             let certainty = if used.is_variable() && used.name().ends_with(POINTER_SUFFIX) {

@@ -1,11 +1,11 @@
 //! The symbols that a device module will have.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{DeviceMemory, KernelInterface, Symbol, SymbolKind, Visibility, references};
 use crate::facts::offload::entry::OffloadKind;
 use crate::facts::offload::names::Region;
-use crate::llvm::{Global, Linkage, Module, Triple};
+use crate::llvm::{Global, Id, Linkage, Module, Triple};
 
 /// These are the same on AMDGPU and NVPTX.
 const TEAM_ADDRESS_SPACE: u32 = 3;
@@ -44,6 +44,11 @@ pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
         }
     };
     globals.iter().map(symbol).collect()
+}
+
+pub fn kernels(module: Module, triple: &Triple) -> FxHashSet<Id> {
+    let marked = module.globals().filter(|&global| kind(global, triple) == SymbolKind::Kernel);
+    marked.chain(annotated_kernels(module).into_keys()).map(|kernel| kernel.id()).collect()
 }
 
 /// Clang 19 and older mark NVIDIA's kernels, and give their launch bounds, in metadata.

@@ -1,5 +1,6 @@
 // Types, values, constants, blocks and instructions.
 #include "../opcode.h"
+#include "../prefetch.h"
 #include "c_api.h"
 
 #include "llvm/IR/Constants.h"
@@ -66,12 +67,20 @@ const char *LLVMGetInlineAsmConstraintString(LLVMValueRef assembly, size_t *size
 }
 
 LLVMBasicBlockRef LLVMGetFirstBasicBlock(LLVMValueRef function) { return firstOf(*unwrap<Function>(function)); }
-LLVMBasicBlockRef LLVMGetNextBasicBlock(LLVMBasicBlockRef block) { return wrap(unwrap(block)->getNextNode()); }
 LLVMValueRef LLVMGetBasicBlockParent(LLVMBasicBlockRef block) { return wrap(unwrap(block)->getParent()); }
 LLVMValueRef LLVMGetBasicBlockTerminator(LLVMBasicBlockRef block) { return wrap(unwrap(block)->getTerminator()); }
 LLVMValueRef LLVMGetFirstInstruction(LLVMBasicBlockRef block) { return firstOf(*unwrap(block)); }
 
-LLVMValueRef LLVMGetNextInstruction(LLVMValueRef at) { return wrap(unwrap<Instruction>(at)->getNextNode()); }
+LLVMBasicBlockRef LLVMGetNextBasicBlock(LLVMBasicBlockRef block) {
+  prefetchEnds(*unwrap(block));
+  return wrap(unwrap(block)->getNextNode());
+}
+
+LLVMValueRef LLVMGetNextInstruction(LLVMValueRef at) {
+  prefetchAfter(*unwrap<Instruction>(at));
+  return wrap(unwrap<Instruction>(at)->getNextNode());
+}
+
 LLVMBasicBlockRef LLVMGetInstructionParent(LLVMValueRef at) { return wrap(unwrap<Instruction>(at)->getParent()); }
 LLVMOpcode LLVMGetInstructionOpcode(LLVMValueRef at) { return stableOpcode(unwrap<Instruction>(at)->getOpcode()); }
 unsigned LLVMGetNumSuccessors(LLVMValueRef terminator) { return unwrap<Instruction>(terminator)->getNumSuccessors(); }
