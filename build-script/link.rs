@@ -29,6 +29,8 @@ pub fn link_plugin() {
     add_to_plugin("-Wl,-z,lazy");
     // LLVM keeps the plugin's callbacks until the process ends, so unloading it would only cost time.
     add_to_plugin("-Wl,-z,nodelete");
+    // Sealing the relocated data costs a mapping and a system call, and the lazy bindings stay writable anyway.
+    add_to_plugin("-Wl,-z,norelro");
     let glibc = Command::new("getconf").arg("GNU_LIBC_VERSION").output().map(|output| output.stdout);
     let minor = String::from_utf8_lossy(&glibc.unwrap_or_default())
         .split('.')

@@ -13,6 +13,14 @@ from llvm_tools import PLUGIN, ROOT, Command, must, tool
 from overhead import CODE, HELPERS, TARGETS
 
 SCRIPT = ROOT / "build-script/plugin-order.ld"
+FREESTANDING = ["-O2", "-ffreestanding"]
+# Every load runs these, and lld would put them after all the code.
+STUBS = [".plt : { *(.plt) }", ".fini : { KEEP(*(.fini)) }"]
+# The lints' pages and some large tables, which would spread the constants that a compile reads.
+COLD_DATA = """SECTIONS { .rodata.cold : {
+*(.rodata.*9LINT_PAGE .rodata.*11encoding_rs4data* .rodata.*13unicode_width* .rodata.*4zmij* .rodata.*7dec2flt*)
+} } INSERT AFTER .rodata;
+"""
 # These parts of a Rust symbol change from build to build: the older mangling's hash, and the newer one's crates.
 UNSTABLE = re.compile(r"(?<=17h)[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{8,12}(?=_)|(?<=B)[0-9A-Za-z]{1,2}(?=_)")
 
@@ -35,13 +43,17 @@ def groups(folder: Path) -> dict[str, set[str]]:
     config.write_text('freestanding = true\nprovides = ["helpers.txt"]\nwarn = ["ub"]\n')
     offload.write_text(growth.offload_program(2))
     freestanding = f"--freestanding --provides={helpers}"
-    each_target = [functions_run([*flags, "-O2", code], folder, freestanding) for flags in TARGETS.values()]
+    of_target = {
+        name: functions_run([*flags, *FREESTANDING, code], folder, freestanding) for name, flags in TARGETS.items()
+    }
+    of_gpu = of_target.pop("gfx90a")
     openmp = ["-fopenmp", "-nogpuinc", "-nogpulib", "--offload-arch=gfx90a"]
     return {
         "Any compile": functions_run(["-O2", code], folder),
-        "Other targets, and --freestanding": set().union(*each_target),
+        "Other targets, and --freestanding": set().union(*of_target.values()),
         "C++ with debug information": functions_run(["-O1", "-g", ROOT / "tools/Inputs/containers.cpp"], folder),
         "irlint.toml": functions_run(["-O0", code], folder, f"--config={config}"),
+        "A GPU": of_gpu,
         "Offloading": functions_run([*openmp, offload], folder),
     }
 
@@ -58,7 +70,7 @@ def aliases_by_name() -> dict[str, list[str]]:
 def main() -> None:
     aliases = aliases_by_name()
     lines, placed = (
-        [f"/* Written by tools/{Path(__file__).name}. */", "SECTIONS { .text : {", "*crtbegin*(.text)"],
+        [f"/* Written by tools/{Path(__file__).name}. */", "SECTIONS {", *STUBS, ".text : {", "*crtbegin*(.text)"],
         set[str](),
     )
     with tempfile.TemporaryDirectory() as folder:
@@ -66,7 +78,7 @@ def main() -> None:
             patterns = {UNSTABLE.sub("*", name) for ran in names for name in aliases.get(ran, [])} - placed
             lines += [f"/* {title} */", *(f"*(.text*.{pattern})" for pattern in sorted(patterns))]
             placed |= patterns
-    SCRIPT.write_text("\n".join([*lines, "*(.text .text.*)", "} } INSERT AFTER .init;\n"]))
+    SCRIPT.write_text("\n".join([*lines, "*(.text .text.*)", "} } INSERT AFTER .init;", COLD_DATA]))
 
 
 if __name__ == "__main__":

@@ -92,6 +92,7 @@ impl<'m> Forecast<'m> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn predicted(cx: &ModuleContext<'m>, interest: Option<&CallInterest<'_, 'm>>) -> Self {
         let backend = Backend::of(cx);
         let depth =

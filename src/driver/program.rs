@@ -30,7 +30,22 @@ impl Driver<'_> {
         let of_program = self.check_program(&program);
         findings.extend(of_program.findings);
         gaps.extend(of_program.gaps);
+        // An override has to note that its file was seen, even if that is clean.
+        if findings.is_empty() && gaps.is_empty() && !self.options.has_overrides() {
+            return Report::default();
+        }
+        self.report(results, &program, &modules, ProgramFindings { findings, gaps })
+    }
 
+    /// `modules` has the index of each unit's result.
+    #[inline(never)]
+    fn report(
+        &self,
+        results: &[&ModuleResult],
+        program: &Program,
+        modules: &[usize],
+        ProgramFindings { findings, gaps }: ProgramFindings,
+    ) -> Report {
         let place =
             |unit: usize, finding| Finding { module: modules[unit], ..settle(program.units[unit], finding) };
         let mut findings: Vec<_> = findings.into_iter().map(|(unit, finding)| place(unit, finding)).collect();
@@ -116,7 +131,6 @@ impl Driver<'_> {
         self.add_in(report, &FileNames::of_input(&[&finding.input]), finding);
     }
 
-    #[inline(never)]
     fn add_in(&self, report: &mut Report, file: &FileNames, mut finding: Finding) {
         if self.options.has_overrides()
             && let Some(lint) = lints::all().find(|lint| lint.info.name == finding.lint)
@@ -141,7 +155,6 @@ pub(super) fn from_source(source: &Source, finding: Finding) -> Finding {
     Finding { input: source.input.clone(), member: source.member.clone(), ..finding }
 }
 
-#[inline(never)]
 fn settle(facts: &Facts, mut finding: Finding) -> Finding {
     if facts.is_provisional && finding.depends_on_backend {
         finding = finding
@@ -162,7 +175,6 @@ fn mistyped_allowances(facts: &Facts) -> impl Iterator<Item = Gap> {
 }
 
 /// If it is not, and a mistyped name may be why, the finding says so.
-#[inline(never)]
 fn is_allowed_in_source(facts: &Facts, finding: &mut Finding) -> bool {
     let selectors = facts.get::<Allowances>().selectors_at(finding);
     let notes = selectors

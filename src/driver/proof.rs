@@ -21,6 +21,7 @@ impl Driver<'_> {
     }
 
     /// Those of a lint's suspicions that the host's backend has borne out.
+    #[inline(never)]
     pub(super) fn borne_out(&self, cx: &ModuleContext, lint: &str, topic: Topic) -> Vec<Finding> {
         let errors =
             cx.backend_run().into_iter().flat_map(|run| &run.errors).filter(|error| error.mentions(topic));

@@ -16,7 +16,11 @@ pub struct DroppedFunctions(pub Vec<DroppedFunction>);
 
 impl Fact for DroppedFunctions {
     fn gather(cx: &ModuleContext) -> Self {
-        Self(gather(cx))
+        if cx.triple().intrinsic_prefix == "amdgcn" && cx.is_final() {
+            Self(gather(cx))
+        } else {
+            Self::default()
+        }
     }
 }
 
@@ -34,10 +38,8 @@ pub struct DroppedFunction {
     pub is_used_by_kernel: bool,
 }
 
+#[inline(never)]
 fn gather<'m>(cx: &ModuleContext<'m>) -> Vec<DroppedFunction> {
-    if cx.triple().intrinsic_prefix != "amdgcn" || !cx.is_final() {
-        return Vec::new();
-    }
     let has_features =
         |function: &Function| function.is_emitted() && function.string_attribute("target-features").is_some();
     let functions: Vec<_> = cx.module.functions().filter(has_features).collect();

@@ -94,9 +94,12 @@ impl Link<'_> {
         let role = |place: usize| &self.units[place].1.get::<LtoUnit>().role;
         let (outputs, inputs): (Vec<_>, Vec<_>) =
             (0..self.units.len()).partition(|&place| matches!(role(place), LtoRole::Output));
-        if outputs.is_empty() {
-            return Vec::new();
-        }
+        if outputs.is_empty() { Vec::new() } else { self.late_references_of(&inputs, &outputs) }
+    }
+
+    /// Both are places in [`Self::units`].
+    #[inline(never)]
+    fn late_references_of(&self, inputs: &[usize], outputs: &[usize]) -> Vec<LateReference> {
         let as_input = |&place: &usize| linker_file(self.units[place].1);
         let as_object = |&place: &usize| {
             let facts = self.units[place].1;

@@ -4,11 +4,15 @@
 /// Declares the file's `LINT`. The comment is its page, whose form `docs/contributing.md` describes.
 macro_rules! lint {
     ($(#[doc = $line:literal])+ $name:literal, $level:ident, [$($kind:ident($($argument:expr),+)),+]) => {
+        // A static has a name, by which the linker can set it apart from what a clean compile reads.
+        static LINT_PAGE: [u8; concat!($($line, "\n"),+).len()] =
+            *concat!($($line, "\n"),+).as_bytes().first_chunk().expect("it has this length");
+
         pub(in crate::lints) const LINT: $crate::lints::Lint = $crate::lints::Lint {
             info: $crate::model::LintInfo {
                 name: $name,
                 level: $crate::model::Level::$level,
-                documentation: concat!($($line, "\n"),+),
+                documentation: &LINT_PAGE,
             },
             checks: &[$($crate::lints::Check::$kind($($argument),+)),+],
         };

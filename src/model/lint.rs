@@ -26,12 +26,12 @@ pub struct LintInfo {
     pub level: Level,
     /// Its doc comment: a summary, why the fault is bad, and then the sections of its page.
     /// It is one string, since the loader would have to relocate a list of lines.
-    pub documentation: &'static str,
+    pub documentation: &'static [u8],
 }
 
 impl LintInfo {
     fn markdown(&self) -> String {
-        self.documentation.replace("\n ", "\n").trim().to_owned()
+        super::to_text(self.documentation).replace("\n ", "\n").trim().to_owned()
     }
 
     pub fn summary(&self) -> String {

@@ -83,11 +83,12 @@ pub(super) fn take_over_in_child() {
 
     // A handler cannot run on a stack that has overflowed.
     const STACK_SIZE: usize = 256 << 10;
-    static mut STACK: [u8; STACK_SIZE] = [0; STACK_SIZE];
-    let stack = libc::stack_t { ss_sp: (&raw mut STACK).cast(), ss_flags: 0, ss_size: STACK_SIZE };
-    // SAFETY: a new child has one thread, and only its handlers use `STACK`. A zeroed set is valid.
+    let access = ProtFlags::READ | ProtFlags::WRITE;
+    // SAFETY: the kernel picks the stack's address, and it is never unmapped. A zeroed set is valid.
     unsafe {
-        libc::sigaltstack(&stack, null_mut());
+        if let Ok(stack) = mmap_anonymous(null_mut(), STACK_SIZE, access, MapFlags::PRIVATE) {
+            libc::sigaltstack(&libc::stack_t { ss_sp: stack, ss_flags: 0, ss_size: STACK_SIZE }, null_mut());
+        }
         let mut none = std::mem::zeroed();
         libc::sigemptyset(&mut none);
         libc::sigprocmask(libc::SIG_SETMASK, &none, null_mut());

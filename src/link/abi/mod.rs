@@ -11,7 +11,7 @@ mod wasm;
 
 use std::borrow::Cow;
 
-use super::Program;
+use super::{Link, Program};
 use crate::analysis::abi::{AbiSignature, CallUse, DefinedFunction, Interface, Spot, VariableUse};
 use crate::facts::{Need, Symbols};
 use crate::model::Gap;
@@ -82,14 +82,19 @@ impl<'a> AbiMismatches<'a> {
                     && interface.functions.is_empty())
             };
             if link.units.iter().any(|(_, facts)| has_uses(facts.get())) {
-                let definitions = LinkDefinitions::new(link);
-                calls::check(&definitions, &mut found);
-                variables::check(&definitions, &mut found);
-                found.copy_gaps.extend(definitions.uncompared_copies());
-                found.option_gaps.extend(options::blind_spot(&definitions));
+                found.add_link(link);
             }
         }
         found
+    }
+
+    #[inline(never)]
+    fn add_link(&mut self, link: &Link<'a>) {
+        let definitions = LinkDefinitions::new(link);
+        calls::check(&definitions, self);
+        variables::check(&definitions, self);
+        self.copy_gaps.extend(definitions.uncompared_copies());
+        self.option_gaps.extend(options::blind_spot(&definitions));
     }
 }
 

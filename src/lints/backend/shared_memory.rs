@@ -70,9 +70,13 @@ const SHARED_ADDRESS_SPACE: u32 = 3;
 const SAFE_BYTES: u64 = 64 << 10;
 
 fn check(cx: &ModuleContext, findings: &mut Findings) {
-    if cx.triple().intrinsic_prefix != "amdgcn" {
-        return;
+    if cx.triple().intrinsic_prefix == "amdgcn" {
+        check_kernels(cx, findings);
     }
+}
+
+#[inline(never)]
+fn check_kernels(cx: &ModuleContext, findings: &mut Findings) {
     let is_shared = |global: &Global| global.address_space() == SHARED_ADDRESS_SPACE && global.is_emitted();
     let variables: Vec<_> = cx.module.globals().filter(is_shared).collect();
     if bytes(&variables) <= SAFE_BYTES {

@@ -74,38 +74,44 @@ lint! {
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
-    for link in &program.links {
-        let mut definitions = FxHashMap::default();
-        for &(unit, facts) in &link.units {
-            for definition in &facts.get::<Libcalls>().definitions {
-                if definition.is_local || link.definer(&definition.name) == Some(unit) {
-                    let key = (definition.name.as_str(), definition.is_local.then_some(unit));
-                    definitions.insert(key, (facts, definition));
-                }
+    for link in program
+        .links
+        .iter()
+        .filter(|link| link.units.iter().any(|(_, facts)| !facts.get::<Libcalls>().calls.is_empty()))
+    {
+        check_link(program, link, findings);
+    }
+}
+
+#[inline(never)]
+fn check_link(program: &Program, link: &Link, findings: &mut ProgramFindings) {
+    let mut definitions = FxHashMap::default();
+    for &(unit, facts) in &link.units {
+        for definition in &facts.get::<Libcalls>().definitions {
+            if definition.is_local || link.definer(&definition.name) == Some(unit) {
+                let key = (definition.name.as_str(), definition.is_local.then_some(unit));
+                definitions.insert(key, (facts, definition));
             }
         }
-        for &(unit, facts) in &link.units {
-            // The watch also lists the calls that are still there.
-            let mut reported = FxHashSet::default();
-            for call in &facts.get::<Libcalls>().calls {
-                let reached = definitions
-                    .get(&(call.symbol.as_str(), Some(unit)))
-                    .or_else(|| definitions.get(&(link.referent(&call.symbol, unit), None)))
-                    .copied();
-                let finding = reached
-                    .and_then(|(_, definition)| check_definition(call, definition))
-                    .or_else(|| check_wchar(program, link, facts, call, reached));
-                if let Some(finding) =
-                    finding.filter(|_| reported.insert((&call.symbol, &call.site.function)))
-                {
-                    findings.add_in(unit, finding);
-                }
+    }
+    for &(unit, facts) in &link.units {
+        // The watch also lists the calls that are still there.
+        let mut reported = FxHashSet::default();
+        for call in &facts.get::<Libcalls>().calls {
+            let reached = definitions
+                .get(&(call.symbol.as_str(), Some(unit)))
+                .or_else(|| definitions.get(&(link.referent(&call.symbol, unit), None)))
+                .copied();
+            let finding = reached
+                .and_then(|(_, definition)| check_definition(call, definition))
+                .or_else(|| check_wchar(program, link, facts, call, reached));
+            if let Some(finding) = finding.filter(|_| reported.insert((&call.symbol, &call.site.function))) {
+                findings.add_in(unit, finding);
             }
         }
     }
 }
 
-#[inline(never)]
 fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Finding> {
     let (symbol, cause) = (&call.symbol, advice::cause(call));
     let finding = if call.origin == CallOrigin::Backend && definition.has_foreign_convention {
@@ -139,7 +145,6 @@ fn check_definition(call: &LibraryCall, definition: &Definition) -> Option<Findi
     Some(finding.related(definition.site.position.clone(), "the definition"))
 }
 
-#[inline(never)]
 fn check_wchar(
     program: &Program,
     link: &Link,

@@ -74,9 +74,13 @@ lint! {
 }
 
 fn check(cx: &ModuleContext, findings: &mut Findings) {
-    if cx.build.bans.is_empty() || !cx.is_final() {
-        return;
+    if !cx.build.bans.is_empty() && cx.is_final() {
+        check_bans(cx, findings);
     }
+}
+
+#[inline(never)]
+fn check_bans(cx: &ModuleContext, findings: &mut Findings) {
     let mut found = Vec::new();
     for call in banned_calls(cx) {
         let positions = positions_of(&call);
@@ -107,7 +111,6 @@ fn written_callee<'m>(call: &EmittedCall<'m>) -> Option<Function<'m>> {
     call.instruction?.callee().filter(|callee| callee.link_name() == call.symbol)
 }
 
-#[inline(never)]
 fn forbids(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[Position]) -> bool {
     let is_own = written_callee(call).is_some_and(|callee| !is_library_function(cx, callee));
     // A copy of `memcpy` that is in RAM too is the cure for a call from there.
@@ -133,7 +136,6 @@ fn is_in_paths(cx: &ModuleContext, ban: &Ban, call: &EmittedCall, positions: &[P
     ban.paths.iter().any(|pattern| pattern.matches(&file))
 }
 
-#[inline(never)]
 fn describe<'m>(
     cx: &ModuleContext<'m>,
     ban: &Ban,

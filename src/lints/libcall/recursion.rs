@@ -97,7 +97,6 @@ struct LinkedCallGraph<'l, 'a> {
 }
 
 impl<'l, 'a> LinkedCallGraph<'l, 'a> {
-    #[inline(never)]
     fn new(link: &'l Link<'a>) -> Self {
         let mut this =
             Self { link, graph: DiGraph::new(), nodes: FxHashMap::default(), local: FxHashSet::default() };
@@ -150,51 +149,60 @@ impl<'l, 'a> LinkedCallGraph<'l, 'a> {
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
-    for link in &program.links {
-        let defined: FxHashMap<_, _> = link
-            .units
+    for link in program.links.iter().filter(|link| {
+        link.units
             .iter()
-            .flat_map(|(_, facts)| &facts.get::<Libcalls>().definitions)
-            .map(|definition| (definition.name.as_str(), definition.is_standard))
-            .collect();
-        let calls = link
-            .units
-            .iter()
-            .flat_map(|&(unit, facts)| facts.get::<Libcalls>().calls.iter().map(move |call| (unit, call)));
-        let may_return = |unit, symbol| defined.contains_key(symbol) || link.referent(symbol, unit) != symbol;
-        let closers: Vec<_> = calls
-            .filter(|(unit, call)| call.may_close_cycle && may_return(*unit, call.symbol.as_str()))
-            .collect();
-        if closers.is_empty() {
+            .any(|(_, facts)| facts.get::<Libcalls>().calls.iter().any(|call| call.may_close_cycle))
+    }) {
+        check_link(program, link, findings);
+    }
+}
+
+#[inline(never)]
+fn check_link(program: &Program, link: &Link, findings: &mut ProgramFindings) {
+    let defined: FxHashMap<_, _> = link
+        .units
+        .iter()
+        .flat_map(|(_, facts)| &facts.get::<Libcalls>().definitions)
+        .map(|definition| (definition.name.as_str(), definition.is_standard))
+        .collect();
+    let calls = link
+        .units
+        .iter()
+        .flat_map(|&(unit, facts)| facts.get::<Libcalls>().calls.iter().map(move |call| (unit, call)));
+    let may_return = |unit, symbol| defined.contains_key(symbol) || link.referent(symbol, unit) != symbol;
+    let closers: Vec<_> = calls
+        .filter(|(unit, call)| call.may_close_cycle && may_return(*unit, call.symbol.as_str()))
+        .collect();
+    if closers.is_empty() {
+        return;
+    }
+    let mut calls = LinkedCallGraph::new(link);
+    let components = kosaraju_scc(&calls.graph).into_iter().enumerate();
+    let component: FxHashMap<_, _> =
+        components.flat_map(|(index, nodes)| nodes.into_iter().map(move |node| (node, index))).collect();
+    let (mut paths, mut reported) = (FxHashMap::default(), FxHashSet::default());
+    for (unit, call) in closers {
+        let Some(caller) = call.site.function.as_deref().filter(|caller| calls.is_linked(caller, unit))
+        else {
             continue;
-        }
-        let mut calls = LinkedCallGraph::new(link);
-        let components = kosaraju_scc(&calls.graph).into_iter().enumerate();
-        let component: FxHashMap<_, _> =
-            components.flat_map(|(index, nodes)| nodes.into_iter().map(move |node| (node, index))).collect();
-        let (mut paths, mut reported) = (FxHashMap::default(), FxHashSet::default());
-        for (unit, call) in closers {
-            let Some(caller) = call.site.function.as_deref().filter(|caller| calls.is_linked(caller, unit))
-            else {
-                continue;
-            };
-            let (caller, callee) = (calls.node(caller, unit), calls.callee(&call.symbol, unit));
-            if component.get(&caller) == component.get(&callee) && reported.insert((caller, callee)) {
-                let callers = paths.entry(callee).or_insert_with(|| calls.paths_from(callee));
-                let backwards = std::iter::successors(Some(caller), |node| callers.get(node).copied());
-                let path: Vec<_> = backwards.map(|node| calls.graph[node]).collect();
-                let message =
-                    format!("`{0}` ends up calling itself: {1} `{0}`", call.symbol, advice::cause(call));
-                let mut finding = finding_at(call, message).help(help(call, program.units[unit].language));
-                // Such a function does not serve as the library's, so it goes wrong only if the program calls it.
-                if is_math(call) && defined.get(call.symbol.as_str()) == Some(&false) {
-                    finding = finding.uncertain().note("its signature is not that of the library's function");
-                }
-                findings.add_in(
-                    unit,
-                    if path.len() > 1 { finding.note(describe(&path, &call.symbol)) } else { finding },
-                );
+        };
+        let (caller, callee) = (calls.node(caller, unit), calls.callee(&call.symbol, unit));
+        if component.get(&caller) == component.get(&callee) && reported.insert((caller, callee)) {
+            let callers = paths.entry(callee).or_insert_with(|| calls.paths_from(callee));
+            let backwards = std::iter::successors(Some(caller), |node| callers.get(node).copied());
+            let path: Vec<_> = backwards.map(|node| calls.graph[node]).collect();
+            let message =
+                format!("`{0}` ends up calling itself: {1} `{0}`", call.symbol, advice::cause(call));
+            let mut finding = finding_at(call, message).help(help(call, program.units[unit].language));
+            // Such a function does not serve as the library's, so it goes wrong only if the program calls it.
+            if is_math(call) && defined.get(call.symbol.as_str()) == Some(&false) {
+                finding = finding.uncertain().note("its signature is not that of the library's function");
             }
+            findings.add_in(
+                unit,
+                if path.len() > 1 { finding.note(describe(&path, &call.symbol)) } else { finding },
+            );
         }
     }
 }
@@ -206,7 +214,6 @@ fn is_math(call: &LibraryCall) -> bool {
 }
 
 /// `backwards` runs from the last caller to the library function.
-#[inline(never)]
 fn describe(backwards: &[&str], symbol: &str) -> String {
     const SHOWN: usize = 4;
     let mut steps: Vec<_> = backwards.iter().rev().copied().chain([symbol]).collect();

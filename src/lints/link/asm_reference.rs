@@ -90,9 +90,13 @@ const AS_OPERAND: &str = "pass it to the assembly as an operand";
 
 fn check_dropped(cx: &ModuleContext, findings: &mut Findings) {
     let record = cx.get::<MergeRecord>();
-    if record.internalized.is_empty() && record.unextracted.is_empty() {
-        return;
+    if !record.internalized.is_empty() || !record.unextracted.is_empty() {
+        report_dropped(cx, record, findings);
     }
+}
+
+#[inline(never)]
+fn report_dropped(cx: &ModuleContext, record: &MergeRecord, findings: &mut Findings) {
     let is_lost = |name: &&str| {
         (record.internalized.contains_key(*name) || record.unextracted.contains_key(*name))
             && cx.module.global(name).is_none_or(|global| !global.is_emitted())

@@ -69,9 +69,13 @@ lint! {
 const NEEDS: &[Need] = &[Need::of::<LtoUnit>(), Need::of::<Symbols>(), Need::of::<Side>()];
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
-    if program.has_linked() {
-        return;
+    if program.units.len() > 1 && !program.has_linked() {
+        compare_flags(program, findings);
     }
+}
+
+#[inline(never)]
+fn compare_flags(program: &Program, findings: &mut ProgramFindings) {
     let lto = |unit: usize| program.units[unit].get::<LtoUnit>();
     for group in program.joined_modules() {
         let mut by_key: BTreeMap<&str, Vec<_>> = BTreeMap::new();
@@ -125,7 +129,6 @@ fn first_conflict<'a>(flags: &[FlagOf<'a>]) -> Option<(FlagOf<'a>, FlagOf<'a>)> 
     None
 }
 
-#[inline(never)]
 fn describe(program: &Program, (other, theirs): FlagOf, flag: &ModuleFlag) -> Finding {
     let (key, file) = (&flag.key, program.units[other].source.origin());
     let message = if flag.behavior == theirs.behavior {

@@ -7,7 +7,7 @@ use crate::analysis::directives::section_flags;
 use crate::analysis::{MergeRecord, ModuleContext};
 use crate::backend::{Backend, Extract};
 use crate::facts::{NamedSections, Need, Symbols};
-use crate::link::Program;
+use crate::link::{Link, Program};
 use crate::lints::{Findings, ProgramFindings};
 use crate::llvm::{Instruction, Opcode, Topic, quoted};
 use crate::model::{BlameMethod, Finding, Site, list_some};
@@ -89,50 +89,60 @@ fn check_thread_locals(program: &Program, findings: &mut ProgramFindings) {
     if program.build.is_wrapped && program.build.is_one_module {
         return;
     }
-    for link in &program.links {
-        let members = || {
-            link.units.iter().flat_map(|&(unit, facts)| {
-                facts.get::<NamedSections>().0.iter().map(move |member| (unit, member))
-            })
+    for link in program
+        .links
+        .iter()
+        .filter(|link| link.units.iter().any(|(_, facts)| !facts.get::<NamedSections>().0.is_empty()))
+    {
+        compare_sections(program, link, findings);
+    }
+}
+
+#[inline(never)]
+fn compare_sections(program: &Program, link: &Link, findings: &mut ProgramFindings) {
+    let members = || {
+        link.units.iter().flat_map(|&(unit, facts)| {
+            facts.get::<NamedSections>().0.iter().map(move |member| (unit, member))
+        })
+    };
+    let mut plain = FxHashMap::default();
+    for (unit, member) in members().filter(|(_, member)| !member.is_thread_local) {
+        plain.entry(&member.section).or_insert((unit, member));
+    }
+    for (unit, member) in members() {
+        let (name, section) = (quoted(&member.symbol), &member.section);
+        let finding = match (member.is_thread_local, is_thread_local_by_name(section), plain.get(section)) {
+            (false, Some(true), _) => Finding::new(format!(
+                "{name} is in the thread-local section `{section}`, but is not thread-local"
+            ))
+            .note("code will take its offset in a thread's storage for its address")
+            .help("make it thread-local, or give it another section"),
+            (true, Some(false), _) => Finding::new(format!(
+                "the thread-local {name} is in `{section}`, which is not thread-local"
+            ))
+            .note(
+                "unless a linker script sets it apart, it is joined with all ordinary sections of that kind",
+            )
+            .help(OWN_SECTION),
+            (true, None, Some(&(other_unit, other))) => {
+                let other_name = quoted(&other.symbol);
+                let mut finding = Finding::new(format!(
+                    "the thread-local {name} shares the section `{section}` with {other_name}, which is not thread-local"
+                ));
+                if other_unit != unit {
+                    finding =
+                        finding.note(format!("that is in {}", program.units[other_unit].source.origin()));
+                }
+                finding
+                    .related(other.position.clone(), "this is not thread-local")
+                    .note("lld refuses to join them, and GNU ld makes the whole section thread-local")
+                    .help(OWN_SECTION)
+            }
+            _ => continue,
         };
-        let mut plain = FxHashMap::default();
-        for (unit, member) in members().filter(|(_, member)| !member.is_thread_local) {
-            plain.entry(&member.section).or_insert((unit, member));
-        }
-        for (unit, member) in members() {
-            let (name, section) = (quoted(&member.symbol), &member.section);
-            let finding = match (member.is_thread_local, is_thread_local_by_name(section), plain.get(section)) {
-                (false, Some(true), _) => {
-                    Finding::new(format!("{name} is in the thread-local section `{section}`, but is not thread-local"))
-                        .note("code will take its offset in a thread's storage for its address")
-                        .help("make it thread-local, or give it another section")
-                }
-                (true, Some(false), _) => {
-                    Finding::new(format!("the thread-local {name} is in `{section}`, which is not thread-local"))
-                        .note("unless a linker script sets it apart, it is joined with all ordinary sections of that kind")
-                        .help(OWN_SECTION)
-                }
-                (true, None, Some(&(other_unit, other))) => {
-                    let other_name = quoted(&other.symbol);
-                    let mut finding = Finding::new(format!(
-                        "the thread-local {name} shares the section `{section}` with {other_name}, which is not thread-local"
-                    ));
-                    if other_unit != unit {
-                        finding = finding.note(format!("that is in {}", program.units[other_unit].source.origin()));
-                    }
-                    finding
-                        .related(other.position.clone(), "this is not thread-local")
-                        .note("lld refuses to join them, and GNU ld makes the whole section thread-local")
-                        .help(OWN_SECTION)
-                }
-                _ => continue,
-            };
-            let site = Site { position: member.position.clone(), ..Site::default() };
-            findings.add_in(
-                unit,
-                finding.symbol(&member.symbol).at(site).blame_by(BlameMethod::Known).uncertain(),
-            );
-        }
+        let site = Site { position: member.position.clone(), ..Site::default() };
+        findings
+            .add_in(unit, finding.symbol(&member.symbol).at(site).blame_by(BlameMethod::Known).uncertain());
     }
 }
 

@@ -1,5 +1,6 @@
 //! Follows one argument of `--provides` through globs, folders, archives and linker scripts.
 
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use rustc_hash::FxHashSet;
@@ -20,8 +21,8 @@ struct SupplierReader {
     supplier: Supplier,
     /// Each with the name of its file. One child reads them all at the end.
     modules: Vec<(String, Vec<u8>)>,
-    /// A linker script may name itself.
-    seen: FxHashSet<PathBuf>,
+    /// Each file's device and inode. A linker script may name itself.
+    seen: FxHashSet<(u64, u64)>,
 }
 
 pub fn read(path: &Path) -> Result<Supplier, String> {
@@ -39,7 +40,9 @@ pub fn read(path: &Path) -> Result<Supplier, String> {
     for path in paths {
         if path.is_dir() { reader.add_folder(&path) } else { reader.add_file(&path) }?;
     }
-    reader.add_modules()?;
+    if !reader.modules.is_empty() {
+        reader.add_modules()?;
+    }
     let count: usize = reader.supplier.definitions.iter().map(|definitions| definitions.names.len()).sum();
     log!("--provides={} gives {count} names", display_name(path));
     Ok(reader.supplier)
@@ -59,6 +62,7 @@ pub(in crate::object) fn parse_text(content: &[u8]) -> Option<LinkerScript> {
 
 impl SupplierReader {
     /// The words of a stray text file must not count as symbols, so only libraries and objects do.
+    #[inline(never)]
     fn add_folder(&mut self, folder: &Path) -> Result<(), String> {
         for entry in folder::entries(folder) {
             match entry {
@@ -85,7 +89,7 @@ impl SupplierReader {
     }
 
     fn add_file(&mut self, path: &Path) -> Result<(), String> {
-        if !self.seen.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned())) {
+        if path.metadata().is_ok_and(|file| !self.seen.insert((file.dev(), file.ino()))) {
             return Ok(());
         }
         let name = display_name(path);
@@ -114,6 +118,7 @@ impl SupplierReader {
         Ok(())
     }
 
+    #[inline(never)]
     fn add_object(&mut self, file: &str, member: Option<&str>, content: Vec<u8>) -> Result<(), String> {
         match file_kind(&content) {
             FileKind::Native => {
@@ -131,6 +136,7 @@ impl SupplierReader {
         Ok(())
     }
 
+    #[inline(never)]
     fn add_modules(&mut self) -> Result<(), String> {
         let modules = std::mem::take(&mut self.modules);
         let largest = modules.iter().map(|(_, content)| content.len()).max().unwrap_or_default();

@@ -58,6 +58,13 @@ pub(super) fn check_module(cx: &ModuleContext, findings: &mut Findings) {
 }
 
 pub(super) fn check_inline(cx: &ModuleContext, findings: &mut Findings) {
+    // The assembler's table is far shorter than the code.
+    if cx
+        .assembled_symbols()
+        .is_some_and(|table| table.undefined.iter().all(|name| absence(cx, name).is_none()))
+    {
+        return;
+    }
     // A macro leaves many statements with one text.
     let mut harmless = FxHashSet::default();
     for &call in cx.get::<InlineAssemblyCalls>() {
