@@ -38,7 +38,7 @@ impl<'m> Cfg<'m> {
         let room = function.blocks().count() + 1;
         let mut graph = DiGraph::with_capacity(room, 2 * room);
         let mut indices = FxHashMap::with_capacity_and_hasher(room, FxBuildHasher);
-        let entry = function.blocks().next().map(CfgNode::Block);
+        let entry = function.entry_block().map(CfgNode::Block);
         indices.extend(entry.map(|entry| (entry, graph.add_node(entry))));
         // The list of nodes is also the queue of a search by breadth.
         for from in (0..).map(NodeIndex::new) {

@@ -105,6 +105,8 @@ pub struct Compilation<'m> {
     pub passes_may_follow: bool,
     /// How many containers of device images the host's driver has just made for this module.
     pub fresh_containers: usize,
+    /// Whether the module stays as it is for as long as its facts are kept, so that they can be read on demand.
+    pub outlasts_facts: bool,
     /// The one function whose findings are wanted. A lint may use this to save work.
     pub focus: Option<&'m str>,
 }
@@ -120,6 +122,7 @@ impl Compilation<'_> {
             history: None,
             passes_may_follow: false,
             fresh_containers: 0,
+            outlasts_facts: false,
             focus: None,
         }
     }

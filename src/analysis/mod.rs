@@ -6,6 +6,7 @@ mod accesses;
 mod assembly;
 mod backend_run;
 mod ban;
+mod block_order;
 mod call_graph;
 mod cfg;
 mod compilation;

@@ -199,7 +199,7 @@ impl Listener for Replay {
                 if step.unit.is_module() { module.functions().collect() } else { step.unit.functions() };
             let moves_code = step.unit.function().is_none();
             self.with_context(module, step.machine, |cx| {
-                self.trail.borrow_mut().update(cx, functions, Some((&pass, moves_code)))
+                self.trail.borrow_mut().update(cx, functions.into_vec(), Some((&pass, moves_code)))
             });
         }
         let is_due = match &self.windows {

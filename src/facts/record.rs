@@ -19,7 +19,8 @@ use crate::object::sections;
 const SECTION: &str = ".discard.irlint";
 const MAGIC: &[u8; 8] = b"irlint\0\0";
 /// Version 2 added the interface, version 3 the host's code, and version 4 the runtime's calls and the regions.
-const VERSION: u32 = 4;
+/// Version 5 added lists as operands of the host's code.
+const VERSION: u32 = 5;
 
 #[derive(Serialize, Deserialize)]
 pub struct Record {

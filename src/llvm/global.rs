@@ -185,9 +185,12 @@ impl<'m> Function<'m> {
         read!(LLVMGetFunctionCallConv(self.raw()))
     }
 
+    pub fn entry_block(self) -> Option<Block<'m>> {
+        read!(Block <- LLVMGetFirstBasicBlock(self.raw()))
+    }
+
     pub fn blocks(self) -> impl Iterator<Item = Block<'m>> {
-        let first = read!(Block <- LLVMGetFirstBasicBlock(self.raw()));
-        successors(first, |block| read!(Block <- LLVMGetNextBasicBlock(block.raw())))
+        successors(self.entry_block(), |block| read!(Block <- LLVMGetNextBasicBlock(block.raw())))
     }
 
     pub fn instructions(self) -> impl Iterator<Item = Instruction<'m>> {

@@ -18,6 +18,7 @@ impl HandleBase<'static> {
 }
 
 /// LLVM's `WeakVH`, on a global or an instruction.
+#[repr(transparent)]
 pub struct WeakHandle(HandleBase<'static>);
 
 impl WeakHandle {
@@ -29,10 +30,35 @@ impl WeakHandle {
     pub fn get<'m>(&self, module: Module<'m>) -> Option<Value<'m>> {
         self.0.get(module)
     }
+}
 
-    /// Changes when a use is added, since new uses go to the front of the list.
-    pub fn newest_use(&self) -> Id {
-        Id(query!(irlint_handle_first_use(self.0)).addr())
+/// Tells when a value has got a use, since new uses go to the front of its list.
+#[repr(C)]
+pub struct UseListHead {
+    pub handle: WeakHandle,
+    first_use: Id,
+}
+
+impl UseListHead {
+    /// Any use that the value has now counts as new.
+    pub fn new(value: Value) -> Self {
+        Self { handle: WeakHandle::new(value), first_use: Id::default() }
+    }
+
+    pub fn forget(&mut self) {
+        self.first_use = Id::default();
+    }
+
+    /// Whether the head has changed since the last call.
+    pub fn take_change(&mut self) -> bool {
+        let now = Id(query!(irlint_handle_first_use(self.handle.0)).addr());
+        std::mem::replace(&mut self.first_use, now) != now
+    }
+
+    /// This is asked after every change to a function, so one call of the shim answers for all.
+    pub fn has_any_changed(heads: &[Self]) -> bool {
+        // SAFETY: each has the layout of a `RawUseHead`, whose handle is alive.
+        unsafe { ffi::irlint_has_other_first_use(heads.as_ptr().cast(), heads.len()) }
     }
 }
 

@@ -10,6 +10,7 @@ use std::ffi::c_void;
 use std::rc::Rc;
 
 use inkwell::llvm_sys::LLVMValue;
+use smallvec::SmallVec;
 
 use super::ffi::classes::{Observation, llvm_LazyCallGraph_SCC, llvm_PassBuilder};
 use super::ffi::{self, Bytes, ObserverCallbacks, RawUnit, UnitKind, collect};
@@ -56,7 +57,7 @@ impl<'m> IrUnit<'m> {
     }
 
     /// The functions of a unit that is smaller than the module.
-    pub fn functions(self) -> Vec<Function<'m>> {
+    pub fn functions(self) -> SmallVec<[Function<'m>; 2]> {
         let Self::Scc(scc) = self else { return self.function().into_iter().collect() };
         // SAFETY: the shim checks the index, and the functions are in the SCC's module.
         (0..)

@@ -48,7 +48,7 @@ pub use copy::Copier;
 pub use debug_type::{DebugTag, DebugType};
 pub use diagnostic::{Diagnostic, DiagnosticKind, Topic};
 pub use global::{Function, Global, Linkage};
-pub use handles::{DeletionHandle, DeletionListener, ModuleHandle, Tracked, TrackingHandle, WeakHandle};
+pub use handles::{DeletionHandle, DeletionListener, ModuleHandle, Tracked, TrackingHandle, UseListHead};
 pub use instrumentation::{Instrumentation, IrUnit, Observer, PassBuilder, PassClass, PassRun};
 pub use names::{demangle, quoted, readable};
 pub use pipeline::Pipeline;

@@ -70,10 +70,13 @@ impl<'m> Module<'m> {
         successors(read!(Function <- LLVMGetFirstFunction(self.raw())), |function| function.next())
     }
 
+    pub fn last_function(self) -> Option<Function<'m>> {
+        read!(Function <- LLVMGetLastFunction(self.raw()))
+    }
+
     /// Newest first, as a rule: new functions go to the end of the list.
     pub fn functions_backwards(self) -> impl Iterator<Item = Function<'m>> {
-        let last = read!(Function <- LLVMGetLastFunction(self.raw()));
-        successors(last, |at| read!(Function <- LLVMGetPreviousFunction(at.raw())))
+        successors(self.last_function(), |at| read!(Function <- LLVMGetPreviousFunction(at.raw())))
     }
 
     pub fn variables(self) -> impl Iterator<Item = Global<'m>> {

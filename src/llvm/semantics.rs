@@ -218,6 +218,11 @@ impl Function<'_> {
         query!(irlint_may_write(self, true))
     }
 
+    /// Whether its first block ends in `unreachable`.
+    pub fn ends_at_once(self) -> bool {
+        query!(irlint_ends_at_once(self))
+    }
+
     pub fn has_address_taken(self) -> bool {
         query!(irlint_has_address_taken(self))
     }

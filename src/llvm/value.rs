@@ -125,6 +125,11 @@ impl<'m> Value<'m> {
             .filter_map(|at| read!(Value <- LLVMGetUser(at)))
     }
 
+    /// Zero for constant data.
+    pub fn use_count(self) -> usize {
+        query!(irlint_use_count(self)) as usize
+    }
+
     fn source_position(self) -> Option<SourcePosition> {
         let mut found = SourcePosition::NONE;
         query!(irlint_position(self, &mut found)).then_some(found)

@@ -6,7 +6,7 @@ use std::ptr::null;
 use smallvec::SmallVec;
 
 use super::ffi::{self, RawInstructionRow, RawSelection};
-use super::{Function, Instruction, Opcode, Type, Value};
+use super::{Block, Function, Instruction, Opcode, Type, Value};
 
 /// An instruction, with what a walk over all code asks of it.
 #[derive(Clone, Copy)]
@@ -34,6 +34,14 @@ impl InstructionRow<'_> {
                 call: Value::from_raw(raw.called).map(|called| (called, raw.convention)),
             })
         }
+    }
+}
+
+impl<'m> Block<'m> {
+    /// Those of its `alloca`s that `mem2reg` would make registers.
+    pub fn promotable_slots(self) -> impl Iterator<Item = Value<'m>> {
+        let first = query!(Value <- irlint_first_promotable(self));
+        std::iter::successors(first, |&slot| query!(Value <- irlint_next_promotable(slot)))
     }
 }
 

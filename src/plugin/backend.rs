@@ -88,6 +88,7 @@ fn start(module: Module, machine: MachineView) -> Box<dyn BackendObserver> {
     {
         print_gap(&handover.options, &source(module), &panic.gap("this module together with the others"));
     }
+    handover.history.iter().for_each(|history| history.release_host_code());
     let run = BackendRun::new(module, Triple::new(&machine.triple())).with_bans(&handover.options.build.bans);
     Box::new(BackendWatch { handover, run })
 }

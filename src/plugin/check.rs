@@ -116,8 +116,9 @@ fn check_with<T>(
     let check = || {
         panics::inject("module");
         let options = with_provides(options);
-        let (driver, cx) =
-            (Driver::new(&options, scope), ModuleContext::new(module, &options.build, compilation));
+        let driver = Driver::new(&options, scope);
+        let cx =
+            ModuleContext::new(module, &options.build, Compilation { outlasts_facts: true, ..compilation });
         let seen = look(&driver, &cx);
         report(module, &options, compilation, driver.lint_alone(&cx, source(module)));
         if matches!(compilation.stage, Stage::NearlyFinal | Stage::Final) && !options.watch_only {

@@ -5,30 +5,24 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::captures::Capture;
 use super::globals::{Lowering, local_name};
 use super::layout::BlockLayout;
-use super::{
-    BlockExit, Body, CodeBlock, CodeEdge, Fallback, LAUNCHERS, Operand, SourcePlace, Step, StepKind,
-};
-use crate::llvm::{Attribute, Block, Function, Instruction, Opcode, Type, TypeKind, Value};
-
-/// How a promotable `alloca` is kept.
-#[derive(Clone, Copy)]
-pub(super) enum LocalHome {
-    NeverSet,
-    /// Its only store is in this block and dominates its loads, so they are all one value.
-    SetOnce(u32),
-    Variable(u32),
-}
+use super::locals::SlotContent;
+use super::runtime::RuntimeEntry;
+use super::slots::Slots;
+use super::{BlockExit, Body, CodeBlock, CodeEdge, Fallback, Operand, SourcePlace, Step, StepKind};
+use crate::llvm::{Attribute, Block, ConstantKind, Function, Instruction, Opcode, Type, TypeKind, Value};
 
 #[derive(Clone)]
-struct KeptValue {
-    operand: Operand,
-    block: u32,
+pub(super) struct KeptValue {
+    pub operand: Operand,
+    pub block: u32,
 }
 
 pub(super) struct BodyLowering<'l, 'm> {
     pub outer: &'l mut Lowering<'m>,
     pub layout: BlockLayout<'m>,
-    pub locals: FxHashMap<Value<'m>, LocalHome>,
+    pub slots: Slots<'m>,
+    /// For each of the slots.
+    pub contents: Vec<SlotContent>,
     /// For each launch, the captures before it that its kernel sets in vain, each with such a write.
     pub lost: FxHashMap<Instruction<'m>, Vec<(Capture<'m>, Instruction<'m>)>>,
     pub captures: FxHashSet<Instruction<'m>>,
@@ -37,6 +31,8 @@ pub(super) struct BodyLowering<'l, 'm> {
     /// The variable that takes each of these registers out of its loop.
     demoted: FxHashMap<u32, u32>,
     blocks: Vec<CodeBlock>,
+    /// Those of the open block. It gets them at its end, in a list of just their size.
+    steps: Vec<Step>,
     registers: u32,
     variables: u32,
 }
@@ -44,82 +40,87 @@ pub(super) struct BodyLowering<'l, 'm> {
 impl<'l, 'm> BodyLowering<'l, 'm> {
     pub fn run(outer: &'l mut Lowering<'m>, function: Function<'m>) -> Option<Body> {
         let layout = BlockLayout::new(function)?;
-        let (locals, lost, captures, fallbacks, values, demoted, blocks) = Default::default();
+        let slots = Slots::for_entry(layout.order.blocks[0].block);
+        let (contents, lost, captures, fallbacks, values, demoted) = Default::default();
+        let (count, parameters) = (layout.order.blocks.len(), function.arguments().count() as u32);
         let mut this = Self {
             outer,
             layout,
-            locals,
+            slots,
+            contents,
             lost,
             captures,
             fallbacks,
             values,
             demoted,
-            blocks,
-            registers: 0,
+            blocks: Vec::with_capacity(count),
+            steps: Vec::with_capacity(12),
+            registers: parameters,
             variables: 0,
         };
-        this.survey();
-        let parameters = function.arguments().count() as u32;
-        this.registers = parameters;
+        this.survey(function);
         let first_blocks: FxHashSet<_> = this
             .fallbacks
             .values()
             .filter_map(|it| if let &Fallback::Block(first) = it { Some(first) } else { None })
             .collect();
-        for number in 0..this.layout.blocks.len() as u32 {
-            this.open_block(number, first_blocks.contains(&number));
+        for number in 0..count {
+            this.open_block(number as u32, first_blocks.contains(&(number as u32)));
             if number == 0 {
                 this.take_parameters(function);
             }
-            let block = this.layout.blocks[number as usize];
+            let block = this.layout.order.blocks[number].block;
             block.instructions().for_each(|instruction| this.instruction(instruction));
-            this.blocks[number as usize].exit = this.exit(block)?;
+            this.blocks[number].exit = this.exit(block)?;
+            this.blocks[number].steps = Vec::with_capacity(this.steps.len());
+            this.blocks[number].steps.append(&mut this.steps);
         }
         this.close_blocks();
         Some(Body { parameters, registers: this.registers, blocks: this.blocks })
     }
 
     /// Finds what must be known before the first step is written.
-    fn survey(&mut self) {
+    fn survey(&mut self, function: Function<'m>) {
+        let (module, has_constructs) = (self.outer.module, self.outer.runtime.has_constructs(function));
         let (mut launches, mut loads, mut count) = (Vec::new(), Vec::new(), 0);
-        for number in 0..self.layout.blocks.len() as u32 {
-            for instruction in self.layout.blocks[number as usize].instructions() {
-                count += 1;
+        let (slots, nest) = (&mut self.slots, &self.layout.nest);
+        for (block, number) in self.layout.order.blocks.iter().zip(0..) {
+            for instruction in block.block.instructions() {
                 match instruction.opcode() {
-                    Opcode::LLVMAlloca if instruction.is_promotable() => {
-                        self.locals.insert(*instruction, LocalHome::NeverSet);
-                    }
+                    Opcode::LLVMAlloca => slots.note_alloca(instruction, has_constructs),
+                    Opcode::LLVMGetElementPtr if has_constructs => slots.note_element(module, instruction),
+                    Opcode::LLVMStore => slots.note_store(instruction, number, nest),
                     Opcode::LLVMLoad => {
-                        self.note_access(instruction.operand(0), number, false);
-                        loads.push(instruction);
+                        slots.note_load(instruction, number, nest);
+                        loads.extend(has_constructs.then_some(instruction));
+                        count += 1;
                     }
-                    Opcode::LLVMStore => self.note_access(instruction.operand(1), number, true),
                     Opcode::LLVMPHI if is_followed(instruction.ty()) => {
-                        let operand = Operand::Variable(self.new_variable());
+                        let operand = Operand::Variable(self.variables);
                         self.values.insert(*instruction, KeptValue { operand, block: 0 });
+                        self.variables += 1;
                     }
-                    Opcode::LLVMCall | Opcode::LLVMInvoke if is_launch(instruction) => {
-                        launches.push((instruction, std::mem::take(&mut loads)));
+                    Opcode::LLVMCall | Opcode::LLVMInvoke => {
+                        match self.outer.runtime.called_by(instruction) {
+                            Some(entry) => {
+                                slots.note_runtime_call(instruction, entry, number, nest);
+                                launches.extend(
+                                    (entry == RuntimeEntry::Launch)
+                                        .then(|| (instruction, std::mem::take(&mut loads))),
+                                );
+                            }
+                            None => slots.note_intrinsic(instruction, number),
+                        }
                     }
-                    _ => {}
+                    Opcode::LLVMBr => {}
+                    _ => count += 1,
                 }
             }
         }
-        self.values.reserve(count);
+        self.values.reserve(count + self.registers as usize);
         launches.into_iter().for_each(|(launch, loads)| self.survey_launch(launch, &loads));
-    }
-
-    fn note_access(&mut self, pointer: Option<Value<'m>>, block: u32, is_store: bool) {
-        let Some((slot, &home)) = pointer.and_then(|slot| Some((slot, self.locals.get(&slot)?))) else {
-            return;
-        };
-        let home = match home {
-            LocalHome::NeverSet if is_store => LocalHome::SetOnce(block),
-            LocalHome::SetOnce(stored) if !is_store && self.layout.dominates(stored, block) => return,
-            LocalHome::Variable(_) => return,
-            _ => LocalHome::Variable(self.new_variable()),
-        };
-        self.locals.insert(slot, home);
+        self.slots.end_survey(&mut self.variables);
+        self.contents.resize_with(self.slots.all.len(), SlotContent::default);
     }
 
     fn survey_launch(&mut self, launch: Instruction<'m>, loads: &[Instruction<'m>]) {
@@ -134,10 +135,10 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
             let is_hoisted = launch.users().next().is_some() && launch.users().all(is_selected);
             return self.fallbacks.extend(is_hoisted.then_some((launch, Fallback::Hoisted)));
         };
-        let number = self.layout.numbers.get(&block).copied();
+        let number = self.layout.order.index(block).map(|number| number as u32);
         // A block that other paths share is no part of the kernel.
         let is_own = |&number: &u32| {
-            self.layout.predecessors[number as usize].iter().filter(|&&it| it < number).count() == 1
+            self.layout.nest[number].predecessors.iter().filter(|&&it| it < number).count() == 1
         };
         // With `-fopenmp-offload-mandatory` the host has no copy.
         let is_empty =
@@ -150,19 +151,20 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
         for capture in captures {
             if let Some(write) = capture.lost_write(self.outer.module, block) {
                 // Only a variable in memory can be marked as stale.
-                self.locals.remove(&capture.variable);
+                self.slots.leave_in_memory(capture.variable);
                 self.lost.entry(launch).or_default().push((capture, write));
             }
         }
     }
 
     fn open_block(&mut self, number: u32, is_fallback: bool) {
-        let parent = self.blocks.get(self.layout.immediate_dominators[number as usize] as usize);
+        let nested = &self.layout.nest[number];
+        let parent = self.blocks.get(nested.immediate_dominator as usize);
         self.blocks.push(CodeBlock {
             steps: Vec::new(),
             exit: BlockExit::Unreachable,
-            header: self.layout.headers[number as usize],
-            outer_header: self.layout.outer_headers[number as usize],
+            header: nested.header,
+            outer_header: nested.outer_header,
             carried: Vec::new(),
             fallback: parent.and_then(|parent| parent.fallback).or(is_fallback.then_some(number)),
             is_dead_end: false,
@@ -202,27 +204,28 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
 
     /// None for a terminator whose targets are not known.
     fn exit(&mut self, block: Block<'m>) -> Option<BlockExit> {
-        let (last, targets) = (block.terminator()?, Vec::from_iter(block.successors()));
-        let mut cases = Vec::new();
-        match last.opcode() {
-            Opcode::LLVMRet => return Some(BlockExit::Return(self.operand_of(last, 0))),
-            _ if targets.is_empty() => return Some(BlockExit::Unreachable),
-            Opcode::LLVMBr => cases.extend(targets.get(1).map(|&target| (0, target))),
-            Opcode::LLVMSwitch => {
-                cases.extend(last.case_values()?.into_iter().zip(targets[1..].iter().copied()))
-            }
-            Opcode::LLVMInvoke => {}
+        let last = block.terminator()?;
+        let cases = match (last.opcode(), self.layout.order.successors(self.current() as usize).len()) {
+            (Opcode::LLVMRet, _) => return Some(BlockExit::Return(self.operand_of(last, 0))),
+            (_, 0) => return Some(BlockExit::Unreachable),
+            (Opcode::LLVMBr | Opcode::LLVMInvoke, 1) => Vec::new(),
+            (Opcode::LLVMBr, _) => vec![(0, self.edge(block, 1))],
+            (Opcode::LLVMSwitch, _) => last
+                .case_values()?
+                .into_iter()
+                .zip(1..)
+                .map(|(value, arm)| (value, self.edge(block, arm)))
+                .collect(),
             _ => return None,
-        }
-        Some(BlockExit::Branch {
-            on: if cases.is_empty() { Operand::Unknown } else { self.operand_of(last, 0) },
-            cases: cases.into_iter().map(|(value, target)| (value, self.edge(block, target))).collect(),
-            default: self.edge(block, targets[0]),
-        })
+        };
+        let on = if cases.is_empty() { Operand::Unknown } else { self.operand_of(last, 0) };
+        Some(BlockExit::Branch { on, cases, default: self.edge(block, 0) })
     }
 
-    fn edge(&mut self, from: Block<'m>, to: Block<'m>) -> CodeEdge {
-        let (target, mut moves) = (self.layout.numbers[&to], Vec::new());
+    /// To this one of the open block's successors.
+    fn edge(&mut self, from: Block<'m>, successor: usize) -> CodeEdge {
+        let index = self.layout.order.successors(self.current() as usize)[successor];
+        let (to, target, mut moves) = (self.layout.order.blocks[index].block, index as u32, Vec::new());
         for phi in to.instructions().take_while(|instruction| instruction.opcode() == Opcode::LLVMPHI) {
             if let Some(&KeptValue { operand: Operand::Variable(variable), .. }) = self.values.get(&*phi)
                 && let Some(index) = phi.incoming_blocks().position(|block| block == from)
@@ -236,44 +239,46 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
         CodeEdge { target, moves }
     }
 
-    fn current(&self) -> u32 {
+    pub fn current(&self) -> u32 {
         self.blocks.len() as u32 - 1
     }
 
-    fn new_variable(&mut self) -> u32 {
-        self.variables += 1;
-        self.variables - 1
-    }
-
-    pub fn add(&mut self, kind: StepKind, at: Option<Instruction<'m>>) -> &mut Step {
-        let place = at.map_or_else(SourcePlace::default, |instruction| self.outer.place(*instruction));
-        let steps = &mut self.blocks.last_mut().expect("a block is open").steps;
-        steps.push(Step { result: None, kind, place });
-        steps.last_mut().expect("it was just added")
+    pub fn add(&mut self, kind: StepKind, at: Option<Instruction<'m>>) {
+        self.add_with_result(None, kind, at);
     }
 
     pub fn add_value(&mut self, kind: StepKind, at: Option<Instruction<'m>>) -> Operand {
-        let register = self.registers;
+        self.add_with_result(Some(self.registers), kind, at);
         self.registers += 1;
-        self.add(kind, at).result = Some(register);
-        Operand::Register(register)
+        Operand::Register(self.registers - 1)
+    }
+
+    fn add_with_result(&mut self, result: Option<u32>, kind: StepKind, at: Option<Instruction<'m>>) {
+        let place = at.map_or_else(SourcePlace::default, |instruction| self.outer.place(*instruction));
+        self.steps.push(Step { result, kind, place });
     }
 
     pub fn assign(&mut self, variable: u32, operand: Operand) {
         self.add(StepKind::Assign(variable, operand), None);
-        for header in self.layout.loops_of(self.current()) {
+        for header in self.layout.nest.loops_of(self.current()) {
             self.blocks[header as usize].carried.push(variable);
         }
     }
 
-    /// From here on, this operand stands for the value.
-    pub fn define(&mut self, value: Value<'m>, operand: Operand) {
-        // A variable may be set again while the value is still wanted.
+    /// A variable may be set again while its value is still wanted, so that goes to a register.
+    #[inline]
+    pub fn keep(&mut self, operand: Operand) -> KeptValue {
         let operand = match operand {
             Operand::Variable(_) => self.add_value(StepKind::Move(operand), None),
             _ => operand,
         };
-        self.values.insert(value, KeptValue { operand, block: self.current() });
+        KeptValue { operand, block: self.current() }
+    }
+
+    /// From here on, this operand stands for the value.
+    pub fn define(&mut self, value: Value<'m>, operand: Operand) {
+        let kept = self.keep(operand);
+        self.values.insert(value, kept);
     }
 
     pub fn operand_of(&mut self, instruction: Instruction<'m>, index: u32) -> Operand {
@@ -281,42 +286,51 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
     }
 
     pub fn operand(&mut self, value: Value<'m>) -> Operand {
-        let Some(KeptValue { operand, block }) = self.values.get(&value).cloned() else {
-            let is_wanted = value.is_constant() && is_followed(value.ty());
-            return if is_wanted { self.outer.constant(value) } else { Operand::Unknown };
-        };
-        let (Operand::Register(register), Some(header)) = (&operand, self.layout.headers[block as usize])
-        else {
-            return operand;
-        };
-        if self.layout.loops_of(self.current()).any(|own| own == header) {
-            return operand;
+        match self.values.get(&value) {
+            Some(kept) => self.fetch(kept.clone()),
+            None => match value.constant_kind() {
+                Some(ConstantKind::Integer(number @ 0..)) => Operand::Integer(number),
+                _ if value.is_constant() && is_followed(value.ty()) => self.outer.constant(value),
+                _ => Operand::Unknown,
+            },
         }
-        if !self.demoted.contains_key(register) {
-            let variable = self.new_variable();
-            self.demoted.insert(*register, variable);
-            let kind = StepKind::Assign(variable, operand.clone());
+    }
+
+    /// The value as the open block can read it.
+    #[inline]
+    pub fn fetch(&mut self, KeptValue { operand, block }: KeptValue) -> Operand {
+        match operand {
+            Operand::Register(register)
+                if block != self.current() && !self.layout.nest.stays_in_loops_of(self.current(), block) =>
+            {
+                Operand::Variable(self.demote(register, block))
+            }
+            _ => operand,
+        }
+    }
+
+    fn demote(&mut self, register: u32, block: u32) -> u32 {
+        *self.demoted.entry(register).or_insert_with(|| {
+            let kind = StepKind::Assign(self.variables, Operand::Register(register));
             self.blocks[block as usize].steps.push(Step {
                 result: None,
                 kind,
                 place: SourcePlace::default(),
             });
-        }
-        Operand::Variable(self.demoted[register])
+            self.variables += 1;
+            self.variables - 1
+        })
     }
 }
 
 /// Whether a value of this type can bear on an address or a length.
+#[inline]
 pub(super) fn is_followed(ty: Type) -> bool {
     match ty.kind() {
         TypeKind::Integer { .. } | TypeKind::Pointer { .. } | TypeKind::Aggregate => true,
-        TypeKind::Vector => ty.parts().first().is_some_and(|&element| is_followed(element)),
+        TypeKind::Vector => ty.parts().first().is_some_and(|element| !element.kind().is_float()),
         _ => false,
     }
-}
-
-pub(super) fn is_launch(call: Instruction) -> bool {
-    call.callee().is_some_and(|callee| LAUNCHERS.iter().any(|name| callee.is_named(name)))
 }
 
 fn failure_block(launch: Instruction<'_>) -> Option<Block<'_>> {

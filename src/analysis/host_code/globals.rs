@@ -3,6 +3,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::body::BodyLowering;
+use super::runtime::RuntimeEntries;
 use super::{CodeDefinition, CodeGlobal, HostCode, Operand, SourcePlace, VariableName};
 use crate::analysis::globals_in;
 use crate::llvm::{ConstantKind, DebugTag, Global, Metadata, Module, Opcode, TypeKind, Value};
@@ -13,6 +14,7 @@ const MOST_CONSTANT_BYTES: u64 = 2048;
 pub(super) struct Lowering<'m> {
     pub module: Module<'m>,
     pub code: HostCode,
+    pub runtime: RuntimeEntries<'m>,
     /// In the order of their indices. Lowering one adds those that it names.
     globals: Vec<Global<'m>>,
     indices: FxHashMap<Global<'m>, u32>,
@@ -23,7 +25,8 @@ pub(super) struct Lowering<'m> {
 impl<'m> Lowering<'m> {
     pub fn run(module: Module<'m>, code: HostCode) -> HostCode {
         let (globals, indices, references) = Default::default();
-        let mut this = Self { module, code, globals, indices, references };
+        let mut this =
+            Self { module, code, runtime: RuntimeEntries::new(module), globals, indices, references };
         // The entries for the runtime have a section, and no code names them.
         let is_root = |global: &Global| {
             !global.is_declaration()

@@ -1,86 +1,36 @@
 //! The order of a function's blocks, its nest of loops, and which block dominates which.
 
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
-use crate::analysis::walk;
+use crate::analysis::block_order::BlockOrder;
 use crate::llvm::{Block, Function, Opcode};
 
 /// A block's number is its place in reverse postorder.
 pub(super) struct BlockLayout<'m> {
-    pub blocks: Vec<Block<'m>>,
-    pub numbers: FxHashMap<Block<'m>, u32>,
-    pub predecessors: Vec<SmallVec<[u32; 4]>>,
-    pub immediate_dominators: Vec<u32>,
-    /// The header of each block's innermost loop.
-    pub headers: Vec<Option<u32>>,
-    /// For each header, that of the next loop out.
-    pub outer_headers: Vec<Option<u32>>,
-    /// The span of each block's subtree, in a preorder of the dominator tree.
-    subtrees: Vec<(u32, u32)>,
+    pub order: BlockOrder<'m>,
+    pub nest: LoopNest,
+}
+
+/// By the number of the block.
+pub(super) struct LoopNest(SmallVec<[NestedBlock; 1]>);
+
+#[derive(Clone, Default)]
+pub(super) struct NestedBlock {
+    pub predecessors: SmallVec<[u32; 4]>,
+    pub immediate_dominator: u32,
+    /// That of its innermost loop.
+    pub header: Option<u32>,
+    /// For a header, that of the next loop out.
+    pub outer_header: Option<u32>,
+    /// The span of its subtree, in a preorder of the dominator tree.
+    subtree: (u32, u32),
 }
 
 impl<'m> BlockLayout<'m> {
     /// None if a loop has several entries.
     pub fn new(function: Function<'m>) -> Option<Self> {
-        if let Some(only) = function.blocks().next().filter(|entry| entry.successors().next().is_none()) {
-            return Some(Self::of_one(only));
-        }
-        let blocks = reverse_postorder(function);
-        let numbers: FxHashMap<_, _> = blocks.iter().copied().zip(0u32..).collect();
-        let mut predecessors = vec![SmallVec::new(); blocks.len()];
-        for (&block, number) in blocks.iter().zip(0..) {
-            successors(block).for_each(|next| predecessors[numbers[&next] as usize].push(number));
-        }
-        let immediate_dominators = immediate_dominators(&predecessors);
-        let (subtrees, none) = (subtrees(&immediate_dominators), vec![None; blocks.len()]);
-        let (headers, outer_headers) = (none.clone(), none);
-        let mut this =
-            Self { blocks, numbers, predecessors, immediate_dominators, headers, outer_headers, subtrees };
-        this.find_loops().then_some(this)
-    }
-
-    /// Most small functions have one block, and need no graph.
-    fn of_one(block: Block<'m>) -> Self {
-        Self {
-            blocks: vec![block],
-            numbers: FxHashMap::from_iter([(block, 0)]),
-            predecessors: vec![SmallVec::new()],
-            immediate_dominators: vec![0],
-            headers: vec![None],
-            outer_headers: vec![None],
-            subtrees: vec![(0, 1)],
-        }
-    }
-
-    /// An outer loop's header comes first, so an inner loop then takes its own blocks over.
-    fn find_loops(&mut self) -> bool {
-        for header in 0..self.blocks.len() as u32 {
-            let latches: Vec<_> =
-                self.predecessors[header as usize].iter().copied().filter(|&it| it >= header).collect();
-            if !latches.iter().all(|&latch| self.dominates(header, latch)) {
-                return false;
-            }
-            self.outer_headers[header as usize] =
-                self.headers[header as usize].filter(|_| !latches.is_empty());
-            let before = |block: u32| {
-                self.predecessors[block as usize].iter().copied().filter(move |_| block != header)
-            };
-            for block in walk(latches, before) {
-                self.headers[block as usize] = Some(header);
-            }
-        }
-        true
-    }
-
-    pub fn dominates(&self, upper: u32, lower: u32) -> bool {
-        let (start, end) = self.subtrees[upper as usize];
-        (start..end).contains(&self.subtrees[lower as usize].0)
-    }
-
-    /// The headers of the loops that the block is in, innermost first.
-    pub fn loops_of(&self, block: u32) -> impl Iterator<Item = u32> {
-        std::iter::successors(self.headers[block as usize], |&header| self.outer_headers[header as usize])
+        let order = BlockOrder::new(function.entry_block()?, function.blocks().count(), successors);
+        Some(Self { nest: LoopNest::new(order.blocks.len(), order.all_edges())?, order })
     }
 }
 
@@ -90,52 +40,126 @@ fn successors(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
     block.successors().take(if is_invoke { 1 } else { usize::MAX })
 }
 
-fn reverse_postorder(function: Function<'_>) -> Vec<Block<'_>> {
-    let count = function.blocks().count();
-    let (mut order, mut seen) =
-        (Vec::with_capacity(count), FxHashSet::with_capacity_and_hasher(count, FxBuildHasher));
-    let mut path = Vec::from_iter(function.blocks().next().map(|entry| (entry, successors(entry))));
-    while let Some((block, rest)) = path.last_mut() {
-        match rest.find(|&next| seen.insert(next)) {
-            Some(next) => path.push((next, successors(next))),
-            None => {
-                order.push(*block);
-                path.pop();
+impl std::ops::Index<u32> for LoopNest {
+    type Output = NestedBlock;
+
+    fn index(&self, block: u32) -> &NestedBlock {
+        &self.0[block as usize]
+    }
+}
+
+impl LoopNest {
+    /// The blocks are numbered in reverse postorder. None if a loop has several entries.
+    fn new(count: usize, edges: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
+        let mut this = Self(smallvec![NestedBlock::default(); count]);
+        edges.for_each(|(from, to)| this.0[to].predecessors.push(from as u32));
+        this.find_dominators();
+        this.find_subtrees();
+        (0..count as u32).all(|header| this.find_loop(header)).then_some(this)
+    }
+
+    /// If each loop has one entry, back edges change no dominator, and one pass finds them all. If not, some
+    /// back edge is left whose target does not dominate its source.
+    fn find_dominators(&mut self) {
+        for block in 1..self.0.len() as u32 {
+            let common = |mut left: u32, mut right: u32| {
+                while left != right {
+                    (left, right) = (left.min(right), self[left.max(right)].immediate_dominator);
+                }
+                left
+            };
+            let earlier = self[block].predecessors.iter().copied().filter(|&it| it < block);
+            self.0[block as usize].immediate_dominator = earlier.reduce(common).unwrap_or(0);
+        }
+    }
+
+    /// Each block's parent comes before it. A span's end grows as the children take their places.
+    fn find_subtrees(&mut self) {
+        let blocks = &mut self.0[..];
+        let mut sizes: SmallVec<[u32; 32]> = smallvec![1; blocks.len()];
+        for block in (1..blocks.len()).rev() {
+            sizes[blocks[block].immediate_dominator as usize] += sizes[block];
+        }
+        blocks[0].subtree = (0, 1);
+        for block in 1..blocks.len() {
+            let end = &mut blocks[blocks[block].immediate_dominator as usize].subtree.1;
+            let start = std::mem::replace(end, *end + sizes[block]);
+            blocks[block].subtree = (start, start + 1);
+        }
+    }
+
+    /// An outer loop's header comes first, so an inner loop then takes its own blocks over. False if the
+    /// loop has another entry.
+    fn find_loop(&mut self, header: u32) -> bool {
+        let latches = self[header].predecessors.iter().copied().filter(|&it| it >= header);
+        let mut waiting: SmallVec<[u32; 16]> = latches.collect();
+        if waiting.is_empty() {
+            return true;
+        }
+        let has_one_entry = waiting.iter().all(|&latch| self.dominates(header, latch));
+        let own = &mut self.0[header as usize];
+        own.outer_header = own.header.replace(header);
+        while let Some(block) = waiting.pop() {
+            if self.0[block as usize].header.replace(header) != Some(header) {
+                waiting.extend_from_slice(&self[block].predecessors);
+            }
+        }
+        has_one_entry
+    }
+
+    pub fn dominates(&self, upper: u32, lower: u32) -> bool {
+        let (start, end) = self[upper].subtree;
+        (start..end).contains(&self[lower].subtree.0)
+    }
+
+    /// The headers of the loops that the block is in, innermost first.
+    pub fn loops_of(&self, block: u32) -> impl Iterator<Item = u32> {
+        std::iter::successors(self[block].header, |&header| self[header].outer_header)
+    }
+
+    /// Whether the user is in every loop that the other block is in.
+    pub fn stays_in_loops_of(&self, user: u32, other: u32) -> bool {
+        self[other].header.is_none_or(|header| self.loops_of(user).any(|own| own == header))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::LoopNest;
+    use crate::analysis::walk;
+
+    /// A chain through all the blocks would make each dominate the next, so each hangs on some earlier one.
+    fn graphs() -> impl Strategy<Value = (usize, Vec<(usize, usize)>)> {
+        let others = prop::collection::vec((0..64usize, 0..64usize), 0..5);
+        (prop::collection::vec(0..64usize, 1..9), others).prop_map(|(parents, others)| {
+            let count = parents.len() + 1;
+            let tree = parents.into_iter().zip(1..).map(|(parent, block)| (parent % block, block));
+            let others = others.into_iter().map(|(from, to)| (from % count, 1 + to % (count - 1)));
+            (count, tree.chain(others).collect())
+        })
+    }
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn dominators_and_loops_are_as_their_definitions_say((count, edges) in graphs()) {
+            let reaches = |from: usize, to: usize, avoided: usize| {
+                let next = |at| edges.iter().filter(move |edge| edge.0 == at && at != avoided).map(|edge| edge.1);
+                walk([from], next).any(|block| block == to && block != avoided)
+            };
+            let dominates = |upper, lower| !reaches(0, lower, upper);
+            let back_edges = || edges.iter().filter(|(from, to)| to <= from);
+            let nest = LoopNest::new(count, edges.iter().copied());
+            prop_assert_eq!(nest.is_some(), back_edges().all(|&(latch, header)| dominates(header, latch)));
+            for (nest, upper, lower) in nest.iter().flat_map(|it| (0..count * count).map(move |n| (it, n / count, n % count))) {
+                prop_assert_eq!(nest.dominates(upper as u32, lower as u32), dominates(upper, lower));
+                let is_in_loop =
+                    back_edges().any(|&(latch, header)| header == upper && (lower == upper || reaches(lower, latch, upper)));
+                prop_assert_eq!(nest.loops_of(lower as u32).any(|header| header == upper as u32), is_in_loop);
             }
         }
     }
-    order.reverse();
-    order
-}
-
-/// If each loop has one entry, back edges change no dominator, and one pass finds them all. If not, some
-/// back edge is left whose target does not dominate its source.
-fn immediate_dominators(predecessors: &[SmallVec<[u32; 4]>]) -> Vec<u32> {
-    let mut parents = vec![0; predecessors.len()];
-    for block in 1..predecessors.len() {
-        let common = |mut left: u32, mut right: u32| {
-            while left != right {
-                (left, right) = (left.min(right), parents[left.max(right) as usize]);
-            }
-            left
-        };
-        let earlier = predecessors[block].iter().copied().filter(|&it| (it as usize) < block);
-        parents[block] = earlier.reduce(common).unwrap_or(0);
-    }
-    parents
-}
-
-/// Each block's parent comes before it.
-fn subtrees(parents: &[u32]) -> Vec<(u32, u32)> {
-    let mut sizes = vec![1; parents.len()];
-    for block in (1..parents.len()).rev() {
-        sizes[parents[block] as usize] += sizes[block];
-    }
-    let (mut spans, mut next_free) = (vec![(0, sizes[0]); parents.len()], vec![1; parents.len()]);
-    for block in 1..parents.len() {
-        let start = next_free[parents[block] as usize];
-        next_free[parents[block] as usize] += sizes[block];
-        (spans[block], next_free[block]) = ((start, start + sizes[block]), start + 1);
-    }
-    spans
 }

@@ -8,7 +8,10 @@ mod body;
 mod captures;
 mod globals;
 mod layout;
+mod locals;
 mod purposes;
+mod runtime;
+mod slots;
 mod steps;
 
 use std::rc::Rc;
@@ -78,7 +81,7 @@ pub struct VariableName {
 }
 
 /// A register is set by one step, and read only inside the loop that has that step. Any other value is
-/// kept in a variable, as are a `phi` and a promotable `alloca`.
+/// kept in a variable, as are a `phi` and most scalar `alloca`s.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Body {
     /// These are the first registers.
@@ -134,6 +137,8 @@ pub enum Operand {
     Global(u32, i64),
     /// The box halves the size of an operand, and is stored as its content.
     Aggregate(Box<AggregateParts>),
+    /// In place of the address of a list that only the runtime reads, its content. That of a launch has others in it.
+    List(Box<AggregateParts>),
 }
 
 /// Each with its offset and its size.

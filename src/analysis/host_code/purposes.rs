@@ -1,7 +1,7 @@
 //! Whether the program wants what a load gives. Passes and front ends add loads that it does not.
 
 use super::LoadPurpose;
-use super::body::is_launch;
+use super::runtime::is_launch;
 use crate::llvm::{Instruction, Opcode, Value};
 
 fn is(value: Value, opcode: Opcode) -> bool {

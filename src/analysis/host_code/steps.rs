@@ -1,7 +1,9 @@
 //! Lowers single instructions. Floating-point arithmetic is left out.
 
-use super::body::{BodyLowering, LocalHome, is_followed, is_launch};
+use super::body::{BodyLowering, is_followed};
 use super::globals::local_name;
+use super::runtime::{RuntimeEntry, ignores_upper_bound, schedule};
+use super::slots::scalar_bytes;
 use super::{Fallback, LoadPurpose, LostWrite, Operand, Operator, StepKind, purposes};
 use crate::llvm::{Instruction, Intrinsic, Opcode, Type, TypeKind, Value};
 
@@ -15,6 +17,7 @@ impl<'m> BodyLowering<'_, 'm> {
             LLVMStore => self.store(instruction),
             LLVMCall | LLVMInvoke => self.call(instruction),
             LLVMAtomicRMW | LLVMAtomicCmpXchg => self.atomic_update(instruction),
+            LLVMGetElementPtr if self.slots.find(*instruction).is_some() => {}
             _ if !is_followed(instruction.ty()) => {}
             LLVMSExt if instruction.operand(0).is_some_and(|value| value.scalar_bits() == 1) => {
                 let operands = [Operand::Integer(0), self.operand_of(instruction, 0)];
@@ -35,7 +38,17 @@ impl<'m> BodyLowering<'_, 'm> {
     }
 
     fn compute(&mut self, instruction: Instruction<'m>, kind: StepKind) {
-        let result = self.add_value(kind, None);
+        use Operator::*;
+        // The front end writes many of these, for the counters of loops and the first members of structures.
+        let result = match kind {
+            StepKind::Binary { operator: Add | Subtract, operands: [same, Operand::Integer(0)], .. }
+            | StepKind::Binary { operator: Add, operands: [Operand::Integer(0), same], .. }
+            | StepKind::Binary {
+                operator: Multiply | Divide, operands: [same, Operand::Integer(1)], ..
+            } => same,
+            StepKind::ElementAddress { base, constant: 0, scaled } if scaled.is_empty() => base,
+            kind => self.add_value(kind, None),
+        };
         self.define(*instruction, result);
     }
 
@@ -58,15 +71,26 @@ impl<'m> BodyLowering<'_, 'm> {
     }
 
     fn inputs(&mut self, instruction: Instruction<'m>) -> Vec<Operand> {
-        instruction.inputs().map(|input| self.operand(input)).collect()
+        self.map_inputs(instruction, Self::operand)
+    }
+
+    fn map_inputs(
+        &mut self,
+        of: Instruction<'m>,
+        lower: impl Fn(&mut Self, Value<'m>) -> Operand,
+    ) -> Vec<Operand> {
+        let inputs = of.inputs();
+        let mut operands = Vec::with_capacity(inputs.size_hint().1.unwrap_or(0));
+        operands.extend(inputs.map(|input| lower(self, input)));
+        operands
     }
 
     fn first<const N: usize>(&mut self, instruction: Instruction<'m>) -> [Operand; N] {
         std::array::from_fn(|index| self.operand_of(instruction, index as u32))
     }
 
-    fn bytes(&self, value: Value<'m>) -> u32 {
-        self.outer.module.store_size(value.ty()) as u32
+    pub(super) fn bytes(&self, value: Value<'m>) -> u32 {
+        scalar_bytes(value.ty()).unwrap_or_else(|| self.outer.module.store_size(value.ty()) as u32)
     }
 
     fn computation(&mut self, instruction: Instruction<'m>) -> Option<StepKind> {
@@ -130,7 +154,7 @@ impl<'m> BodyLowering<'_, 'm> {
     }
 
     fn alloca(&mut self, instruction: Instruction<'m>) {
-        if self.locals.contains_key(&*instruction) {
+        if self.slots.find(*instruction).is_some() {
             return;
         }
         let bytes = instruction.allocated_type().map_or(0, |ty| self.outer.module.allocation_size(ty));
@@ -141,45 +165,32 @@ impl<'m> BodyLowering<'_, 'm> {
 
     fn load(&mut self, load: Instruction<'m>) {
         let Some(pointer) = load.operand(0) else { return };
-        let operand = match self.locals.get(&pointer) {
-            Some(_) if !is_followed(load.ty()) => return,
-            Some(&LocalHome::Variable(variable)) => Operand::Variable(variable),
-            Some(_) => self.operand(pointer),
-            None => {
-                let purpose = match self.captures.contains(&load) {
-                    true => LoadPurpose::Capture,
-                    false => purposes::of_load(load, self.outer.code.is_optimised),
-                };
-                let (pointer, bytes) = (self.operand(pointer), self.bytes(*load));
-                self.perform(
-                    load,
-                    StepKind::Load { pointer, bytes, may_be_pointer: may_be_pointer(load.ty()), purpose },
-                );
-                // A signal handler or another thread may set it.
-                if load.is_volatile() && !may_be_pointer(load.ty()) {
-                    self.define(*load, Operand::Unknown);
-                }
-                return;
-            }
+        if let Some(address) = self.slots.find(pointer) {
+            return self.load_slot(load, address.slot);
+        }
+        let purpose = match self.captures.contains(&load) {
+            true => LoadPurpose::Capture,
+            false => purposes::of_load(load, self.outer.code.is_optimised),
         };
-        self.define(*load, operand);
+        let (pointer, bytes, may_be_pointer) =
+            (self.operand(pointer), self.bytes(*load), may_be_pointer(load.ty()));
+        self.perform(load, StepKind::Load { pointer, bytes, may_be_pointer, purpose });
+        // A signal handler or another thread may set it.
+        if load.is_volatile() && !may_be_pointer {
+            self.define(*load, Operand::Unknown);
+        }
     }
 
     fn store(&mut self, store: Instruction<'m>) {
         let (Some(stored), Some(pointer)) = (store.operand(0), store.operand(1)) else { return };
-        let value = self.operand(stored);
-        match self.locals.get(&pointer) {
-            Some(_) if !is_followed(stored.ty()) => {}
-            Some(&LocalHome::Variable(variable)) => self.assign(variable, value),
-            Some(_) => self.define(pointer, value),
-            None => {
-                let (pointer, bytes) = (self.operand(pointer), self.bytes(stored));
-                self.add(
-                    StepKind::Store { pointer, bytes, may_be_pointer: may_be_pointer(stored.ty()), value },
-                    Some(store),
-                );
-            }
+        if let Some(address) = self.slots.find(pointer) {
+            return self.store_slot(stored, address);
         }
+        let (value, pointer, bytes) = (self.operand(stored), self.operand(pointer), self.bytes(stored));
+        self.add(
+            StepKind::Store { pointer, bytes, may_be_pointer: may_be_pointer(stored.ty()), value },
+            Some(store),
+        );
     }
 
     fn atomic_update(&mut self, update: Instruction<'m>) {
@@ -201,11 +212,17 @@ impl<'m> BodyLowering<'_, 'm> {
         let Some(called) = call.called().filter(|_| call.inline_assembly().is_none()) else {
             return self.opaque(call);
         };
-        let (callee, mut arguments) = (self.operand(called), self.inputs(call));
-        if ignores_upper_bound(call) {
-            arguments[UPPER_BOUND as usize] = Operand::Integer(0);
-        }
-        if !is_launch(call) {
+        let (callee, entry) = (self.operand(called), self.outer.runtime.called_by(call));
+        let arguments = match entry {
+            None => self.inputs(call),
+            Some(RuntimeEntry::StaticSchedule { .. }) => match self.share_loop(call) {
+                true if ignores_upper_bound(call) => return,
+                true => (0..=schedule::KIND).map(|index| self.operand_of(call, index)).collect(),
+                false => self.bounds_in_memory(call),
+            },
+            Some(_) => self.map_inputs(call, Self::list_or_operand),
+        };
+        if entry != Some(RuntimeEntry::Launch) {
             return self.perform(call, StepKind::Call { callee, arguments });
         }
         let mut lost = Vec::new();
@@ -223,7 +240,23 @@ impl<'m> BodyLowering<'_, 'm> {
         );
     }
 
+    /// Null stands for an upper bound that the loop ignores.
+    fn bounds_in_memory(&mut self, call: Instruction<'m>) -> Vec<Operand> {
+        let mut arguments = self.inputs(call);
+        if ignores_upper_bound(call) {
+            arguments[schedule::UPPER as usize] = Operand::Integer(0);
+        }
+        arguments
+    }
+
     fn intrinsic(&mut self, call: Instruction<'m>) {
+        match call.intrinsic() {
+            Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd | Intrinsic::Assume => return,
+            Intrinsic::MemCpy if let Some(list) = call.operand(0).and_then(|to| self.slots.find(to)) => {
+                return self.copy_to_list(call, list);
+            }
+            _ => {}
+        }
         let name = call.callee().map(|callee| callee.name()).unwrap_or_default();
         let stem = name.split('.').nth(1).unwrap_or_default();
         let operator = match stem {
@@ -235,7 +268,7 @@ impl<'m> BodyLowering<'_, 'm> {
                 let [to, byte, length] = self.first(call);
                 return self.perform(call, StepKind::Fill { to, byte, length });
             }
-            "lifetime" | "invariant" | "assume" | "prefetch" | "objectsize" | "dbg" => return,
+            "invariant" | "prefetch" | "objectsize" | "dbg" => return,
             _ if call.intrinsic() == Intrinsic::ReturnsArgument => {
                 let operand = self.operand_of(call, 0);
                 return self.define(*call, operand);
@@ -263,15 +296,4 @@ fn may_be_pointer(ty: Type) -> bool {
         TypeKind::Aggregate | TypeKind::Vector => ty.parts().into_iter().any(may_be_pointer),
         kind => matches!(kind, TypeKind::Pointer { .. }),
     }
-}
-
-/// The argument of `__kmpc_for_static_init_4` and its kin that gets the end of a thread's first chunk.
-const UPPER_BOUND: u32 = 5;
-
-/// Inside `distribute`, clang's loop for `schedule(static, 1)` only adds the stride to its counter. Null then stands for that argument.
-fn ignores_upper_bound(call: Instruction) -> bool {
-    let is_load = |user: Value| user.as_instruction().is_some_and(|it| it.opcode() == Opcode::LLVMLoad);
-    call.inputs().count() > UPPER_BOUND as usize
-        && call.callee().is_some_and(|callee| callee.name().starts_with("__kmpc_for_static_init"))
-        && call.operand(UPPER_BOUND).is_some_and(|bound| !bound.users().any(is_load))
 }

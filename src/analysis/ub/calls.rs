@@ -23,8 +23,8 @@ impl<'m> Frame<'_, 'm> {
             }
             Intrinsic::LifetimeStart => {
                 // The pointer is the last argument, after a size in older versions.
-                let slot = call.inputs().last().and_then(|slot| self.outline.variable_indices.get(&slot));
-                slot.into_iter().for_each(|&variable| self.state[variable] = variable as u32);
+                let slot = call.inputs().last().and_then(|slot| self.outline.variable_at(slot));
+                slot.into_iter().for_each(|variable| self.state[variable] = variable as u32);
             }
             Intrinsic::LifetimeEnd => {}
             Intrinsic::ReturnsArgument => self.set(*call, self.operand(*call, 0)),
@@ -45,7 +45,9 @@ impl<'m> Frame<'_, 'm> {
         self.check_arguments(call, &arguments);
         self.check_memory(call);
         self.check_returns_twice(call);
-        let callee = target.base_and_offset().and_then(|(base, _)| base.as_global()?.object()?.as_function());
+        let callee = target
+            .base_and_offset()
+            .and_then(|(base, _)| base.as_function().or_else(|| base.as_global()?.object()?.as_function()));
         let body = callee.filter(|callee| !callee.is_declaration() && !self.scan.is_optimised);
         let summary = body.and_then(|body| self.scan.summary(body));
         self.may_assume |= match &summary {
@@ -54,8 +56,12 @@ impl<'m> Frame<'_, 'm> {
         };
         let mut has_come_back = false;
         if let Some((body, summary)) = body.zip(summary) {
-            let is_exact = !called.as_global().is_some_and(|name| name.is_interposable())
-                && call.call_signature().is_some_and(|(ty, _)| ty == body.value_type());
+            let is_replaceable = match called == **body {
+                true => summary.is_interposable,
+                false => called.as_global().is_some_and(|name| name.is_interposable()),
+            };
+            let is_exact =
+                !is_replaceable && call.call_signature().is_some_and(|(ty, _)| ty == body.value_type());
             self.reach_suspects(&summary, if is_exact { &arguments } else { &[] });
             if is_exact && !summary.may_return {
                 return false;
@@ -156,7 +162,7 @@ impl<'m> Frame<'_, 'm> {
             let is_discarded = call.ty().kind() != TypeKind::Void && call.users().next().is_none();
             new.kind == FaultKind::NullAccess { writes: false } && is_discarded
         };
-        for suspect in frame.suspects.into_iter().filter(|suspect| !is_known(suspect)) {
+        for suspect in std::mem::take(&mut frame.suspects).into_iter().filter(|suspect| !is_known(suspect)) {
             if is_idle(&suspect) {
                 self.may_assume = true;
             } else {

@@ -11,7 +11,7 @@ impl<'m> Callees<'_, 'm> {
     /// For a function of one block that does something and then gets to an `unreachable`: that, and the
     /// functions of other modules which must all return for it to get there.
     pub fn dead_end(&self, function: Function<'m>) -> Option<(Instruction<'m>, Vec<Function<'m>>)> {
-        let entry = function.blocks().next()?;
+        let entry = function.entry_block()?;
         let end = entry.terminator().filter(|end| end.opcode() == Opcode::LLVMUnreachable);
         let end = end.filter(|&end| self.only_end(function) == Some(end))?;
         let is_foreign = |callee: &Function| callee.is_declaration() && !callee.has(Attribute::NoReturn);

@@ -1,7 +1,9 @@
 //! Evaluates one function, block by block in reverse postorder, once. It follows only the edges that
 //! the known values allow. A loop's header forgets each variable that the loop sets.
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::mem::take;
+
+use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::known::{Form, Known};
@@ -33,6 +35,9 @@ enum Flow {
 type State = SmallVec<[u32; 12]>;
 pub(super) const VARIES: u32 = u32::MAX;
 
+/// [`Frame::knowns`] and [`Frame::values`].
+pub(super) type FrameTables<'m> = (Vec<Known<'m>>, FxHashMap<Value<'m>, u32>);
+
 pub(super) struct Frame<'f, 'm> {
     pub scan: &'f Scan<'f, 'm>,
     pub outline: &'f Outline<'m>,
@@ -63,8 +68,22 @@ pub(super) struct Frame<'f, 'm> {
     pub rounds: FxHashMap<usize, i64>,
     /// The pointers that the block at hand has accessed since its last call.
     pub recent_accesses: SmallVec<[(Value<'m>, Instruction<'m>); 8]>,
+    /// The `alloca` that was accessed last, and its size if that is fixed.
+    pub last_local: Option<(Value<'m>, Option<u64>)>,
     /// For oddities alone: the first access through each pointer.
     pub first_accesses: FxHashMap<Value<'m>, Instruction<'m>>,
+}
+
+impl Drop for Frame<'_, '_> {
+    fn drop(&mut self) {
+        // Clearing a larger table would cost each later frame more than a new one does.
+        const LARGEST: usize = 1024;
+        if self.values.capacity() <= LARGEST {
+            self.knowns.clear();
+            self.values.clear();
+            self.scan.spare_tables.borrow_mut().push((take(&mut self.knowns), take(&mut self.values)));
+        }
+    }
 }
 
 impl<'f, 'm> Frame<'f, 'm> {
@@ -77,7 +96,9 @@ impl<'f, 'm> Frame<'f, 'm> {
         let unset = outline.variables.iter().map(|&variable| Known::own(Form::Undefined(Some(variable))));
         // A guess at how many values will be known, since growing the tables costs as much as filling them.
         let expected = outline.variables.len() + 3 * outline.blocks.len() + 4;
-        let mut knowns = Vec::with_capacity(outline.variables.len() + expected);
+        let (mut knowns, mut values) = scan.spare_tables.borrow_mut().pop().unwrap_or_default();
+        knowns.reserve(outline.variables.len() + expected);
+        values.reserve(expected);
         knowns.extend(unset);
         let mut frame = Self {
             scan,
@@ -87,7 +108,7 @@ impl<'f, 'm> Frame<'f, 'm> {
             block: 0,
             state: (0..outline.variables.len() as u32).collect(),
             knowns,
-            values: FxHashMap::with_capacity_and_hasher(expected, FxBuildHasher),
+            values,
             entries: smallvec![None; outline.blocks.len()],
             flows: smallvec![Flow::Unreached; outline.blocks.len()],
             waiting: 0,
@@ -98,6 +119,7 @@ impl<'f, 'm> Frame<'f, 'm> {
             may_assume: false,
             rounds: FxHashMap::default(),
             recent_accesses: SmallVec::new(),
+            last_local: None,
             first_accesses: FxHashMap::default(),
         };
         for (&argument, parameter) in arguments.iter().zip(outline.function.arguments()) {
@@ -179,8 +201,10 @@ impl<'f, 'm> Frame<'f, 'm> {
     }
 
     fn branch(&mut self, opcode: Opcode, branch: Instruction<'m>) {
-        let is_conditional = self.outline.successors(self.block).len() > 1;
-        let Some(condition) = branch.operand(0).filter(|_| is_conditional) else { return self.leave(None) };
+        if self.outline.successors(self.block).len() < 2 {
+            return self.leave(None);
+        }
+        let condition = branch.operand(0).expect("a choice has a condition");
         let known = self.known(condition);
         self.check_defined(known, UndefinedUse::Condition, branch);
         let successor = known.exact().map(|value| match opcode {
@@ -203,8 +227,7 @@ impl<'f, 'm> Frame<'f, 'm> {
                 self.entries[target] = Some((self.merged(entry, first, target), first));
             } else {
                 let is_last = place + 1 == targets.len();
-                let state =
-                    if is_last { std::mem::take(&mut self.state) } else { State::from_slice(&self.state) };
+                let state = if is_last { take(&mut self.state) } else { State::from_slice(&self.state) };
                 self.entries[target] = Some((state, self.block));
                 self.waiting += 1;
             }

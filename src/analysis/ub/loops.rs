@@ -123,7 +123,7 @@ impl<'m> Frame<'_, 'm> {
         let test =
             outline.condition(self.block)?.as_instruction().filter(|it| it.opcode() == Opcode::LLVMICmp)?;
         let &[when_true, when_false] = outline.successors(self.block) else { return None };
-        let variable_in = |value: Value<'m>| outline.variable_indices.get(&loaded_from(value)?).copied();
+        let variable_in = |value: Value<'m>| outline.variable_at(loaded_from(value)?);
         let before_loop = |variable: usize| self.knowns.get(self.state[variable] as usize).copied();
         let changes =
             |variable| stores.iter().filter(move |(it, _)| *it == variable).map(|&(_, store)| store);

@@ -15,6 +15,57 @@ struct MemoryReference<'m> {
 }
 
 impl<'m> Frame<'_, 'm> {
+    /// For memory that is no variable. Gives what is known of a load's value.
+    pub(super) fn load_or_store(
+        &mut self,
+        access: Instruction<'m>,
+        address: Value<'m>,
+        writes: bool,
+    ) -> Option<Known<'m>> {
+        let pointer = self.known(address);
+        match pointer.base().filter(|base| !base.is_constant()) {
+            Some(base) if is_slot(base) => {
+                if !self.is_plainly_inside(access, pointer, base) {
+                    self.check_memory(access);
+                }
+            }
+            // Nothing is known of the object, as for most accesses, so most checks cannot apply.
+            Some(base) if self.is_plain_access(access, address, writes) => {
+                if writes {
+                    self.check_pure_write(access, base);
+                }
+                self.note_access(access, base);
+                return None;
+            }
+            _ => self.check_memory(access),
+        }
+        (!writes).then(|| self.unset_member(access, pointer))?
+    }
+
+    /// An aggregate may have no bytes.
+    fn is_plain_access(&self, access: Instruction<'m>, address: Value<'m>, writes: bool) -> bool {
+        let value = if writes { access.operand(0) } else { Some(*access) };
+        value.is_some_and(|it| it.ty().kind() != TypeKind::Aggregate)
+            && !access.is_volatile()
+            && !(writes && self.is_in_constant_address_space(address))
+    }
+
+    /// Whether an access of this `alloca` has a constant, aligned offset within it.
+    fn is_plainly_inside(&mut self, access: Instruction<'m>, pointer: Known<'m>, local: Value<'m>) -> bool {
+        let known = self.last_local.filter(|&(last, _)| last == local);
+        let (_, size) = *self.last_local.insert(known.unwrap_or_else(|| (local, object_size(local))));
+        let offset = pointer.base_and_offset().and_then(|(_, offset)| u64::try_from(offset).ok());
+        let (
+            Some(offset),
+            Some(size),
+            Some(MemoryLocation { size: LocationSize::Bytes(bytes), alignment, .. }),
+        ) = (offset, size, self.scan.cx.module.memory_locations(access).next())
+        else {
+            return false;
+        };
+        offset.saturating_add(bytes) <= size && offset & (alignment - 1) == 0 && !self.wants_oddities()
+    }
+
     pub(super) fn check_memory(&mut self, instruction: Instruction<'m>) {
         for location in self.scan.cx.module.memory_locations(instruction) {
             let mut pointer = self.known(location.pointer);

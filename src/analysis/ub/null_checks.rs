@@ -35,7 +35,7 @@ impl<'m> Frame<'_, 'm> {
         };
         let access = access.filter(|_| kind != FaultKind::CheckOfNonNull);
         let variable = test.operand(0).and_then(|load| load.operand(0));
-        let variable = variable.filter(|slot| self.outline.variable_indices.contains_key(slot));
+        let variable = variable.filter(|&slot| self.outline.variable_at(slot).is_some());
         let suspect = Suspect::new(kind, test).about(variable).with_counterpart(access);
         self.suspects.push(suspect.shown_by(test, Trace::Folded));
     }

@@ -1,21 +1,18 @@
-//! A function's blocks in reverse postorder, its loops and its promotable variables, all by index.
-//! Every function gets one, so it is made of flat lists, which cost far less than a `Cfg`.
+//! A function's blocks, its loops and its promotable variables, all by index.
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use crate::llvm::{Attribute, Block, Function, Instruction, Opcode, Value};
+use crate::analysis::block_order::BlockOrder;
+use crate::llvm::{Attribute, Function, Instruction, Opcode, Value};
 
 pub(super) struct Outline<'m> {
     pub function: Function<'m>,
-    /// Those that the entry reaches.
-    pub blocks: Vec<OutlinedBlock<'m>>,
-    pub indices: FxHashMap<Block<'m>, usize>,
-    /// The successors of all blocks.
-    edges: Vec<usize>,
+    order: BlockOrder<'m>,
     /// The `alloca`s that are only loaded and stored whole.
     pub variables: SmallVec<[Value<'m>; 8]>,
-    pub variable_indices: FxHashMap<Value<'m>, usize>,
+    /// Empty if they are few enough to search.
+    variable_indices: FxHashMap<Value<'m>, usize>,
     /// By the index of the header.
     pub loops: FxHashMap<usize, Loop>,
     /// Set if it has too many blocks and variables to follow the variables.
@@ -24,10 +21,12 @@ pub(super) struct Outline<'m> {
     pub is_entry_only: bool,
 }
 
-pub(super) struct OutlinedBlock<'m> {
-    pub block: Block<'m>,
-    edges: std::ops::Range<usize>,
-    pub predecessors: usize,
+impl<'m> std::ops::Deref for Outline<'m> {
+    type Target = BlockOrder<'m>;
+
+    fn deref(&self) -> &BlockOrder<'m> {
+        &self.order
+    }
 }
 
 #[derive(Default)]
@@ -49,63 +48,24 @@ impl<'m> Outline<'m> {
 
     /// The function must have a body.
     pub fn new(function: Function<'m>, is_entry_only: bool) -> Self {
-        let mut outline = Self::of_blocks(function, is_entry_only);
+        let entry = function.entry_block().expect("the function has a body");
+        let count = if is_entry_only { 3 } else { function.blocks().count() };
+        let order = BlockOrder::new(entry, count, |block| {
+            block.successors().take(if is_entry_only && block != entry { 0 } else { usize::MAX })
+        });
+        let (variables, variable_indices, loops) = Default::default();
+        let mut outline =
+            Self { function, order, variables, variable_indices, loops, is_too_large: false, is_entry_only };
         outline.find_loops();
-        let entry = outline.blocks[0].block.instructions();
-        outline.variables.extend(entry.filter(|slot| slot.is_promotable()).map(|slot| *slot));
+        outline.variables.extend(entry.promotable_slots());
         outline.is_too_large = outline.variables.len() * outline.blocks.len() > Self::MOST_STATE;
         if outline.is_too_large {
             outline.variables.clear();
         }
-        outline.variable_indices.reserve(outline.variables.len());
-        outline.variable_indices.extend(outline.variables.iter().copied().zip(0..));
+        if outline.variables.spilled() {
+            outline.variable_indices = outline.variables.iter().copied().zip(0..).collect();
+        }
         outline
-    }
-
-    fn of_blocks(function: Function<'m>, is_entry_only: bool) -> Self {
-        let count = if is_entry_only { 3 } else { function.blocks().count() };
-        let mut indices = FxHashMap::with_capacity_and_hasher(count, FxBuildHasher);
-        let (mut targets, mut blocks) = (SmallVec::<[Block; 32]>::new(), Vec::with_capacity(count));
-        // Each block on the path, with the number of its edges that are still to be followed.
-        let mut path = SmallVec::<[(OutlinedBlock, usize); 16]>::new();
-        let mut next = function.blocks().next();
-        loop {
-            if let Some(block) = next.take().filter(|&block| indices.insert(block, 0).is_none()) {
-                let start = targets.len();
-                if !is_entry_only || path.is_empty() {
-                    targets.extend(block.successors());
-                }
-                let edges = start..targets.len();
-                path.push((OutlinedBlock { block, edges, predecessors: 0 }, targets.len() - start));
-            }
-            match path.last_mut() {
-                Some((_, 0)) => blocks.extend(path.pop().map(|(block, _)| block)),
-                // The last edge goes first, so that the order is mostly the source's.
-                Some((block, left)) => {
-                    *left -= 1;
-                    next = Some(targets[block.edges.start + *left]);
-                }
-                None => break,
-            }
-        }
-        blocks.reverse();
-        for (index, block) in blocks.iter().enumerate() {
-            indices.entry(block.block).and_modify(|known| *known = index);
-        }
-        let edges: Vec<_> = targets.iter().map(|target| indices[target]).collect();
-        edges.iter().for_each(|&target| blocks[target].predecessors += 1);
-        let (variables, variable_indices, loops) = Default::default();
-        Self {
-            function,
-            blocks,
-            indices,
-            edges,
-            variables,
-            variable_indices,
-            loops,
-            is_too_large: false,
-            is_entry_only,
-        }
     }
 
     fn find_loops(&mut self) {
@@ -137,14 +97,6 @@ impl<'m> Outline<'m> {
         self.loops = loops;
     }
 
-    pub fn all_edges(&self) -> impl Iterator<Item = (usize, usize)> {
-        (0..self.blocks.len()).flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)))
-    }
-
-    pub fn successors(&self, block: usize) -> &[usize] {
-        &self.edges[self.blocks[block].edges.clone()]
-    }
-
     pub fn terminator(&self, block: usize) -> Instruction<'m> {
         self.blocks[block].block.terminator().expect("a block of valid IR has a terminator")
     }
@@ -156,7 +108,7 @@ impl<'m> Outline<'m> {
     }
 
     pub fn index_of(&self, instruction: Instruction<'m>) -> Option<usize> {
-        self.indices.get(&instruction.block()?).copied()
+        self.index(instruction.block()?)
     }
 
     /// The variable that a load reads, or that a store writes.
@@ -166,7 +118,15 @@ impl<'m> Outline<'m> {
             Opcode::LLVMStore => access.operand(1),
             _ => None,
         };
-        self.variable_indices.get(&pointer?).copied()
+        self.variable_at(pointer?)
+    }
+
+    #[inline]
+    pub fn variable_at(&self, slot: Value<'m>) -> Option<usize> {
+        match self.variables.spilled() {
+            true => self.variable_indices.get(&slot).copied(),
+            false => self.variables.iter().position(|&variable| variable == slot),
+        }
     }
 
     pub fn instructions_in(&self, blocks: &[usize]) -> impl Iterator<Item = Instruction<'m>> {

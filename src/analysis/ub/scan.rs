@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::frame::{Frame, Goal};
+use super::frame::{Frame, FrameTables, Goal};
 use super::outline::Outline;
 use super::unset::Writes;
 use super::{Callees, Suspect, UbScope};
@@ -28,6 +28,8 @@ pub(super) struct Scan<'s, 'm> {
     pub writes: Writes<'m>,
     /// How many more instructions may be evaluated for the outermost call at hand.
     pub fuel: Cell<usize>,
+    /// Empty ones, from the frames that have ended.
+    pub spare_tables: RefCell<Vec<FrameTables<'m>>>,
     /// None while the function is being evaluated.
     summaries: RefCell<FxHashMap<Function<'m>, Option<Rc<Summary<'m>>>>>,
     depth: Cell<usize>,
@@ -39,6 +41,7 @@ pub(super) struct Scan<'s, 'm> {
 pub(super) struct Summary<'m> {
     /// Kept for a function that is small enough to evaluate again for a call.
     pub outline: Option<Outline<'m>>,
+    pub is_interposable: bool,
     pub may_return: bool,
     pub result: Option<i64>,
     /// Whether it, or what it calls, may have an `unreachable` or an `llvm.assume` of the programmer's.
@@ -52,13 +55,14 @@ const DEEPEST: usize = 24;
 const MOST_BLOCKS_TO_REEVALUATE: usize = 48;
 
 pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> ScanResult<'m> {
-    let (writes, fuel, summaries, depth, deferred) = Default::default();
+    let (writes, fuel, spare_tables, summaries, depth, deferred) = Default::default();
     let callees = Callees::new(cx, !is_optimised);
-    let scan = Scan { cx, scope, is_optimised, callees, writes, fuel, summaries, depth, deferred };
+    let scan =
+        Scan { cx, scope, is_optimised, callees, writes, fuel, spare_tables, summaries, depth, deferred };
     // In optimised code, a local function may have been specialised for a call that never runs.
     let is_root = |function: Function| match is_optimised {
         true => !function.is_local(),
-        false if is_reduction_helper(function) => false,
+        false if cx.triple().is_gpu() && is_reduction_helper(function) => false,
         false => !is_discardable(*function) || function.has_address_taken(),
     };
     let roots: Vec<_> = cx.module.functions().filter(|&it| it.is_emitted() && is_root(it)).collect();
@@ -107,7 +111,7 @@ impl<'m> Scan<'_, 'm> {
 
     /// In optimised code only what every call runs is evaluated, and that mostly ends at the first branch.
     fn may_stop_after_entry(&self, function: Function<'m>) -> bool {
-        let branches = || function.blocks().next().is_some_and(|entry| entry.successors().nth(1).is_some());
+        let branches = || function.entry_block().is_some_and(|entry| entry.successors().nth(1).is_some());
         self.is_optimised && !function.has(Attribute::NoReturn) && branches()
     }
 
@@ -127,7 +131,15 @@ impl<'m> Scan<'_, 'm> {
         let suspects = std::mem::take(&mut frame.suspects).into_iter().map(|it| (it, Cell::new(false)));
         let (may_return, result, may_assume) = (frame.may_return(), frame.result(), frame.may_assume);
         let is_kept = !self.is_optimised && outline.blocks.len() <= MOST_BLOCKS_TO_REEVALUATE;
-        let suspects = suspects.collect();
-        Summary { outline: is_kept.then_some(outline), may_return, result, may_assume, suspects }
+        let (suspects, is_interposable) = (suspects.collect(), function.is_interposable());
+        drop(frame);
+        Summary {
+            outline: is_kept.then_some(outline),
+            is_interposable,
+            may_return,
+            result,
+            may_assume,
+            suspects,
+        }
     }
 }

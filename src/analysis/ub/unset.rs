@@ -80,8 +80,8 @@ fn copies<'m>(module: Module<'m>, pointer: Value<'m>, user: Instruction<'m>) -> 
 
 impl<'m> Frame<'_, 'm> {
     /// For a load from a local structure or array, of bytes that no code writes.
-    pub(super) fn unset_member(&self, load: Instruction<'m>) -> Option<Known<'m>> {
-        let (module, pointer) = (self.scan.cx.module, self.operand(*load, 0));
+    pub(super) fn unset_member(&self, load: Instruction<'m>, pointer: Known<'m>) -> Option<Known<'m>> {
+        let module = self.scan.cx.module;
         let (local, (_, offset)) = (self.local_at(pointer)?, pointer.base_and_offset()?);
         let bytes = module.store_size(load.ty());
         let read = mask(offset, bytes).filter(|read| u64::from(read.count_ones()) == bytes)?;

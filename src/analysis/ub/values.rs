@@ -6,10 +6,16 @@ use super::known::{Form, Known, Number, fold, sign_extend, zero_extend};
 use crate::llvm::{ConstantKind, Instruction, Opcode, Value};
 
 impl<'m> Frame<'_, 'm> {
+    #[inline]
     pub(super) fn known(&self, value: Value<'m>) -> Known<'m> {
         match self.values.get(&value) {
             Some(&index) => self.knowns[index as usize],
-            None => self.constant(value).unwrap_or(Known::opaque(value)),
+            None => match value.constant_kind() {
+                None => Known::opaque(value),
+                Some(ConstantKind::Integer(number)) => Known::integer(number),
+                Some(ConstantKind::Undefined) => Known::own(Form::Undefined(None)),
+                Some(ConstantKind::Expression) => self.expression(value).unwrap_or(Known::opaque(value)),
+            },
         }
     }
 
@@ -18,28 +24,26 @@ impl<'m> Frame<'_, 'm> {
         self.known(user.operand(index).expect("the opcode has this operand"))
     }
 
-    fn constant(&self, value: Value<'m>) -> Option<Known<'m>> {
-        match value.constant_kind()? {
-            ConstantKind::Integer(number) => Some(Known::integer(number)),
-            ConstantKind::Undefined => Some(Known::own(Form::Undefined(None))),
-            ConstantKind::Expression => match value.expression()? {
-                Opcode::LLVMGetElementPtr => self.element(value),
-                opcode => self.cast(opcode, value),
-            },
+    #[inline(never)]
+    fn expression(&self, value: Value<'m>) -> Option<Known<'m>> {
+        match value.expression()? {
+            Opcode::LLVMGetElementPtr => self.element(value),
+            opcode => self.cast(opcode, value),
         }
     }
 
     pub(super) fn evaluate(&mut self, opcode: Opcode, instruction: Instruction<'m>) {
         use Opcode::*;
         let result = match opcode {
-            LLVMLoad | LLVMStore => match self.outline.variable_of(opcode, instruction) {
-                Some(variable) if opcode == LLVMLoad => return self.load_variable(variable, instruction),
-                Some(variable) => return self.store_variable(variable, instruction),
-                None => {
-                    self.check_memory(instruction);
-                    (opcode == LLVMLoad).then(|| self.unset_member(instruction)).flatten()
+            LLVMLoad | LLVMStore => {
+                let writes = opcode == LLVMStore;
+                let address = instruction.operand(writes.into()).expect("an access has an address");
+                match self.outline.variable_at(address) {
+                    Some(variable) if writes => return self.store_variable(variable, instruction),
+                    Some(variable) => return self.load_variable(variable, instruction),
+                    None => self.load_or_store(instruction, address, writes),
                 }
-            },
+            }
             LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMVAArg => return self.check_memory(instruction),
             LLVMGetElementPtr => self.element(*instruction),
             LLVMICmp => self.comparison(instruction),
@@ -192,8 +196,7 @@ impl<'m> Frame<'_, 'm> {
         if self.outline.loops.contains_key(&self.block) {
             return None;
         }
-        let is_taken =
-            |from| self.outline.indices.get(&from).is_some_and(|&it| self.is_taken(it, self.block));
+        let is_taken = |from| self.outline.index(from).is_some_and(|it| self.is_taken(it, self.block));
         let taken = phi.operands().zip(phi.incoming_blocks()).filter(|&(_, from)| is_taken(from));
         let mut incoming = taken.map(|(value, _)| self.known(value));
         let first = incoming.next()?;

@@ -13,8 +13,8 @@ use super::Watch;
 use crate::analysis::library::{forbidding_attribute, is_restricted, library_name};
 use crate::analysis::{CallGraph, CallPath};
 use crate::llvm::{
-    Attribute, DeletionHandle, Function, Id, Instruction, Library, Module, PassClass, PassRun, Triple, Value,
-    WeakHandle,
+    Attribute, DeletionHandle, Function, Id, Instruction, Library, Module, PassClass, PassRun, Triple,
+    UseListHead, Value,
 };
 use crate::model::Position;
 
@@ -68,10 +68,7 @@ struct LibraryFunction {
 }
 
 struct WatchedCallee {
-    /// The host may erase a declaration between two runs, so a bare pointer would dangle.
-    handle: WeakHandle,
     id: Id,
-    newest_use: Id,
     function_index: usize,
 }
 
@@ -84,6 +81,8 @@ pub(super) struct CallHistory {
     library_functions: Vec<LibraryFunction>,
     index_by_name: FxHashMap<String, usize>,
     callees: Vec<WatchedCallee>,
+    /// One for each of those. The host may erase a declaration between two runs, so a bare pointer would dangle.
+    heads: Vec<UseListHead>,
     records: FxHashMap<Id, (CallRecord, DeletionHandle<Watch>)>,
     /// In place of the records, once frozen: the pass that added a call, by its caller and its callee.
     frozen_authors: FxHashMap<(String, String), PassClass>,
@@ -115,20 +114,28 @@ impl CallHistory {
         };
         self.frozen_authors = std::mem::take(&mut self.records).into_values().filter_map(authored).collect();
         self.callees.clear();
+        self.heads.clear();
     }
 
     /// Forgets a value. The answer says whether it was a call.
     pub fn deleted(&mut self, value: Id) -> bool {
         let Some((record, _handle)) = self.records.remove(&value) else {
-            self.callees.retain(|callee| callee.id != value);
+            if let Some(index) = self.index_of(value) {
+                self.callees.remove(index);
+                self.heads.remove(index);
+            }
             return false;
         };
         // A new call may take its address, and so leave the head of the use list unchanged.
-        if let Some(callee) = self.callees.iter_mut().find(|callee| callee.id == record.callee) {
-            callee.newest_use = Id::default();
+        if let Some(index) = self.index_of(record.callee) {
+            self.heads[index].forget();
         }
         self.deleted_by_this_pass.push(record);
         true
+    }
+
+    fn index_of(&self, callee: Id) -> Option<usize> {
+        self.callees.iter().position(|known| known.id == callee)
     }
 
     pub(super) fn before_module_pass(&mut self, module: Module) {
@@ -148,8 +155,7 @@ impl CallHistory {
 
     /// Whether a call has come or gone since the last update.
     pub(super) fn has_news(&self) -> bool {
-        !self.deleted_by_this_pass.is_empty()
-            || self.callees.iter().any(|callee| callee.handle.newest_use() != callee.newest_use)
+        !self.deleted_by_this_pass.is_empty() || UseListHead::has_any_changed(&self.heads)
     }
 
     /// Accounts for the calls that `step` added; without one, for those of the input.
@@ -157,19 +163,20 @@ impl CallHistory {
         for &function in new {
             self.consider(module, function);
         }
-        for index in 0..self.callees.len() {
-            let callee = &mut self.callees[index];
-            let newest_use = callee.handle.newest_use();
-            if std::mem::replace(&mut callee.newest_use, newest_use) != newest_use
-                && let Some(function) = callee.handle.get(module).and_then(Value::as_function)
+        if !self.has_news() {
+            return;
+        }
+        for index in 0..self.heads.len() {
+            if self.heads[index].take_change()
+                && let Some(function) = self.heads[index].handle.get(module).and_then(Value::as_function)
             {
-                let function_index = callee.function_index;
-                self.account_for_uses(function, function_index, new, step, watch);
+                self.account_for_uses(function, self.callees[index].function_index, new, step, watch);
             }
         }
         self.deleted_by_this_pass.clear();
     }
 
+    #[inline(never)]
     fn consider(&mut self, module: Module, function: Function) {
         self.has_restricted_function = self.has_restricted_function || is_restricted(function);
         if let Some(variant) = function.string_attribute("alloc-variant-zeroed")
@@ -182,19 +189,16 @@ impl CallHistory {
         let is_known = function.is_intrinsic()
             || self.library.as_ref().is_some_and(|library| library.knows_name(&name))
             || self.zeroing_variants.contains(&*name);
-        if is_known && self.callees.iter().all(|callee| callee.id != function.id()) {
+        if is_known && self.index_of(function.id()).is_none() {
             let function_index =
                 *self.index_by_name.entry(name.into_owned()).or_insert(self.library_functions.len());
             self.library_functions.resize_with(self.index_by_name.len(), LibraryFunction::default);
-            self.callees.push(WatchedCallee {
-                handle: WeakHandle::new(**function),
-                id: function.id(),
-                newest_use: Id::default(),
-                function_index,
-            });
+            self.callees.push(WatchedCallee { id: function.id(), function_index });
+            self.heads.push(UseListHead::new(**function));
         }
     }
 
+    #[inline(never)]
     fn account_for_uses(
         &mut self,
         callee: Function,

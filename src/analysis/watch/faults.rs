@@ -68,8 +68,9 @@ impl FaultHistory {
         !self.witnesses.is_empty()
     }
 
+    #[inline]
     pub fn is_newly_emptied(&self, function: Function) -> bool {
-        ends_at_once(function) && self.unassuming.contains(&function.id())
+        function.ends_at_once() && self.unassuming.contains(&function.id())
     }
 
     /// After a pass that has changed the IR.
@@ -150,7 +151,7 @@ impl FaultHistory {
         let callees = Callees::new(cx, false);
         for (function, pass) in &self.emptied {
             let Some(function) =
-                cx.module.function(function).filter(|it| cx.is_live(**it) && ends_at_once(*it))
+                cx.module.function(function).filter(|it| cx.is_live(**it) && it.ends_at_once())
             else {
                 continue;
             };
@@ -170,12 +171,6 @@ impl FaultHistory {
         }
         faults
     }
-}
-
-/// Whether its first block ends in `unreachable`.
-fn ends_at_once(function: Function) -> bool {
-    let end = function.blocks().next().and_then(|entry| entry.terminator());
-    end.is_some_and(|end| end.opcode() == Opcode::LLVMUnreachable)
 }
 
 /// Whether a pass has decided a branch, or has marked a store as one that cannot run.

@@ -55,6 +55,9 @@ impl GlobalHistory {
         watch: &Weak<Watch>,
     ) -> Vec<Function<'m>> {
         let mut functions = Vec::new();
+        if self.watched.is_empty() {
+            self.watched.reserve(module.globals().count());
+        }
         for global in module.globals() {
             let Some(known) = self.watched.get_mut(&global.id()) else {
                 self.add(global, watch);
@@ -138,6 +141,10 @@ impl GlobalHistory {
     pub fn deleted(&mut self, global: Id, step: PassRun, asserted: bool) -> Option<DanglingHandle> {
         let WatchedGlobal { name, is_local, is_defined, emptied_by, .. } = self.watched.remove(&global)?;
         self.newest_function = None;
+        // Of a C++ module, the inliner erases most.
+        if self.removals.is_empty() {
+            self.removals.reserve(self.watched.len());
+        }
         let pass = emptied_by.filter(|_| step.is_wrapper).unwrap_or(step.pass);
         let dangling = asserted.then(|| DanglingHandle { name: name.clone(), pass });
         self.dangling.extend(dangling.clone());
@@ -148,5 +155,5 @@ impl GlobalHistory {
 }
 
 fn newest_function(module: Module) -> Option<Id> {
-    module.functions_backwards().next().map(|function| function.id())
+    module.last_function().map(|function| function.id())
 }

@@ -198,6 +198,11 @@ impl Watch {
         self.host_code.borrow().clone()
     }
 
+    /// A backend can then use its memory, which is cheaper than fresh pages.
+    pub fn release_host_code(&self) {
+        self.host_code.take();
+    }
+
     /// The undefined behaviour of the module before its first pass. None if that was not looked for.
     pub fn faults(&self, cx: &ModuleContext) -> Option<Vec<Fault>> {
         let mut faults = self.faults.borrow().as_ref()?.conclude(cx, |pass| self.name(pass));

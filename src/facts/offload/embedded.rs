@@ -1,8 +1,8 @@
 //! The device images inside a host module, as clang has it before its backend runs.
 
-use std::cell::{LazyCell, OnceCell};
+use std::cell::OnceCell;
 
-use super::device::{Device, kernels};
+use super::device::{Device, kernels, read_references};
 use super::{Side, native};
 use crate::analysis::ModuleContext;
 use crate::facts::{Facts, Need, Source};
@@ -87,7 +87,7 @@ fn read_in_full(permit: ReadPermit, content: &[u8], triple: &Triple) -> Result<D
         .map(|module| Device::gather(module.view(), triple, None))
 }
 
-/// The bodies of the functions take most of the time, and few programs give a lint cause to ask what they use.
+/// Parses the bodies of the functions only if a lint asks what they use.
 fn read_in_part(content: &[u8], triple: &Triple) -> Option<Device> {
     let (context, all_kernels) = (Context::new(ReadPermit::FreshInput), OnceCell::new());
     // Bitcode keeps a kernel's place in the source with its body.
@@ -100,11 +100,10 @@ fn read_in_part(content: &[u8], triple: &Triple) -> Option<Device> {
     if module.view().globals().any(|global| global.is_hidden() && !global.is_emitted()) {
         return None;
     }
-    let mut device = Device::gather(module.view(), triple, None);
-    let (content, triple) = (content.to_vec(), triple.clone());
-    let read = move || {
-        read_in_full(ReadPermit::FreshInput, &content, &triple).expect("this compile wrote it").symbols
-    };
-    device.with_bodies = Some(LazyCell::new(Box::new(read)));
-    Some(device)
+    let content = content.to_vec();
+    Some(Device::gather_lazily(module.view(), triple, None, move || {
+        let context = Context::new(ReadPermit::FreshInput);
+        let whole = OwnedModule::parse(&context, &content, "", |_| None).expect("this compile wrote it");
+        read_references(whole.view())
+    }))
 }

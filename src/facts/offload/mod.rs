@@ -16,6 +16,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Fact;
 use crate::analysis::ModuleContext;
+use crate::llvm::ModuleHandle;
 use crate::model::Gap;
 use device::Device;
 pub(super) use embedded::embedded_images;
@@ -70,8 +71,16 @@ impl Fact for Side {
             cx.gap(Gap::input("some rows of `!omp_offload.info`", "irlint does not know their kind"));
         }
         if is_device(cx) {
-            let device = Device::gather(cx.module, cx.triple(), cx.compilation.history);
-            Self::Device(Box::new(Device { awaits_lto: !cx.is_final(), ..device }))
+            let (module, triple, history) = (cx.module, cx.triple(), cx.compilation.history);
+            let mut device = match cx.compilation.outlasts_facts.then(|| ModuleHandle::new(module)).flatten()
+            {
+                Some(handle) => Device::gather_lazily(module, triple, history, move || {
+                    handle.with(device::read_references).expect("the module outlasts its facts")
+                }),
+                None => Device::gather(module, triple, history),
+            };
+            device.awaits_lto = !cx.is_final();
+            Self::Device(Box::new(device))
         } else {
             Host::gather(cx).map_or(Self::Neither, |host| Self::Host(Box::new(host)))
         }

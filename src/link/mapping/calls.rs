@@ -129,7 +129,10 @@ impl<'a> Interpreter<'a> {
                 // These are the runtime's `kmp_sch_static` and `kmp_distribute_static`.
                 self.is_chunked =
                     !matches!(arguments[2].as_constant().map(|schedule| schedule & 0xff), Some(34 | 92));
-                self.share_loop(state, &arguments[3..], bytes, has_team_bound, spot);
+                // Lowering has done the rest, unless the bounds are in memory.
+                if count > 3 {
+                    self.share_loop(state, &arguments[3..], bytes, has_team_bound, spot);
+                }
             }
             DynamicLoop => (state.next_chunk, self.is_chunked) = (Some(arguments[3..6].into()), true),
             NextChunk { bytes } => {

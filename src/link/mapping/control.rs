@@ -1,6 +1,6 @@
 //! Runs the blocks of a function in order, and joins the paths where they meet.
 
-use std::collections::BTreeMap;
+use std::iter::repeat_n;
 
 use smallvec::{SmallVec, smallvec};
 
@@ -55,16 +55,33 @@ impl IntoIterator for Arrivals {
     }
 }
 
+/// The paths through an extent, other than the one that is running.
+#[derive(Default)]
+struct Paths {
+    /// Those that the last block has just started.
+    forks: Edges,
+    /// This and the next have the lowest target last, and the paths to one target in the order in which they came.
+    waiting: Edges,
+    exits: Edges,
+}
+
+impl Paths {
+    fn add(&mut self, target: u32, state: ProgramState, is_inside: bool) {
+        let queue = if is_inside { &mut self.waiting } else { &mut self.exits };
+        queue.insert(queue.partition_point(|other| other.0 >= target), (target, state));
+    }
+}
+
 /// The blocks to run.
-pub enum Extent<'r> {
+pub enum Extent<'r, 'a> {
     Function,
     /// The host's copy of a kernel.
     Fallback,
     /// One round of a loop, with the record of its test if the loop is being summed up.
-    Round(Option<&'r mut LoopRound>),
+    Round(Option<&'r mut LoopRound<'a>>),
 }
 
-impl Extent<'_> {
+impl Extent<'_, '_> {
     /// Whether an edge to this block stays inside. One back to the start does not.
     fn continues_at(&self, body: &Body, start: u32, block: u32) -> bool {
         let Some(target) = body.blocks.get(block as usize) else { return false };
@@ -109,49 +126,63 @@ impl<'a> Interpreter<'a> {
         &mut self,
         frame: &mut Activation<'a>,
         start: u32,
-        state: ProgramState,
+        mut state: ProgramState,
         mut extent: Extent,
     ) -> Stepped<Arrivals> {
-        let (body, mut pending, mut exits) = (frame.body, BTreeMap::<_, Vec<_>>::new(), Edges::new());
-        let mut next = Some((start, state));
-        while let Some((block, state)) = next.take() {
+        let (body, mut block, mut paths) = (frame.body, start, Paths::default());
+        loop {
             let is_own_header = block == start && matches!(extent, Extent::Round(_));
-            let edges = match body.blocks[block as usize].header == Some(block) && !is_own_header {
-                true => self.nested(|this| this.run_loop(frame, block, state))?.0,
-                false => self.run_block(frame, block, state, start, &mut extent)?,
+            let onward = match body.blocks[block as usize].header == Some(block) && !is_own_header {
+                true => {
+                    let exits =
+                        self.nested(|this| this.run_loop(frame, block, std::mem::take(&mut state)))?;
+                    paths.forks = exits.0;
+                    None
+                }
+                false => self.run_block(frame, block, &mut state, start, &mut extent, &mut paths.forks)?,
             };
-            // Most code is a straight line, which need not wait in the map.
-            let is_straight = edges.len() == 1 && pending.is_empty();
-            for (target, state) in edges {
-                match extent.continues_at(body, start, target) {
-                    true if is_straight => next = Some((target, state)),
-                    true => pending.entry(target).or_default().push(state),
-                    false => exits.push((target, state)),
+            let continues_at = |target| extent.continues_at(body, start, target);
+            match onward {
+                // Most code is a straight line, which need not wait.
+                Some(target)
+                    if continues_at(target) && paths.waiting.last().is_none_or(|next| target < next.0) =>
+                {
+                    block = target;
+                    continue;
+                }
+                Some(target) => paths.add(target, std::mem::take(&mut state), continues_at(target)),
+                None => {
+                    for (target, state) in std::mem::take(&mut paths.forks) {
+                        paths.add(target, state, continues_at(target));
+                    }
                 }
             }
-            if let Some((block, states)) = pending.pop_first() {
-                next = Some((block, self.join_all(states)));
+            match self.join_first(&mut paths.waiting) {
+                Some(next) => (block, state) = next,
+                None => {
+                    return Ok(Arrivals(std::iter::from_fn(|| self.join_first(&mut paths.exits)).collect()));
+                }
             }
         }
-        Ok(self.join_by_target(exits))
     }
 
-    fn join_by_target(&mut self, edges: Edges) -> Arrivals {
-        if edges.len() < 2 {
-            return Arrivals(edges);
+    /// Takes all the states with the lowest target.
+    fn join_first(&mut self, queue: &mut Edges) -> Option<(u32, ProgramState)> {
+        let last = queue.pop()?;
+        let others = queue.iter().rev().take_while(|other| other.0 == last.0).count();
+        if others == 0 {
+            return Some(last);
         }
-        let mut by_target = BTreeMap::<_, Vec<_>>::new();
-        edges.into_iter().for_each(|(target, state)| by_target.entry(target).or_default().push(state));
-        Arrivals(by_target.into_iter().map(|(target, states)| (target, self.join_all(states))).collect())
+        let mut states = queue.drain(queue.len() - others..).map(|(_, state)| state).chain([last.1]);
+        Some((last.0, self.join_all(&mut states, others + 1)))
     }
 
     /// Neighbours differ least, so they are joined first. One by one, many early returns would take quadratic time.
-    fn join_all(&mut self, mut states: Vec<ProgramState>) -> ProgramState {
-        if states.len() == 1 {
-            return states.remove(0);
+    fn join_all(&mut self, states: &mut impl Iterator<Item = ProgramState>, count: usize) -> ProgramState {
+        if count == 1 {
+            return states.next().expect("they have been counted");
         }
-        let later = states.split_off(states.len() / 2);
-        let (mut state, later) = (self.join_all(states), self.join_all(later));
+        let (mut state, later) = (self.join_all(states, count / 2), self.join_all(states, count - count / 2));
         self.join(&mut state, &later);
         state
     }
@@ -163,34 +194,38 @@ impl<'a> Interpreter<'a> {
         }
     }
 
+    /// Gives the target, if the state goes on to just one. Otherwise the states that go on are put in `forks`.
     fn run_block(
         &mut self,
         frame: &mut Activation<'a>,
         block: u32,
-        mut state: ProgramState,
+        state: &mut ProgramState,
         start: u32,
         extent: &mut Extent,
-    ) -> Stepped<Edges> {
+        forks: &mut Edges,
+    ) -> Stepped<Option<u32>> {
         let block = &frame.body.blocks[block as usize];
-        match self.run_steps(frame, &mut state, block) {
-            Err(Stop::NoReturn) => return Ok(SmallVec::new()),
+        match self.run_steps(frame, state, block) {
+            Err(Stop::NoReturn) => return Ok(None),
             result => result?,
         }
         Ok(match &block.exit {
-            BlockExit::Unreachable => SmallVec::new(),
+            BlockExit::Unreachable => None,
             BlockExit::Return(result) => {
-                let result = self.operand(frame, &state, result);
+                let result = self.code[frame.function].has_result.then(|| self.operand(frame, state, result));
                 state.variables = SharedMap::default();
-                state.variables.insert(RESULT, result);
-                smallvec![(RETURN, state)]
+                result.into_iter().for_each(|result| state.variables.insert(RESULT, result));
+                Some(RETURN)
             }
             BlockExit::Branch { cases, default, .. } if cases.is_empty() => {
-                smallvec![self.take(frame, state, default)]
+                Some(self.take(frame, state, default))
             }
             BlockExit::Branch { on, cases, default } => {
-                let on = self.operand(frame, &state, on);
-                let choices = self.choices(&mut state, &on, cases, default);
-                self.branch(frame, state, &choices, start, extent)
+                let on = self.operand(frame, state, on);
+                match &self.choices(state, &on, cases, default)[..] {
+                    [(_, only)] => Some(self.take(frame, state, only)),
+                    choices => self.branch(frame, state, choices, start, extent, forks),
+                }
             }
         })
     }
@@ -221,17 +256,16 @@ impl<'a> Interpreter<'a> {
         choices
     }
 
+    /// As [`Self::run_block`], for several choices.
     fn branch(
         &mut self,
         frame: &Activation,
-        state: ProgramState,
+        state: &mut ProgramState,
         choices: &[(Polynomial, &CodeEdge)],
         start: u32,
         extent: &mut Extent,
-    ) -> Edges {
-        if let [(_, only)] = choices {
-            return smallvec![self.take(frame, state, only)];
-        }
+        forks: &mut Edges,
+    ) -> Option<u32> {
         if let Some(mapper) = &mut self.mapper {
             mapper.is_exact = false;
         }
@@ -241,38 +275,51 @@ impl<'a> Interpreter<'a> {
         {
             let ((goes_on, onward), (_, out)) =
                 if stays(first.1) { (first, second) } else { (second, first) };
-            let exit = self.take(frame, state.clone(), out);
+            let exit = self.fork_to(frame, state.clone(), out);
             match round {
                 // How many rounds there are is no flag that later code tests again.
-                None => return smallvec![exit, self.take(frame, state, onward)],
-                Some(round) => match self.note_test(round, goes_on, exit) {
-                    Some(true) => return smallvec![self.take(frame, state, onward)],
-                    Some(false) => return SmallVec::new(),
-                    None => {}
-                },
+                None => {
+                    forks.extend([exit, self.fork_to(frame, std::mem::take(state), onward)]);
+                    return None;
+                }
+                Some(round) => {
+                    if let Some(goes_on) = self.note_test(round, goes_on, exit) {
+                        return goes_on.then(|| self.take(frame, state, onward));
+                    }
+                }
             }
         }
         // What follows an `assert` is not conditional in any way that matters.
         let is_dead_end = |edge: &CodeEdge| frame.body.blocks[edge.target as usize].is_dead_end;
         let is_only_way = choices.iter().filter(|(_, edge)| !is_dead_end(edge)).count() == 1;
-        let mut edges = SmallVec::new();
-        for (truth, edge) in choices {
-            let mut state = state.clone();
+        for ((truth, edge), mut state) in choices.iter().zip(repeat_n(std::mem::take(state), choices.len())) {
             if is_dead_end(edge) || !is_only_way {
                 state.conditions = state.conditions.and(truth.clone(), self.unknowns.tick(), &self.unknowns);
             }
-            edges.push(self.take(frame, state, edge));
+            forks.push(self.fork_to(frame, state, edge));
         }
-        edges
+        None
     }
 
-    fn take(&mut self, frame: &Activation, mut state: ProgramState, edge: &CodeEdge) -> (u32, ProgramState) {
-        let moves: Vec<_> = edge
-            .moves
-            .iter()
-            .map(|(variable, value)| (*variable, self.operand(frame, &state, value)))
-            .collect();
-        moves.into_iter().for_each(|(variable, value)| state.variables.insert(variable, value));
-        (edge.target, state)
+    fn fork_to(
+        &mut self,
+        frame: &Activation,
+        mut state: ProgramState,
+        edge: &CodeEdge,
+    ) -> (u32, ProgramState) {
+        (self.take(frame, &mut state, edge), state)
+    }
+
+    /// Gives the edge's target.
+    #[inline]
+    fn take(&mut self, frame: &Activation, state: &mut ProgramState, edge: &CodeEdge) -> u32 {
+        if !edge.moves.is_empty() {
+            let moves =
+                edge.moves.iter().map(|(variable, value)| (*variable, self.operand(frame, state, value)));
+            for (variable, value) in moves.collect::<SmallVec<[_; 2]>>() {
+                state.variables.insert(variable, value);
+            }
+        }
+        edge.target
     }
 }

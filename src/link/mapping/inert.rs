@@ -13,7 +13,6 @@ use super::memory::Touch;
 use super::polynomial::Polynomial;
 use super::state::{CodeSpot, ProgramState};
 use super::unknowns::Moment;
-use crate::analysis::host_code::{BlockExit, Body, Operand};
 use crate::sys::log;
 
 /// A lighter function is quicker to run than to look up.
@@ -77,7 +76,8 @@ impl Interpreter<'_> {
             && self.kernel.is_none()
             && self.mapper.is_none()
             && !self.is_chunked
-            && global.body().is_some_and(returns_nothing);
+            && global.body().is_some()
+            && !global.has_result;
         is_candidate.then_some(())?;
         Some((function, arguments.iter().map(|argument| self.shape(state, argument)).collect::<Option<_>>()?))
     }
@@ -164,11 +164,4 @@ fn overwrites(
         }
     }
     Some(all.into())
-}
-
-/// A floating-point result counts as nothing, since it is not followed.
-fn returns_nothing(body: &Body) -> bool {
-    let has_result =
-        |exit: &BlockExit| matches!(exit, BlockExit::Return(result) if !matches!(result, Operand::Unknown));
-    !body.blocks.iter().any(|block| has_result(&block.exit))
 }

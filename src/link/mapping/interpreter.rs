@@ -17,9 +17,7 @@ use super::ranges::ByteRange;
 use super::state::{CodeSpot, Mapping, ObjectState, ProgramState};
 use super::unknowns::{Moment, Unknowns};
 use super::{MappingFault, MappingReport, SUBJECT};
-use crate::analysis::host_code::{
-    AggregateParts, Body, CodeDefinition, LoadPurpose, Operand, Step, StepKind, VariableName,
-};
+use crate::analysis::host_code::{Body, CodeDefinition, LoadPurpose, Operand, Step, StepKind, VariableName};
 use crate::analysis::walk;
 use crate::facts::offload::names::POINTER_SUFFIX;
 use crate::model::{Gap, Site};
@@ -219,6 +217,7 @@ impl<'a> Interpreter<'a> {
 
     fn initial_state(&mut self) -> ProgramState {
         let (code, mut state, mut unknown) = (self.code, ProgramState::default(), Vec::new());
+        let blank = Rc::new(ObjectState::default());
         for id in code.ids() {
             let (global, mut origin, mut object) =
                 (&code[id], ObjectOrigin::default(), ObjectState::default());
@@ -248,7 +247,9 @@ impl<'a> Interpreter<'a> {
                 object.device.cells = object.host.cells.clone();
             }
             self.origins.push(origin);
-            state.insert(id, object);
+            // Most globals are functions or descriptions, which hold nothing.
+            let is_blank = object.host.cells.0.is_empty() && object.mappings.is_empty();
+            state.insert(id, if is_blank { blank.clone() } else { object.into() });
         }
         self.escape_all(&mut state, unknown);
         state.default_device = self.unknowns.fresh().into();
@@ -326,24 +327,26 @@ impl<'a> Interpreter<'a> {
                     may_be_null: false,
                 })
             }
-            Operand::Aggregate(parts) => self.aggregate(file, registers, state, parts),
+            Operand::Aggregate(parts) | Operand::List(parts) => {
+                Datum::Aggregate(Rc::new(self.cells(file, registers, state, &parts.0)))
+            }
         }
     }
 
     #[inline(never)]
-    fn aggregate(
+    pub fn cells<'p>(
         &mut self,
         file: u32,
         registers: &[Datum],
         state: &ProgramState,
-        parts: &AggregateParts,
-    ) -> Datum {
+        parts: impl IntoIterator<Item = &'p (u32, u32, Operand)>,
+    ) -> Cells {
         let mut cells = Cells::default();
-        for (offset, bytes, part) in &parts.0 {
+        for (offset, bytes, part) in parts {
             let part = self.operand_in(file, registers, state, part);
             cells.write(i64::from(*offset), i64::from(*bytes), part, &mut self.unknowns);
         }
-        Datum::Aggregate(Rc::new(cells))
+        cells
     }
 
     /// Runs the first of these, which are the rest of a block.

@@ -37,7 +37,8 @@ pub struct MapList {
 
 impl Interpreter<'_> {
     /// `lists` are the runtime's arguments: the count, then the arrays of bases, beginnings, sizes, map types,
-    /// descriptions and mappers. None if they are not known, and then all that they name has escaped.
+    /// descriptions and mappers, each as its address or as its content. None if they are not known, and then all
+    /// that they name has escaped.
     pub fn read_list(
         &mut self,
         state: &mut ProgramState,
@@ -94,7 +95,10 @@ impl Interpreter<'_> {
         let mut items = Vec::new();
         for index in 0..count {
             let [base, begin, size, map_type, description, mapper] =
-                [1, 2, 3, 4, 5, 6].map(|list| self.peek(state, &lists[list], 8 * index, 8));
+                [1, 2, 3, 4, 5, 6].map(|list| match &lists[list] {
+                    Datum::Aggregate(content) => content.read(8 * index, 8, &mut self.unknowns),
+                    address => self.peek(state, address, 8 * index, 8),
+                });
             let Some(map_type) =
                 map_type.as_constant().map(MapType).filter(|it| !it.has(MapType::NON_CONTIG))
             else {

@@ -15,7 +15,7 @@ use super::memory::{Storage, Touch};
 use super::polynomial::Polynomial;
 use super::ranges::ByteRange;
 use super::state::{Clause, CodeSpot, Construct, MemorySide, Outdated, OutdatedBy, ProgramState};
-use crate::analysis::host_code::{Fallback, LoadPurpose, LostWrite, Step, StepKind};
+use crate::analysis::host_code::{Fallback, LoadPurpose, LostWrite, Operand, Step, StepKind};
 use crate::facts::offload::MapType;
 
 pub struct RunningKernel {
@@ -55,18 +55,18 @@ impl<'a> Interpreter<'a> {
         let StepKind::Launch { arguments, fallback, lost } = &steps[0].kind else { return Ok(()) };
         let (spot, captured) =
             (CodeSpot { file: frame.file, place: steps[0].place }, std::mem::take(&mut self.captured));
-        let [_, device, _, _, handle, block, ..] = &self.operands(frame, state, arguments)[..] else {
-            return Ok(());
-        };
-        // These are the fields of `__tgt_kernel_arguments`.
-        let lists = [(4, 4), (8, 8), (16, 8), (24, 8), (32, 8), (40, 8), (48, 8)]
-            .map(|(at, bytes)| self.peek(state, block, at, bytes));
+        let [_, device, _, _, handle, block, ..] = &arguments[..] else { return Ok(()) };
+        let [device, handle] = [device, handle].map(|operand| self.operand(frame, state, operand));
+        let lists = self.launch_lists(frame, state, block);
         let kernel = handle.as_address().map_or(self.code.outside, |it| it.object);
-        let list = self.read_list(state, device, &lists, Some(kernel), spot)?;
+        let list = self.read_list(state, &device, &lists, Some(kernel), spot)?;
         list.iter().for_each(|list| self.begin_mapping(state, list));
         let Some(list) = list.filter(|_| !matches!(fallback, Fallback::Missing)) else {
             // The kernel may write any `declare target` variable.
-            self.escape_all(state, [&self.code.declared[..], &block.objects()].concat());
+            self.escape_all(
+                state,
+                self.code.declared.iter().copied().chain(lists.iter().flat_map(Datum::objects)),
+            );
             self.leave_unfollowed(state, spot);
             return Ok(());
         };
@@ -84,6 +84,30 @@ impl<'a> Interpreter<'a> {
         self.end_mapping(state, &list);
         lost.iter().for_each(|write| self.lose_write(frame, state, &list, write));
         Ok(())
+    }
+
+    /// The fields of `__tgt_kernel_arguments` that [`Self::read_list`] takes.
+    fn launch_lists(&mut self, frame: &Activation, state: &ProgramState, block: &Operand) -> [Datum; 7] {
+        const FIELDS: [(u32, u32); 7] = [(4, 4), (8, 8), (16, 8), (24, 8), (32, 8), (40, 8), (48, 8)];
+        let Operand::List(parts) = block else {
+            let block = self.operand(frame, state, block);
+            return FIELDS.map(|(at, bytes)| self.peek(state, &block, at.into(), bytes.into()));
+        };
+        FIELDS.map(|(at, bytes)| {
+            let overlaps =
+                |part: &&(u32, u32, Operand)| part.0 < at + bytes && at < part.0.saturating_add(part.1);
+            match parts.0.iter().rfind(overlaps) {
+                Some((offset, size, whole)) if (*offset, *size) == (at, bytes) => {
+                    self.operand(frame, state, whole)
+                }
+                // Passes have merged the stores of several fields.
+                _ => self.cells(frame.file, &frame.registers, state, parts.0.iter().filter(overlaps)).read(
+                    at.into(),
+                    bytes.into(),
+                    &mut self.unknowns,
+                ),
+            }
+        })
     }
 
     fn run_fallback(

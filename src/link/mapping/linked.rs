@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::datum::ObjectId;
 use super::library::LibraryRole;
-use crate::analysis::host_code::{Body, CodeDefinition, CodeGlobal};
+use crate::analysis::host_code::{BlockExit, Body, CodeDefinition, CodeGlobal, Operand};
 use crate::analysis::walk;
 use crate::facts::offload::entry::EntryKind;
 use crate::facts::offload::host::is_main;
@@ -33,6 +33,8 @@ pub struct LinkedGlobal<'a> {
     pub offloads: bool,
     /// Whether they lead to a variable that can change.
     pub uses_variables: bool,
+    /// Whether it is a function that returns something. A floating-point result is not followed, and does not count.
+    pub has_result: bool,
     /// Roughly how many steps a call of it takes, with those of its callees.
     pub weight: usize,
 }
@@ -75,6 +77,7 @@ impl<'a> LinkedGlobal<'a> {
             references: Vec::new(),
             offloads: false,
             uses_variables: false,
+            has_result: matches!(&global.definition, CodeDefinition::Function(body) if has_result(body)),
             weight: 0,
         }
     }
@@ -82,6 +85,12 @@ impl<'a> LinkedGlobal<'a> {
     pub fn body(&self) -> Option<&'a Body> {
         if let CodeDefinition::Function(body) = &self.global.definition { Some(body) } else { None }
     }
+}
+
+fn has_result(body: &Body) -> bool {
+    body.blocks
+        .iter()
+        .any(|it| matches!(&it.exit, BlockExit::Return(result) if !matches!(result, Operand::Unknown)))
 }
 
 fn is_declaration(global: &CodeGlobal) -> bool {

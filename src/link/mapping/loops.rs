@@ -18,14 +18,14 @@ const MOST_PASSES: usize = 12;
 type Replacements = Vec<(Indeterminate, Polynomial)>;
 
 /// The one pass over a loop that is summed up.
-pub struct LoopRound {
+pub struct LoopRound<'a> {
     start: Moment,
     /// The function's variables as the loop found them.
     before: SharedMap<Datum>,
     /// What stands for each variable that the loop sets, with its first value.
     first_values: Replacements,
     /// Those variables, in the same order.
-    variables: Vec<u32>,
+    variables: &'a [u32],
     test: Option<LoopTest>,
 }
 
@@ -131,7 +131,7 @@ impl<'a> Interpreter<'a> {
                 start,
                 before: state.variables.clone(),
                 first_values: Vec::new(),
-                variables: Vec::new(),
+                variables: carried,
                 test: None,
             };
             carried.iter().for_each(|&variable| self.generalise(&mut first, variable, &mut round));
@@ -192,7 +192,6 @@ impl<'a> Interpreter<'a> {
         };
         state.variables.insert(variable, general);
         round.first_values.push((own, first));
-        round.variables.push(variable);
     }
 
     /// Whether a variable has come to point at another object than the pass took for granted. If it had one, both escape.
@@ -305,7 +304,7 @@ impl<'a> Interpreter<'a> {
             let step = after.subtract(&own.into()).filter(|step| self.unknowns.since(step) < round.start)?;
             Some((own, first.add(&step.multiply(&number.into())?)?))
         };
-        round.first_values.iter().zip(&round.variables).filter_map(counter).collect()
+        round.first_values.iter().zip(round.variables).filter_map(counter).collect()
     }
 
     /// The value in the first round, and what each round adds to it.

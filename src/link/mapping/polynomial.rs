@@ -120,22 +120,26 @@ impl Polynomial {
         Some(Self { constant: self.constant.checked_add(constant)?, terms: self.terms.clone() })
     }
 
+    #[inline]
     pub fn add(&self, other: &Self) -> Option<Self> {
         match (self.as_constant(), other.as_constant()) {
             (_, Some(constant)) => self.plus(constant),
             (Some(constant), _) => other.plus(constant),
-            _ => Self::new(
-                self.constant.checked_add(other.constant)?,
-                self.terms().chain(other.terms()).collect(),
-            ),
+            _ => self.add_terms(other),
         }
     }
 
+    #[inline(never)]
+    fn add_terms(&self, other: &Self) -> Option<Self> {
+        Self::new(self.constant.checked_add(other.constant)?, self.terms().chain(other.terms()).collect())
+    }
+
     pub fn subtract(&self, other: &Self) -> Option<Self> {
-        if self.terms == other.terms {
-            return Some(self.constant.checked_sub(other.constant)?.into());
+        match other.as_constant() {
+            Some(constant) => self.plus(constant.checked_neg()?),
+            None if self.terms == other.terms => Some(self.constant.checked_sub(other.constant)?.into()),
+            None => self.add(&other.scale(-1)?),
         }
-        self.add(&other.scale(-1)?)
     }
 
     pub fn scale(&self, factor: i64) -> Option<Self> {
@@ -188,6 +192,11 @@ impl Polynomial {
 
     /// `value` gives what takes the place of each indeterminate.
     pub fn substitute(&self, mut value: impl FnMut(Indeterminate) -> Option<Self>) -> Option<Self> {
+        if let Terms::Linear(only, coefficient) = self.terms
+            && only != NO_FACTOR
+        {
+            return value(only)?.scale(coefficient.into())?.plus(self.constant);
+        }
         self.terms().try_fold(Self::from(self.constant), |sum, (monomial, coefficient)| {
             let mut factors = monomial.into_iter().filter(|&factor| factor != NO_FACTOR);
             sum.add(

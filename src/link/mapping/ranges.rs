@@ -3,6 +3,8 @@
 //! Nothing is known of an indeterminate as such: it may be an index, an offset or a length. But a length that
 //! is a part of a range's own ends is taken to be at least 1, since the range would otherwise be empty.
 
+use smallvec::SmallVec;
+
 use super::polynomial::{Indeterminate, Polynomial};
 use super::unknowns::{Meaning, Unknowns};
 use crate::analysis::host_code::Operator;
@@ -43,7 +45,7 @@ impl Gauge<'_> {
             return Some(margin);
         }
         // `n / 2` is at most half of `n`.
-        for part in Vec::from_iter(margin.indeterminates()) {
+        for part in SmallVec::<[_; 4]>::from_iter(margin.indeterminates()) {
             if let Meaning::Binary(Operator::Divide, dividend, divisor) = self.unknowns.meaning(part)
                 && let Some(divisor) = divisor.as_constant().filter(|&divisor| divisor > 0)
                 && let Some((rest, slope)) = margin.split(part)
@@ -52,10 +54,12 @@ impl Gauge<'_> {
                 margin = rest.scale(divisor)?.add(&slope.multiply(dividend)?)?;
             }
         }
-        let sizes = Vec::from_iter(
-            [&self.range.start, &self.range.end].into_iter().flat_map(|end| self.unknowns.parts(end)),
-        );
-        let is_size = |part: Indeterminate| sizes.contains(&part) && self.unknowns.is_size(part);
+        let is_size = |part: Indeterminate| {
+            let has_part = |end: &Polynomial| {
+                end.indeterminates().any(|own| own == part) || self.unknowns.parts(end).contains(&part)
+            };
+            self.unknowns.is_size(part) && (has_part(&self.range.end) || has_part(&self.range.start))
+        };
         (margin.coefficients().all(|it| it > 0) && margin.indeterminates().all(is_size)).then_some(margin)
     }
 

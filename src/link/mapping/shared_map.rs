@@ -5,6 +5,8 @@
 
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 const BITS: u32 = 3;
 const WIDTH: usize = 1 << BITS;
 
@@ -22,8 +24,8 @@ enum TrieNode<V> {
     Branch(Rc<[TrieNode<V>; WIDTH]>),
 }
 
-/// A key, its value in the first map, and its value in the second.
-pub type Difference<'m, V> = (u32, Option<&'m V>, &'m V);
+/// Each is a key, its value in the first map, and its value in the second.
+pub type Differences<'m, V> = SmallVec<[(u32, Option<&'m V>, &'m V); 8]>;
 
 fn digit(key: u32, shift: u32) -> usize {
     (key >> shift) as usize % WIDTH
@@ -84,12 +86,14 @@ impl<V: Clone + PartialEq> SharedMap<V> {
     }
 
     /// Each key of the other map that this one lacks, or has with another value, in order.
-    pub fn differences<'m>(&'m self, other: &'m Self) -> Vec<Difference<'m, V>> {
-        let (mut own, mut shift, mut found) = (&self.root, self.shift, Vec::new());
+    pub fn differences<'m>(&'m self, other: &'m Self) -> Differences<'m, V> {
+        let (mut own, mut shift, mut found) = (&self.root, self.shift, Differences::new());
         while shift > other.shift {
             (own, shift) = (own.child(0), shift - BITS);
         }
-        own.compare(shift, &other.root, other.shift, 0, &mut found);
+        if !own.is_shared_with(&other.root) {
+            own.compare(shift, &other.root, other.shift, 0, &mut found);
+        }
         found
     }
 }
@@ -98,6 +102,14 @@ impl<V: Clone + PartialEq> TrieNode<V> {
     /// An empty node is its own child. This is not for a leaf.
     fn child(&self, digit: usize) -> &Self {
         if let Self::Branch(children) = self { &children[digit] } else { self }
+    }
+
+    fn is_shared_with(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Leaf(own), Self::Leaf(theirs)) => Rc::ptr_eq(own, theirs),
+            (Self::Branch(own), Self::Branch(theirs)) => Rc::ptr_eq(own, theirs),
+            _ => false,
+        }
     }
 
     fn remove(&mut self, key: u32, shift: u32) -> Option<V> {
@@ -124,11 +136,9 @@ impl<V: Clone + PartialEq> TrieNode<V> {
         other: &'m Self,
         shift: u32,
         first: u32,
-        found: &mut Vec<Difference<'m, V>>,
+        found: &mut Differences<'m, V>,
     ) {
         match (self, other) {
-            (Self::Leaf(own), Self::Leaf(theirs)) if Rc::ptr_eq(own, theirs) => {}
-            (Self::Branch(own), Self::Branch(theirs)) if Rc::ptr_eq(own, theirs) => {}
             (_, Self::Empty) => {}
             (_, Self::Leaf(values)) => {
                 for (digit, new) in values.iter().enumerate() {
@@ -146,7 +156,9 @@ impl<V: Clone + PartialEq> TrieNode<V> {
                         (false, 0) => (self, own_shift),
                         (false, _) => (&Self::Empty, shift - BITS),
                     };
-                    own.compare(own_shift, child, shift - BITS, first + ((digit as u32) << shift), found);
+                    if !own.is_shared_with(child) {
+                        own.compare(own_shift, child, shift - BITS, first + ((digit as u32) << shift), found);
+                    }
                 }
             }
         }
@@ -188,7 +200,7 @@ mod tests {
             }
             let entries = second.1.iter().map(|(&key, new)| (key, first.1.get(&key), new));
             let expected = Vec::from_iter(entries.filter(|&(_, old, new)| old != Some(new)));
-            prop_assert_eq!(first.0.differences(&second.0), expected);
+            prop_assert_eq!(first.0.differences(&second.0).into_vec(), expected);
         }
     }
 }

@@ -65,7 +65,9 @@ impl Interpreter<'_> {
         match motion {
             DataMotion::Begin => {
                 self.begin_mapping(state, &list);
-                for item in list.items.iter().filter(|item| item.has(MapType::RETURN_PARAM)) {
+                // The program reads no list that the runtime gets as its content.
+                let is_read = !matches!(arguments[3], Datum::Aggregate(_));
+                for item in list.items.iter().filter(|item| is_read && item.has(MapType::RETURN_PARAM)) {
                     let (slot, address) = (
                         self.offset_by(state, &arguments[3], 8 * item.index),
                         self.device_address(state, item),

@@ -3,6 +3,7 @@
 use std::cell::OnceCell;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::SideOf;
 use super::reach::Users;
@@ -29,13 +30,14 @@ pub struct Image<'a> {
     pub(super) entries: Option<Vec<usize>>,
     /// Whether some files of the device link have code only for other processors, which may be meant.
     pub is_partial: bool,
-    by_name: FxHashMap<&'a str, Vec<Node>>,
+    by_name: FxHashMap<&'a str, SmallVec<[Node; 1]>>,
     pub(super) users: OnceCell<Users>,
 }
 
 impl<'a> Image<'a> {
     pub(super) fn new(name: String, units: Vec<SideOf<'a, Device>>) -> Self {
-        let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        let mut by_name: FxHashMap<_, SmallVec<_>> = FxHashMap::default();
+        by_name.reserve(units.iter().map(|unit| unit.side.symbols.len()).sum());
         for (unit, device) in units.iter().enumerate() {
             for (symbol, found) in device.side.symbols.iter().enumerate() {
                 by_name.entry(found.name.as_str()).or_default().push(Node { unit, symbol });
@@ -65,7 +67,7 @@ impl<'a> Image<'a> {
 
     /// The definitions and the declarations of this name, in the order of their units.
     pub fn named(&self, name: &str) -> &[Node] {
-        self.by_name.get(name).map_or(&[], Vec::as_slice)
+        self.by_name.get(name).map_or(&[], SmallVec::as_slice)
     }
 
     pub fn named_in(&self, name: &str, unit: usize) -> Option<Node> {

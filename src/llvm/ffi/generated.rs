@@ -99,6 +99,12 @@ pub struct LocationSink {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct RawUseHead {
+    pub handle: *const llvm_ValueHandleBase,
+    pub firstUse: *const ::std::ffi::c_void,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct ChildHandlers {
     pub diagnosed: ::std::option::Option<unsafe extern "C" fn(arg1: RawDiagnostic)>,
     pub outOfMemory: ::std::option::Option<unsafe extern "C" fn()>,
@@ -341,6 +347,7 @@ unsafe extern "C" {
     pub fn irlint_handle_module(handle: *const llvm_ValueHandleBase) -> *const llvm_Module;
     pub fn irlint_handle_value(handle: *const llvm_ValueHandleBase) -> *mut llvm_Value;
     pub fn irlint_handle_first_use(handle: *const llvm_ValueHandleBase) -> *const ::std::ffi::c_void;
+    pub fn irlint_has_other_first_use(heads: *const RawUseHead, count: usize) -> bool;
     pub fn irlint_has_asserting_handle(value: *mut llvm_Value) -> bool;
     pub fn irlint_on_shutdown(handler: ::std::option::Option<unsafe extern "C" fn()>);
     pub fn irlint_take_over_diagnostics(context: *mut llvm_LLVMContext);
@@ -396,6 +403,7 @@ unsafe extern "C" {
     pub fn irlint_metadata_string(metadata: *const llvm_Metadata) -> Bytes;
     pub fn irlint_type_kind(type_: *const llvm_Type) -> LLVMTypeKind;
     pub fn irlint_operand(value: *const llvm_Value, index: ::std::ffi::c_uint) -> *const llvm_Value;
+    pub fn irlint_use_count(value: *const llvm_Value) -> ::std::ffi::c_uint;
     pub fn irlint_strip_casts(value: *const llvm_Value) -> *const llvm_Value;
     pub fn irlint_is_constant_data(value: *const llvm_Value) -> bool;
     pub fn irlint_block_address_function(value: *const llvm_Value) -> *const llvm_Function;
@@ -603,6 +611,8 @@ unsafe extern "C" {
     pub fn irlint_is_sanitizer_code(instruction: *const llvm_Instruction) -> bool;
     pub fn irlint_is_volatile(instruction: *const llvm_Instruction) -> bool;
     pub fn irlint_is_promotable(instruction: *const llvm_Instruction) -> bool;
+    pub fn irlint_first_promotable(block: *const llvm_BasicBlock) -> *const llvm_Instruction;
+    pub fn irlint_next_promotable(last: *const llvm_Instruction) -> *const llvm_Instruction;
     pub fn irlint_must_progress(latch: *const llvm_Instruction) -> bool;
     pub fn irlint_null_pointer_is_defined(
         function: *const llvm_Function,
@@ -610,6 +620,7 @@ unsafe extern "C" {
     ) -> bool;
     pub fn irlint_may_write(function: *const llvm_Function, throughArguments: bool) -> bool;
     pub fn irlint_is_interposable(global: *const llvm_GlobalValue) -> bool;
+    pub fn irlint_ends_at_once(function: *const llvm_Function) -> bool;
     pub fn irlint_has_address_taken(function: *const llvm_Function) -> bool;
     pub fn irlint_parameter_has(
         value: *const llvm_Value,

@@ -8,6 +8,11 @@
 
 using namespace llvm;
 
+struct RawUseHead {
+  const ValueHandleBase *handle;
+  const void *firstUse;
+};
+
 namespace {
 
 // Visits the asserting handles on `value` that come before `end`.
@@ -98,6 +103,10 @@ Value *irlint_handle_value(const ValueHandleBase *handle) { return handle->getVa
 const void *irlint_handle_first_use(const ValueHandleBase *handle) {
   Value *value = handle->getValPtr();
   return value && !value->use_empty() ? &*value->use_begin() : nullptr;
+}
+
+bool irlint_has_other_first_use(const RawUseHead *heads, size_t count) {
+  return any_of(ArrayRef(heads, count), [](RawUseHead it) { return irlint_handle_first_use(it.handle) != it.firstUse; });
 }
 
 bool irlint_has_asserting_handle(Value *value) {

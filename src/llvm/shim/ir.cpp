@@ -97,6 +97,10 @@ const Value *irlint_operand(const Value *value, unsigned index) {
   return user && index < user->getNumOperands() ? user->getOperand(index) : nullptr;
 }
 
+unsigned irlint_use_count(const Value *value) {
+  return isa<ConstantData>(value) ? 0 : std::distance(value->use_begin(), value->use_end());
+}
+
 const Value *irlint_strip_casts(const Value *value) { return value->stripPointerCasts(); }
 
 bool irlint_is_constant_data(const Value *value) { return isa<ConstantData>(value); }

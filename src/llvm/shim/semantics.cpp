@@ -205,6 +205,17 @@ bool irlint_is_promotable(const Instruction *instruction) {
   return slot && !slot->isArrayAllocation() && !slot->isSwiftError() && isAllocaPromotable(slot);
 }
 
+static const Instruction *promotableFrom(const BasicBlock *block, BasicBlock::const_iterator at) {
+  at = std::find_if(at, block->end(), [](const Instruction &it) { return irlint_is_promotable(&it); });
+  return at == block->end() ? nullptr : &*at;
+}
+
+const Instruction *irlint_first_promotable(const BasicBlock *block) { return promotableFrom(block, block->begin()); }
+
+const Instruction *irlint_next_promotable(const Instruction *last) {
+  return promotableFrom(last->getParent(), std::next(last->getIterator()));
+}
+
 // For the branch that closes a loop.
 bool irlint_must_progress(const Instruction *latch) {
   MDNode *loop = latch->getMetadata(LLVMContext::MD_loop);
@@ -220,6 +231,10 @@ bool irlint_may_write(const Function *function, bool throughArguments) {
 }
 
 bool irlint_is_interposable(const GlobalValue *global) { return global->isInterposable(); }
+
+bool irlint_ends_at_once(const Function *function) {
+  return !function->empty() && !function->front().empty() && isa<UnreachableInst>(function->front().back());
+}
 
 bool irlint_has_address_taken(const Function *function) { return function->hasAddressTaken(); }
 

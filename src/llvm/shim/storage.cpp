@@ -2,6 +2,7 @@
 #include "shim.h"
 
 #include "llvm/IR/Constants.h"
+#include "llvm/IR/Instructions.h"
 #include "llvm/IR/Module.h"
 
 using namespace llvm;
@@ -33,7 +34,8 @@ Bytes irlint_constant_bytes(const Value *value) {
 }
 
 const Value *irlint_base_and_offset(const Value *pointer, const Module *module, int64_t *offset) {
-  if (!pointer->getType()->isPointerTy())
+  // LLVM's general walk takes long to find that the commonest pointers are their own bases.
+  if (!pointer->getType()->isPointerTy() || isa<AllocaInst, LoadInst, Argument, GlobalObject>(pointer))
     return pointer;
   const DataLayout &layout = module->getDataLayout();
   APInt sum(layout.getIndexTypeSizeInBits(pointer->getType()), 0);

@@ -15,7 +15,7 @@ use crate::llvm::{Module, Triple};
 use crate::model::Position;
 pub use kernels::KernelInterface;
 pub use listed::{Expectation, Listed};
-pub(super) use symbols::kernels;
+pub(super) use symbols::{kernels, read_references};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Device {
@@ -38,13 +38,12 @@ pub struct Device {
     pub symbols: Vec<Symbol>,
     /// The rows of `!omp_offload.info`.
     pub listed: Vec<Listed>,
-    /// Set if the bodies of the functions were left unread: it reads the symbols again, with their references.
-    /// Serialising such a device would lose those.
+    /// Set if the code was left unread. Such a device must stay in this process, as serialising it would lose these.
     #[serde(skip)]
-    pub(super) with_bodies: Option<LazyCell<Vec<Symbol>, ReadSymbols>>,
+    pub(super) later_references: Option<LazyCell<Vec<Vec<Reference>>, ReadReferences>>,
 }
 
-type ReadSymbols = Box<dyn FnOnce() -> Vec<Symbol>>;
+type ReadReferences = Box<dyn FnOnce() -> Vec<Vec<Reference>>>;
 
 #[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]
 pub enum CodeForm {
@@ -126,6 +125,25 @@ pub enum Certainty {
 
 impl Device {
     pub fn gather(module: Module, triple: &Triple, history: Option<&Watch>) -> Self {
+        let mut device = Self::without_references(module, triple, history);
+        for (symbol, references) in device.symbols.iter_mut().zip(read_references(module)) {
+            symbol.references = references;
+        }
+        device
+    }
+
+    /// The code takes most of the time, and few programs give a lint cause to ask what it uses.
+    pub(super) fn gather_lazily(
+        module: Module,
+        triple: &Triple,
+        history: Option<&Watch>,
+        read: impl FnOnce() -> Vec<Vec<Reference>> + 'static,
+    ) -> Self {
+        let later_references = Some(LazyCell::new(Box::new(read) as ReadReferences));
+        Self { later_references, ..Self::without_references(module, triple, history) }
+    }
+
+    fn without_references(module: Module, triple: &Triple, history: Option<&Watch>) -> Self {
         let processor = module.functions().find_map(|function| function.string_attribute("target-cpu"));
         let features = module.functions().find_map(|function| function.string_attribute("target-features"));
         let features = features.as_deref().unwrap_or_default().split(',');
@@ -154,7 +172,7 @@ impl Device {
 
     /// What the symbol of this index uses. The first call may have to read the code.
     pub fn references(&self, symbol: usize) -> &[Reference] {
-        &self.with_bodies.as_deref().unwrap_or(&self.symbols)[symbol].references
+        self.later_references.as_ref().map_or(&self.symbols[symbol].references, |all| &all[symbol])
     }
 
     /// For the log. The tests compare it with what cuobjdump shows.

@@ -66,7 +66,7 @@ fn is_one_choice(instruction: Instruction) -> bool {
 
 /// The blocks that every call of the function runs, or every round of a loop that it always comes to.
 fn unconditional_blocks(function: Function<'_>) -> FxHashSet<CfgNode<'_>> {
-    let Some(entry) = function.blocks().next().map(CfgNode::Block) else { return FxHashSet::default() };
+    let Some(entry) = function.entry_block().map(CfgNode::Block) else { return FxHashSet::default() };
     // A GPU kernel starts by sending its idle threads away, by the second successor.
     let starts_kernel = |block: Block| {
         block

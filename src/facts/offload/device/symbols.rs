@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{DeviceMemory, KernelInterface, Symbol, SymbolKind, Visibility, references};
+use super::{DeviceMemory, KernelInterface, Reference, Symbol, SymbolKind, Visibility, references};
 use crate::facts::offload::entry::OffloadKind;
 use crate::facts::offload::names::Region;
 use crate::llvm::{Global, Id, Linkage, Module, Triple};
@@ -11,12 +11,21 @@ use crate::llvm::{Global, Id, Linkage, Module, Triple};
 const TEAM_ADDRESS_SPACE: u32 = 3;
 const CONSTANT_ADDRESS_SPACE: u32 = 4;
 
-pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
+fn globals(module: Module<'_>) -> Vec<Global<'_>> {
     let matters =
         |global: &Global| !global.is_reserved() && OffloadKind::of_section(&global.section()).is_none();
-    let globals: Vec<_> = module.globals().filter(matters).collect();
-    let indices: FxHashMap<_, _> =
-        globals.iter().enumerate().map(|(index, &global)| (global, index)).collect();
+    module.globals().filter(matters).collect()
+}
+
+/// Those of each symbol that [`read`] gives.
+pub fn read_references(module: Module) -> Vec<Vec<Reference>> {
+    let globals = globals(module);
+    let indices: FxHashMap<_, _> = globals.iter().copied().zip(0..).collect();
+    globals.iter().map(|&global| references::of(global, &indices)).collect()
+}
+
+/// Without their references.
+pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
     let annotated = annotated_kernels(module);
 
     let symbol = |&global: &Global<'_>| {
@@ -40,10 +49,10 @@ pub fn read(module: Module, triple: &Triple) -> Vec<Symbol> {
             size: global.size(),
             is_uninitialized: global.initializer().is_some_and(|value| value.is_undefined()),
             position: (kind != SymbolKind::Function).then(|| global.position()).flatten(),
-            references: references::of(global, &indices),
+            references: Vec::new(),
         }
     };
-    globals.iter().map(symbol).collect()
+    globals(module).iter().map(symbol).collect()
 }
 
 pub fn kernels(module: Module, triple: &Triple) -> FxHashSet<Id> {

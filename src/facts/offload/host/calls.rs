@@ -76,10 +76,19 @@ struct Frames<'m> {
 }
 
 impl<'m> Frames<'m> {
+    /// As [`Module::base_and_offset`], which is slow for the one step by which nearly all of these leave their base.
+    fn locate(&self, address: Value<'m>) -> (Value<'m>, i64) {
+        let step = self.module.element_offset(address).filter(|step| step.scaled.is_none());
+        let (inner, step) =
+            step.and_then(|it| Some((address.operand(0)?, it.constant))).unwrap_or((address, 0));
+        let (base, offset) = self.module.base_and_offset(inner);
+        (base, offset.wrapping_add(step))
+    }
+
     fn note_stores(&mut self, function: Function<'m>) {
         for store in function.instructions().filter(|instruction| instruction.opcode() == Opcode::LLVMStore) {
             let (Some(value), Some(address)) = (store.operand(0), store.operand(1)) else { continue };
-            let slot = self.module.base_and_offset(address);
+            let slot = self.locate(address);
             if slot.0.as_instruction().is_some_and(|base| base.opcode() == Opcode::LLVMAlloca) {
                 let known = self.slots.entry(slot).or_insert(Some((value, store)));
                 *known = known.filter(|&(other, _)| other == value);
@@ -88,7 +97,7 @@ impl<'m> Frames<'m> {
     }
 
     fn stored(&self, start: Value<'m>, offset: i64) -> Option<(Value<'m>, Instruction<'m>)> {
-        let (base, start) = self.module.base_and_offset(start);
+        let (base, start) = self.locate(start);
         *self.slots.get(&(base, start.checked_add(offset)?))?
     }
 
@@ -111,7 +120,7 @@ impl<'m> Frames<'m> {
             }
             _ => instruction.operand(FIRST_LIST + list),
         });
-        let bases = bases.map(|bases| self.module.base_and_offset(bases).0);
+        let bases = bases.map(|bases| self.locate(bases).0);
         let length = bases.and_then(|bases| bases.as_instruction()?.frame_bytes()).unwrap_or(0) / word as u64;
         let item = |index: u32| {
             let (base, store) = self.stored(bases?, word * i64::from(index))?;

@@ -1,0 +1,116 @@
+//! Lowers the accesses of the slots that are not in memory, by keeping track of what they hold.
+
+use super::body::{BodyLowering, KeptValue, is_followed};
+use super::runtime::{ignores_upper_bound, schedule};
+use super::slots::{SlotAddress, SlotHome, copied_constant, scalar_bytes};
+use super::{AggregateParts, Operand, Operator, StepKind};
+use crate::llvm::{Instruction, Value};
+
+#[derive(Default)]
+pub(super) enum SlotContent {
+    #[default]
+    Unset,
+    /// What was last stored. For a variable it holds only in that block.
+    Scalar(KeptValue),
+    /// As [`AggregateParts`]. A later part overrides an earlier one.
+    List(Vec<(u32, u32, Operand)>),
+}
+
+impl<'m> BodyLowering<'_, 'm> {
+    pub(super) fn load_slot(&mut self, load: Instruction<'m>, slot: usize) {
+        if !is_followed(load.ty()) {
+            return;
+        }
+        let value = self.read_slot(slot);
+        let is_narrower = |stored| scalar_bytes(load.ty()).filter(|&bytes| bytes < stored);
+        let value = match self.slots.all[slot].stored_bytes.and_then(is_narrower) {
+            Some(bytes) => self.add_value(StepKind::Truncate { bits: 8 * bytes, value }, None),
+            None => value,
+        };
+        self.define(*load, value);
+    }
+
+    fn read_slot(&mut self, slot: usize) -> Operand {
+        match (self.slots.all[slot].home, &self.contents[slot]) {
+            (SlotHome::Variable(_), SlotContent::Scalar(kept)) if kept.block == self.current() => {
+                kept.operand.clone()
+            }
+            (SlotHome::Variable(variable), _) => {
+                let kept = self.keep(Operand::Variable(variable));
+                self.contents[slot] = SlotContent::Scalar(kept.clone());
+                kept.operand
+            }
+            (_, SlotContent::Scalar(kept)) => self.fetch(kept.clone()),
+            _ => Operand::Unknown,
+        }
+    }
+
+    pub(super) fn store_slot(&mut self, stored: Value<'m>, address: SlotAddress) {
+        let slot = &self.slots.all[address.slot];
+        if slot.is_read && slot.is_list() {
+            let value = self.list_or_operand(stored);
+            let part = (address.offset, self.bytes(stored), self.keep(value).operand);
+            self.add_part(address.slot, part);
+        } else if slot.is_read {
+            let value = self.operand(stored);
+            self.write_slot(address.slot, value);
+        }
+    }
+
+    fn write_slot(&mut self, slot: usize, value: Operand) {
+        if !self.slots.all[slot].is_read {
+            return;
+        }
+        let kept = self.keep(value);
+        if let SlotHome::Variable(variable) = self.slots.all[slot].home {
+            self.assign(variable, kept.operand.clone());
+            // Each use of this operand is another unknown value, where the variable has one.
+            if matches!(kept.operand, Operand::Unknown) {
+                return self.contents[slot] = SlotContent::Unset;
+            }
+        }
+        self.contents[slot] = SlotContent::Scalar(kept);
+    }
+
+    pub(super) fn copy_to_list(&mut self, copy: Instruction<'m>, to: SlotAddress) {
+        let (constant, bytes) = copied_constant(copy).expect("the survey has left any other in memory");
+        let content = self.outer.constant(constant);
+        self.add_part(to.slot, (to.offset, bytes, content));
+    }
+
+    fn add_part(&mut self, slot: usize, part: (u32, u32, Operand)) {
+        match &mut self.contents[slot] {
+            SlotContent::List(parts) => parts.push(part),
+            content => *content = SlotContent::List(vec![part]),
+        }
+    }
+
+    /// For a value that the runtime gets.
+    pub(super) fn list_or_operand(&mut self, value: Value<'m>) -> Operand {
+        match self.slots.find(value).map(|address| &self.contents[address.slot]) {
+            Some(SlotContent::List(parts)) => Operand::List(Box::new(AggregateParts(parts.clone()))),
+            _ => self.operand(value),
+        }
+    }
+
+    /// Gives the one thread the whole loop, as the interpreter does with bounds in memory. False if these are.
+    pub(super) fn share_loop(&mut self, call: Instruction<'m>) -> bool {
+        let bounds = [schedule::IS_LAST, schedule::LOWER, schedule::UPPER, schedule::STRIDE];
+        let [Some(is_last), Some(lower), Some(upper), Some(stride)] =
+            bounds.map(|argument| Some(self.slots.find(call.operand(argument)?)?.slot))
+        else {
+            return false;
+        };
+        self.write_slot(is_last, Operand::Integer(1));
+        let mut count = Operand::Integer(1);
+        if self.slots.all[stride].is_read && !ignores_upper_bound(call) {
+            let (bits, operands) = (64, [self.read_slot(upper), self.read_slot(lower)]);
+            let distance =
+                self.add_value(StepKind::Binary { operator: Operator::Subtract, bits, operands }, None);
+            let operands = [distance, count];
+            count = self.add_value(StepKind::Binary { operator: Operator::Add, bits, operands }, None);
+        }
+        self.write_slot(stride, count);
+        true
+    }
+}
