@@ -46,6 +46,8 @@ fn compiler(llvm: &LlvmConfig) -> cc::Build {
         .debug(false)
         .opt_level(2)
         .flag("-fno-rtti")
+        // Without it, none of the shim's functions can be inlined into another.
+        .flag("-fno-semantic-interposition")
         // So that a `std::bad_alloc` stops at the shim's `noexcept` functions, and never reaches Rust.
         .flag("-fexceptions")
         // The shim reads private members: of value handles, attribute sets, instructions,

@@ -1,6 +1,6 @@
 //! What code does with the memory behind one pointer.
 
-use crate::llvm::{Instruction, Module, Opcode, Value};
+use crate::llvm::{Instruction, Intrinsic, Module, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum AccessKind<'m> {
@@ -64,10 +64,13 @@ pub fn visit_accesses<'m>(
                     access.bytes = user.operand(1).map(|value| module.store_size(value.ty()));
                 }
                 (Some(Opcode::LLVMCall), Some(call)) => {
+                    if matches!(call.intrinsic(), Intrinsic::LifetimeStart | Intrinsic::LifetimeEnd) {
+                        continue;
+                    }
                     let name =
                         call.callee().filter(|callee| callee.is_intrinsic()).map(|callee| callee.name());
                     match name.as_deref().and_then(|name| name.split('.').nth(1)) {
-                        Some("lifetime" | "assume" | "objectsize" | "prefetch") => continue,
+                        Some("assume" | "objectsize" | "prefetch") => continue,
                         Some("threadlocal") => is_derived = true,
                         Some("memcpy" | "memmove" | "memset") => {
                             access.kind = if is_first { AccessKind::Overwrite } else { AccessKind::Copy };
@@ -80,10 +83,11 @@ pub fn visit_accesses<'m>(
                 _ => {}
             }
             if is_derived && depth < DEEPEST {
-                let ((base, end), (own_base, start)) =
-                    (module.base_and_offset(user), module.base_and_offset(pointer));
                 let step = match opcode {
-                    Some(Opcode::LLVMGetElementPtr) => end.checked_sub(start).filter(|_| base == own_base),
+                    Some(Opcode::LLVMGetElementPtr) => module
+                        .element_offset(user)
+                        .filter(|step| step.scaled.is_none())
+                        .map(|step| step.constant),
                     _ => Some(0),
                 };
                 waiting.push((

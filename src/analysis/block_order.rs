@@ -1,91 +1,170 @@
 //! A function's blocks in reverse postorder, with their edges, all by index.
 //! Every function gets one, so it is made of flat lists, which cost far less than a `Cfg`.
 
-use std::ops::Range;
-
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::{SmallVec, smallvec};
 
 use crate::llvm::Block;
 
 pub(super) struct BlockOrder<'m> {
-    /// Those that the entry reaches.
-    pub blocks: SmallVec<[OrderedBlock<'m>; 1]>,
-    /// Without the entry, so that the many functions of one block need no table.
+    /// Those that the entry reaches. Most small functions have one, and then nothing is allocated.
+    pub blocks: SmallVec<[Block<'m>; 1]>,
+    /// Without the entry.
     indices: FxHashMap<Block<'m>, usize>,
-    /// The successors of all blocks.
-    edges: Vec<usize>,
+    pub edges: BlockEdges,
 }
 
-pub(super) struct OrderedBlock<'m> {
-    pub block: Block<'m>,
-    edges: Range<usize>,
-    pub predecessors: usize,
+/// Between the blocks of a [`BlockOrder`].
+#[derive(Default)]
+pub(super) struct BlockEdges {
+    /// Where each block's successors start in `lists`, then the same for its predecessors, and then the end.
+    starts: Vec<usize>,
+    lists: Vec<usize>,
+}
+
+/// A block, while the search runs. Its number says when it was first met.
+struct MetBlock<'m> {
+    block: Block<'m>,
+    /// Its targets, once it has been entered.
+    edges: Option<(usize, usize)>,
+    /// How many of those are still to be followed.
+    left: usize,
+    /// The block that it was entered from.
+    parent: usize,
+    index: usize,
 }
 
 impl<'m> BlockOrder<'m> {
-    /// The order is mostly that in which `successors` gives the blocks. `count` is a guess at their number.
-    pub fn new<I: Iterator<Item = Block<'m>>>(
-        entry: Block<'m>,
-        count: usize,
-        successors: impl Fn(Block<'m>) -> I,
-    ) -> Self {
-        if successors(entry).next().is_none() {
-            let blocks = smallvec![OrderedBlock { block: entry, edges: 0..0, predecessors: 0 }];
-            return Self { blocks, indices: FxHashMap::default(), edges: Vec::new() };
+    /// The order is mostly that of each block's successors. `most_edges` says how many of those to follow, and
+    /// `count` is a guess at the number of blocks.
+    pub fn new(entry: Block<'m>, count: usize, most_edges: impl Fn(Block<'m>) -> usize) -> Self {
+        let mut has_edge = false;
+        entry.for_each_successor(|_| has_edge = true);
+        if !has_edge {
+            return Self {
+                blocks: smallvec![entry],
+                indices: FxHashMap::default(),
+                edges: BlockEdges::default(),
+            };
         }
         let mut indices = FxHashMap::with_capacity_and_hasher(count, FxBuildHasher);
-        let (mut edges, mut postorder) = (Vec::with_capacity(2 * count), SmallVec::with_capacity(count));
-        // Until the order is known, a block's number says when it was first met. Each has its place in postorder,
-        // which is None until it is entered.
-        let mut met: SmallVec<[_; 32]> = smallvec![(entry, None)];
-        // Each block on the path, with the number of its edges that are still to be followed.
-        let mut path = SmallVec::<[(OrderedBlock, usize, usize); 16]>::new();
-        let mut next = Some(0);
-        loop {
-            if let Some(number) = next.take().filter(|&number| met[number].1.is_none()) {
-                met[number].1 = Some(0);
-                let (block, start) = (met[number].0, edges.len());
-                edges.extend(successors(block).map(|target| {
-                    *indices.entry(target).or_insert_with(|| {
-                        met.push((target, None));
-                        met.len() - 1
-                    })
-                }));
-                let own = OrderedBlock { block, edges: start..edges.len(), predecessors: 0 };
-                path.push((own, number, edges.len() - start));
-            }
-            match path.last_mut() {
-                Some(&mut (_, number, 0)) => {
-                    met[number].1 = Some(postorder.len());
-                    postorder.extend(path.pop().map(|(block, ..)| block));
+        let new = |block| MetBlock { block, edges: None, left: 0, parent: 0, index: 0 };
+        let (mut met, mut targets) = (Vec::with_capacity(count), Vec::with_capacity(2 * count));
+        let (mut postorder, mut at) = (Vec::with_capacity(count), 0);
+        met.push(new(entry));
+        while postorder.last() != Some(&0) {
+            let (start, _) = met[at].edges.unwrap_or_else(|| {
+                let (block, start) = (met[at].block, targets.len());
+                let end = start.saturating_add(most_edges(block));
+                block.for_each_successor(|target| {
+                    if targets.len() < end {
+                        targets.push(*indices.entry(target).or_insert_with(|| {
+                            met.push(new(target));
+                            met.len() - 1
+                        }));
+                    }
+                });
+                met[at].left = targets.len() - start;
+                *met[at].edges.insert((start, targets.len()))
+            });
+            // The last edge goes first, and so its block comes last.
+            match (0..met[at].left).rfind(|edge| met[targets[start + edge]].edges.is_none()) {
+                Some(edge) => {
+                    let target = targets[start + edge];
+                    (met[at].left, met[target].parent, at) = (edge, at, target);
                 }
-                Some((block, _, left)) => {
-                    *left -= 1;
-                    next = Some(edges[block.edges.start + *left]);
+                None => {
+                    postorder.push(at);
+                    at = met[at].parent;
                 }
-                None => break,
             }
         }
-        let mut blocks: SmallVec<[OrderedBlock; 1]> = postorder;
-        blocks.reverse();
-        for number in edges.iter_mut().chain(indices.values_mut()) {
-            *number = blocks.len() - 1 - met[*number].1.unwrap_or_default();
-        }
-        edges.iter().for_each(|&target| blocks[target].predecessors += 1);
-        Self { blocks, indices, edges }
+        let order = || postorder.iter().rev().copied();
+        order().zip(0..).for_each(|(number, index)| met[number].index = index);
+        indices.values_mut().chain(&mut targets).for_each(|number| *number = met[*number].index);
+        let successors =
+            order().map(|number| met[number].edges.map_or(&[][..], |(start, end)| &targets[start..end]));
+        let edges = BlockEdges::new(successors, targets.len());
+        Self { blocks: Vec::from_iter(order().map(|number| met[number].block)).into(), indices, edges }
     }
 
     /// None for a block that the entry does not reach.
     pub fn index(&self, block: Block<'m>) -> Option<usize> {
-        if block == self.blocks[0].block { Some(0) } else { self.indices.get(&block).copied() }
+        if block == self.blocks[0] { Some(0) } else { self.indices.get(&block).copied() }
+    }
+}
+
+impl BlockEdges {
+    /// `total` is the number of edges.
+    pub fn new<'s>(successors: impl ExactSizeIterator<Item = &'s [usize]>, total: usize) -> Self {
+        let count = successors.len();
+        let (mut starts, mut lists) = (vec![0; 2 * count + 1], vec![0; 2 * total]);
+        let mut end = 0;
+        for (block, targets) in successors.enumerate() {
+            starts[block] = end;
+            for &target in targets {
+                (lists[end], end) = (target, end + 1);
+                starts[count + target] += 1;
+            }
+        }
+        // Each count of predecessors becomes the end of its list, and moves back to its start as that is filled.
+        for start in &mut starts[count..] {
+            end += *start;
+            *start = end;
+        }
+        let mut edge = total;
+        for block in (0..count).rev() {
+            while edge > starts[block] {
+                edge -= 1;
+                let start = &mut starts[count + lists[edge]];
+                *start -= 1;
+                lists[*start] = block;
+            }
+        }
+        Self { starts, lists }
     }
 
+    #[inline]
+    fn list(&self, list: usize) -> &[usize] {
+        self.starts.get(list + 1).map_or(&[], |&end| &self.lists[self.starts[list]..end])
+    }
+
+    #[inline]
     pub fn successors(&self, block: usize) -> &[usize] {
-        &self.edges[self.blocks[block].edges.clone()]
+        self.list(block)
     }
 
-    pub fn all_edges(&self) -> impl Iterator<Item = (usize, usize)> {
-        (0..self.blocks.len()).flat_map(|from| self.successors(from).iter().map(move |&to| (from, to)))
+    /// In order, and one for each edge.
+    #[inline]
+    pub fn predecessors(&self, block: usize) -> &[usize] {
+        self.list(self.starts.len() / 2 + block)
+    }
+
+    /// The sources of the edges that go back to the block.
+    pub fn latches(&self, header: usize) -> &[usize] {
+        let all = self.predecessors(header);
+        &all[all.len() - all.iter().rev().take_while(|&&from| from >= header).count()..]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::BlockEdges;
+
+    proptest! {
+        #![proptest_config(crate::model::seeded())]
+
+        #[test]
+        fn each_edge_is_in_both_its_lists(graph in prop::collection::vec(prop::collection::vec(0..6usize, 0..4), 6)) {
+            let edges = BlockEdges::new(graph.iter().map(Vec::as_slice), graph.iter().map(Vec::len).sum());
+            for (block, targets) in graph.iter().enumerate() {
+                let from = |from: usize| graph[from].iter().filter(|&&to| to == block).map(move |_| from);
+                prop_assert_eq!(edges.successors(block), targets);
+                prop_assert_eq!(edges.predecessors(block), Vec::from_iter((0..6).flat_map(from)));
+                prop_assert_eq!(edges.latches(block), Vec::from_iter((block..6).flat_map(from)));
+            }
+        }
     }
 }

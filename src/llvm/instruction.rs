@@ -95,8 +95,7 @@ impl<'m> Instruction<'m> {
 
     /// The arguments of a call; the operands of anything else.
     pub fn inputs(self) -> impl Iterator<Item = Value<'m>> {
-        let count = self.called().map_or(usize::MAX, |_| read!(LLVMGetNumArgOperands(self.raw())) as usize);
-        self.operands().take(count)
+        (0..query!(irlint_input_count(self))).filter_map(move |index| self.operand(index))
     }
 
     pub fn inline_assembly(self) -> Option<InlineAssembly<'m>> {

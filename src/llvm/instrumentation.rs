@@ -86,8 +86,8 @@ pub trait Observer: 'static {
     fn after(&self, run: PassRun, changed: bool);
     /// A skimmed function has changed. The answer says whether the end of the running pass is wanted.
     fn has_news(&self, function: Function) -> bool;
-    /// The running pass, which is no function pass, has dropped the body of the function of this name.
-    fn analyses_cleared(&self, run: PassRun, name: &str);
+    /// The running pass, which is neither a function pass nor a wrapper, has dropped this function's body.
+    fn analyses_cleared(&self, run: PassRun, function: Function);
     /// A pass starts with no module pass around it, so the other methods will not hear of it.
     fn outside_module(&self);
 }
@@ -272,8 +272,11 @@ impl<O: Observer> Registration<O> {
     unsafe extern "C" fn analyses_cleared(state: *mut c_void, name: Bytes) {
         // SAFETY: `state` is ours until `release`, and the shim lends the name for this call.
         let (this, name) = unsafe { (&*state.cast::<Self>(), name.get()) };
-        if let Some(run) = this.instrumentation.innermost().filter(|run| run.unit.function().is_none()) {
-            this.observer.analyses_cleared(run, &to_text(name));
+        if let Some(run) =
+            this.instrumentation.innermost().filter(|run| run.unit.function().is_none() && !run.is_wrapper)
+            && let Some(function) = run.module.global_named(name).and_then(|global| global.as_function())
+        {
+            this.observer.analyses_cleared(run, function);
         }
     }
 

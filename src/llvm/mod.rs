@@ -61,7 +61,7 @@ pub use machine::{Machine, MachineView, Processor, initialize_targets, version};
 pub use metadata::Metadata;
 pub use module::{FULL_LTO_MODULE, Module};
 pub use owned::{Context, OwnedModule};
-pub use walk::InstructionRow;
+pub use walk::{Decoded, InstructionRow};
 
 pub use semantics::{ConstantKind, Intrinsic, LocationSize, MemoryLocation};
 pub use types::{Type, TypeKind};

@@ -72,6 +72,12 @@ impl<'m> Module<'m> {
         })
     }
 
+    /// The size and the alignment of a load or a store of a number or a pointer, unless it is volatile.
+    pub fn scalar_access(self, instruction: Instruction<'m>) -> Option<(u64, u64)> {
+        let raw = query!(irlint_scalar_access(instruction, self));
+        (raw.bytes > 0).then_some((raw.bytes, raw.alignment))
+    }
+
     /// None if several indices are not constant, or the offset depends on `vscale`.
     pub fn element_offset(self, address: Value<'m>) -> Option<ElementOffset<'m>> {
         self.offset_with_index(address, 0).filter(|&(_, count)| count <= 1).map(|(offset, _)| offset)

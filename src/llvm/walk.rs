@@ -37,7 +37,56 @@ impl InstructionRow<'_> {
     }
 }
 
+/// An instruction, with what an evaluation of it nearly always asks.
+#[derive(Clone, Copy)]
+pub struct Decoded<'m> {
+    pub instruction: Instruction<'m>,
+    pub opcode: Opcode,
+    /// Its first two operands.
+    pub first: Option<Value<'m>>,
+    pub second: Option<Value<'m>>,
+}
+
+/// The shim's `list` stores as many as there is room for, and gives the number of all.
+fn listed<T, const ROOM: usize>(list: impl Fn(*mut *const T, usize) -> usize) -> SmallVec<[*const T; ROOM]>
+where
+    [*const T; ROOM]: smallvec::Array<Item = *const T>,
+{
+    let mut room = [null(); ROOM];
+    match list(room.as_mut_ptr(), ROOM) {
+        count if count <= ROOM => SmallVec::from_buf_and_len(room, count),
+        count => {
+            let mut found = vec![null(); count];
+            list(found.as_mut_ptr(), count);
+            found.into()
+        }
+    }
+}
+
 impl<'m> Block<'m> {
+    pub fn decoded(self) -> impl Iterator<Item = Decoded<'m>> {
+        let mut next = read!(Instruction <- LLVMGetFirstInstruction(self.raw()));
+        std::iter::from_fn(move || {
+            let instruction = next?;
+            let raw = query!(irlint_decode(instruction));
+            // SAFETY: they are the next instruction of this block, and operands of this one.
+            unsafe {
+                next = Instruction::from_raw(raw.next);
+                let [first, second] = [Value::from_raw(raw.first), Value::from_raw(raw.second)];
+                Some(Decoded { instruction, opcode: raw.opcode, first, second })
+            }
+        })
+    }
+
+    /// Visits those of [`Self::successors`], at less cost.
+    pub fn for_each_successor(self, visit: impl FnMut(Block<'m>)) {
+        // SAFETY: the shim stays within the room that it is given, and fills it with blocks of this function.
+        unsafe {
+            let found = listed::<_, 4>(|found, room| ffi::irlint_successors(self.raw(), found, room));
+            found.iter().filter_map(|&it| Block::from_raw(it)).for_each(visit);
+        }
+    }
+
     /// Those of its `alloca`s that `mem2reg` would make registers.
     pub fn promotable_slots(self) -> impl Iterator<Item = Value<'m>> {
         let first = query!(Value <- irlint_first_promotable(self));
@@ -77,18 +126,12 @@ impl<'m> Function<'m> {
     }
 
     fn select(self, selection: RawSelection) -> Vec<Instruction<'m>> {
-        // SAFETY: the slice has the room that is given.
-        let list = |found: &mut [_]| unsafe {
-            ffi::irlint_select_instructions(self.raw(), selection, found.as_mut_ptr(), found.len())
-        };
-        let mut found = SmallVec::from_buf([null(); 32]);
-        let count = list(&mut found);
-        let needs_more_room = count > found.len();
-        found.resize(count, null());
-        if needs_more_room {
-            list(&mut found);
+        // SAFETY: the shim stays within the room that it is given, and fills it with instructions of this function.
+        unsafe {
+            let found = listed::<_, 32>(|found, room| {
+                ffi::irlint_select_instructions(self.raw(), selection, found, room)
+            });
+            found.iter().filter_map(|&it| Instruction::from_raw(it)).collect()
         }
-        // SAFETY: they are instructions of this function.
-        found.iter().filter_map(|&it| unsafe { Instruction::from_raw(it) }).collect()
     }
 }

@@ -11,7 +11,7 @@ pub fn nearest<'k>(known: impl IntoIterator<Item = &'k str>, given: &str) -> &'k
 
 /// Escapes a name that is not UTF-8, so that different names stay different.
 pub fn to_text(bytes: &[u8]) -> Cow<'_, str> {
-    match bytes.to_str() {
+    match str::from_utf8(bytes) {
         Ok(text) => text.into(),
         // bstr would escape the spaces too.
         Err(_) => {

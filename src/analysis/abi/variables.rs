@@ -164,7 +164,7 @@ impl<'m> AccessSummary<'m> {
         if let Some(global) = value.as_global() {
             self.holds.extend(is_code(global).then_some((offset as i64, global)));
         } else if value.ty().kind() == TypeKind::Aggregate {
-            for (index, part) in (0..).zip(value.operands()) {
+            for (index, part) in (0..).zip(value.operands()).filter(|(_, part)| !part.is_constant_data()) {
                 self.add_held(module, part, offset + module.member_offset(value.ty(), index));
             }
         }

@@ -9,12 +9,38 @@ use super::locals::SlotContent;
 use super::runtime::RuntimeEntry;
 use super::slots::Slots;
 use super::{BlockExit, Body, CodeBlock, CodeEdge, Fallback, Operand, SourcePlace, Step, StepKind};
-use crate::llvm::{Attribute, Block, ConstantKind, Function, Instruction, Opcode, Type, TypeKind, Value};
+use crate::llvm::{
+    Attribute, Block, ConstantKind, Decoded, Function, Instruction, Opcode, Type, TypeKind, Value,
+};
 
-#[derive(Clone)]
+/// A value, and the block that has given it.
+#[derive(Clone, Copy)]
 pub(super) struct KeptValue {
-    pub operand: Operand,
+    pub operand: KeptOperand,
     pub block: u32,
+}
+
+/// The operands that own no memory.
+#[derive(Clone, Copy)]
+pub(super) enum KeptOperand {
+    Unknown,
+    Integer(i64),
+    Register(u32),
+    /// That of a `phi`.
+    Variable(u32),
+    Global(u32, i64),
+}
+
+impl From<KeptOperand> for Operand {
+    fn from(kept: KeptOperand) -> Self {
+        match kept {
+            KeptOperand::Unknown => Self::Unknown,
+            KeptOperand::Integer(number) => Self::Integer(number),
+            KeptOperand::Register(register) => Self::Register(register),
+            KeptOperand::Variable(variable) => Self::Variable(variable),
+            KeptOperand::Global(index, offset) => Self::Global(index, offset),
+        }
+    }
 }
 
 pub(super) struct BodyLowering<'l, 'm> {
@@ -40,7 +66,7 @@ pub(super) struct BodyLowering<'l, 'm> {
 impl<'l, 'm> BodyLowering<'l, 'm> {
     pub fn run(outer: &'l mut Lowering<'m>, function: Function<'m>) -> Option<Body> {
         let layout = BlockLayout::new(function)?;
-        let slots = Slots::for_entry(layout.order.blocks[0].block);
+        let slots = Slots::for_entry(layout.order.blocks[0]);
         let (contents, lost, captures, fallbacks, values, demoted) = Default::default();
         let (count, parameters) = (layout.order.blocks.len(), function.arguments().count() as u32);
         let mut this = Self {
@@ -69,8 +95,8 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
             if number == 0 {
                 this.take_parameters(function);
             }
-            let block = this.layout.order.blocks[number].block;
-            block.instructions().for_each(|instruction| this.instruction(instruction));
+            let block = this.layout.order.blocks[number];
+            block.decoded().for_each(|decoded| this.instruction(decoded));
             this.blocks[number].exit = this.exit(block)?;
             this.blocks[number].steps = Vec::with_capacity(this.steps.len());
             this.blocks[number].steps.append(&mut this.steps);
@@ -85,18 +111,20 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
         let (mut launches, mut loads, mut count) = (Vec::new(), Vec::new(), 0);
         let (slots, nest) = (&mut self.slots, &self.layout.nest);
         for (block, number) in self.layout.order.blocks.iter().zip(0..) {
-            for instruction in block.block.instructions() {
-                match instruction.opcode() {
+            for decoded @ Decoded { instruction, opcode, .. } in block.decoded() {
+                match opcode {
                     Opcode::LLVMAlloca => slots.note_alloca(instruction, has_constructs),
-                    Opcode::LLVMGetElementPtr if has_constructs => slots.note_element(module, instruction),
-                    Opcode::LLVMStore => slots.note_store(instruction, number, nest),
+                    Opcode::LLVMGetElementPtr if has_constructs => slots.note_element(module, decoded),
+                    Opcode::LLVMStore => slots.note_store(decoded, number, nest),
                     Opcode::LLVMLoad => {
-                        slots.note_load(instruction, number, nest);
-                        loads.extend(has_constructs.then_some(instruction));
+                        slots.note_load(decoded, number, nest);
+                        if has_constructs {
+                            loads.push(instruction);
+                        }
                         count += 1;
                     }
                     Opcode::LLVMPHI if is_followed(instruction.ty()) => {
-                        let operand = Operand::Variable(self.variables);
+                        let operand = KeptOperand::Variable(self.variables);
                         self.values.insert(*instruction, KeptValue { operand, block: 0 });
                         self.variables += 1;
                     }
@@ -138,7 +166,14 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
         let number = self.layout.order.index(block).map(|number| number as u32);
         // A block that other paths share is no part of the kernel.
         let is_own = |&number: &u32| {
-            self.layout.nest[number].predecessors.iter().filter(|&&it| it < number).count() == 1
+            self.layout
+                .order
+                .edges
+                .predecessors(number as usize)
+                .iter()
+                .filter(|&&it| it < number as usize)
+                .count()
+                == 1
         };
         // With `-fopenmp-offload-mandatory` the host has no copy.
         let is_empty =
@@ -205,7 +240,7 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
     /// None for a terminator whose targets are not known.
     fn exit(&mut self, block: Block<'m>) -> Option<BlockExit> {
         let last = block.terminator()?;
-        let cases = match (last.opcode(), self.layout.order.successors(self.current() as usize).len()) {
+        let cases = match (last.opcode(), self.layout.order.edges.successors(self.current() as usize).len()) {
             (Opcode::LLVMRet, _) => return Some(BlockExit::Return(self.operand_of(last, 0))),
             (_, 0) => return Some(BlockExit::Unreachable),
             (Opcode::LLVMBr | Opcode::LLVMInvoke, 1) => Vec::new(),
@@ -224,10 +259,10 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
 
     /// To this one of the open block's successors.
     fn edge(&mut self, from: Block<'m>, successor: usize) -> CodeEdge {
-        let index = self.layout.order.successors(self.current() as usize)[successor];
-        let (to, target, mut moves) = (self.layout.order.blocks[index].block, index as u32, Vec::new());
+        let index = self.layout.order.edges.successors(self.current() as usize)[successor];
+        let (to, target, mut moves) = (self.layout.order.blocks[index], index as u32, Vec::new());
         for phi in to.instructions().take_while(|instruction| instruction.opcode() == Opcode::LLVMPHI) {
-            if let Some(&KeptValue { operand: Operand::Variable(variable), .. }) = self.values.get(&*phi)
+            if let Some(&KeptValue { operand: KeptOperand::Variable(variable), .. }) = self.values.get(&*phi)
                 && let Some(index) = phi.incoming_blocks().position(|block| block == from)
             {
                 moves.push((variable, self.operand_of(phi, index as u32)));
@@ -248,9 +283,13 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
     }
 
     pub fn add_value(&mut self, kind: StepKind, at: Option<Instruction<'m>>) -> Operand {
+        Operand::Register(self.add_register(kind, at))
+    }
+
+    fn add_register(&mut self, kind: StepKind, at: Option<Instruction<'m>>) -> u32 {
         self.add_with_result(Some(self.registers), kind, at);
         self.registers += 1;
-        Operand::Register(self.registers - 1)
+        self.registers - 1
     }
 
     fn add_with_result(&mut self, result: Option<u32>, kind: StepKind, at: Option<Instruction<'m>>) {
@@ -269,8 +308,11 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
     #[inline]
     pub fn keep(&mut self, operand: Operand) -> KeptValue {
         let operand = match operand {
-            Operand::Variable(_) => self.add_value(StepKind::Move(operand), None),
-            _ => operand,
+            Operand::Unknown => KeptOperand::Unknown,
+            Operand::Integer(number) => KeptOperand::Integer(number),
+            Operand::Register(register) => KeptOperand::Register(register),
+            Operand::Global(index, offset) => KeptOperand::Global(index, offset),
+            _ => KeptOperand::Register(self.add_register(StepKind::Move(operand), None)),
         };
         KeptValue { operand, block: self.current() }
     }
@@ -287,7 +329,7 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
 
     pub fn operand(&mut self, value: Value<'m>) -> Operand {
         match self.values.get(&value) {
-            Some(kept) => self.fetch(kept.clone()),
+            Some(&kept) => self.fetch(kept),
             None => match value.constant_kind() {
                 Some(ConstantKind::Integer(number @ 0..)) => Operand::Integer(number),
                 _ if value.is_constant() && is_followed(value.ty()) => self.outer.constant(value),
@@ -300,12 +342,12 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
     #[inline]
     pub fn fetch(&mut self, KeptValue { operand, block }: KeptValue) -> Operand {
         match operand {
-            Operand::Register(register)
+            KeptOperand::Register(register)
                 if block != self.current() && !self.layout.nest.stays_in_loops_of(self.current(), block) =>
             {
                 Operand::Variable(self.demote(register, block))
             }
-            _ => operand,
+            _ => operand.into(),
         }
     }
 

@@ -3,7 +3,8 @@
 //! A kernel that counts a length down, or uses a variable as a temporary, means no result by it. So a
 //! write counts only if the kernel makes no use of the variable, other than to compute its next value.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashSet};
+use smallvec::{SmallVec, smallvec};
 
 use crate::llvm::{Block, Function, Instruction, Intrinsic, Module, Opcode, Value};
 
@@ -22,7 +23,7 @@ enum Carrier {
     /// Something that is computed from the value.
     Derived,
     /// The variable is at the last offset, behind pointers that are at the others.
-    Address(Vec<i64>),
+    Address(SmallVec<[i64; 4]>),
 }
 
 struct WriteSearch<'m> {
@@ -37,6 +38,10 @@ struct WriteSearch<'m> {
 
 fn users(value: Value<'_>, opcode: Opcode) -> impl Iterator<Item = Instruction<'_>> {
     value.users().filter_map(Value::as_instruction).filter(move |user| user.opcode() == opcode)
+}
+
+fn prefixed(offset: i64, path: &[i64]) -> SmallVec<[i64; 4]> {
+    std::iter::once(offset).chain(path.iter().copied()).collect()
 }
 
 fn is_alloca(value: &Value) -> bool {
@@ -64,8 +69,8 @@ impl<'m> Capture<'m> {
         let mut search = WriteSearch { module, pending, copies, updates, writes };
         // Clang passes that copy the value, and flang the variable itself.
         search.pass(call, self.widened, &Carrier::Value)?;
-        search.pass(call, self.variable, &Carrier::Address(vec![0]))?;
-        let mut seen = FxHashSet::default();
+        search.pass(call, self.variable, &Carrier::Address(smallvec![0]))?;
+        let mut seen = FxHashSet::with_capacity_and_hasher(14, FxBuildHasher);
         while let Some((value, carrier)) = search.pending.pop() {
             if seen.insert((value, carrier.clone())) {
                 value.users().try_for_each(|user| search.follow(user.as_instruction()?, value, &carrier))?;
@@ -89,25 +94,25 @@ impl<'m> WriteSearch<'m> {
             (LLVMStore, Carrier::Derived) => self.updates.push(user),
             (LLVMStore, Carrier::Value) if is_alloca(&base) => {
                 self.copies.insert(user);
-                self.pending.push((base, Carrier::Address(vec![offset])));
+                self.pending.push((base, Carrier::Address(smallvec![offset])));
             }
             (LLVMStore, Carrier::Address(path)) if is_stored && is_alloca(&base) => {
-                self.pending.push((base, Carrier::Address([&[offset], &path[..]].concat())));
+                self.pending.push((base, Carrier::Address(prefixed(offset, path))));
             }
             (LLVMStore, Carrier::Address(path)) if !is_stored => {
-                self.writes.extend((*path == [0]).then_some(user))
+                self.writes.extend((path[..] == [0]).then_some(user))
             }
-            (LLVMAtomicRMW, Carrier::Address(path)) if *path == [0] && user.users().next().is_none() => {
+            (LLVMAtomicRMW, Carrier::Address(path)) if path[..] == [0] && user.users().next().is_none() => {
                 self.writes.push(user);
             }
             (LLVMLoad, Carrier::Address(path)) => match &path[..] {
                 [0] => self.pending.push((*user, Carrier::Value)),
-                [0, rest @ ..] => self.pending.push((*user, Carrier::Address(rest.to_vec()))),
+                [0, rest @ ..] => self.pending.push((*user, Carrier::Address(rest.into()))),
                 _ => {}
             },
             (LLVMGetElementPtr, Carrier::Address(path)) => {
                 let step = self.module.element_offset(*user).filter(|step| step.scaled.is_none())?.constant;
-                self.pending.push((*user, Carrier::Address([&[path[0] - step], &path[1..]].concat())));
+                self.pending.push((*user, Carrier::Address(prefixed(path[0] - step, &path[1..]))));
             }
             (LLVMCall | LLVMInvoke, _) if user.intrinsic() == Intrinsic::None => {
                 self.pass(user, value, carrier)?

@@ -2,7 +2,7 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use crate::analysis::block_order::BlockOrder;
+use crate::analysis::block_order::{BlockEdges, BlockOrder};
 use crate::llvm::{Block, Function, Opcode};
 
 /// A block's number is its place in reverse postorder.
@@ -12,11 +12,10 @@ pub(super) struct BlockLayout<'m> {
 }
 
 /// By the number of the block.
-pub(super) struct LoopNest(SmallVec<[NestedBlock; 1]>);
+pub(super) struct LoopNest(Vec<NestedBlock>);
 
-#[derive(Clone, Default)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct NestedBlock {
-    pub predecessors: SmallVec<[u32; 4]>,
     pub immediate_dominator: u32,
     /// That of its innermost loop.
     pub header: Option<u32>,
@@ -29,15 +28,13 @@ pub(super) struct NestedBlock {
 impl<'m> BlockLayout<'m> {
     /// None if a loop has several entries.
     pub fn new(function: Function<'m>) -> Option<Self> {
-        let order = BlockOrder::new(function.entry_block()?, function.blocks().count(), successors);
-        Some(Self { nest: LoopNest::new(order.blocks.len(), order.all_edges())?, order })
+        // Only an exception takes the second edge of an `invoke`.
+        let is_invoke =
+            |block: Block| block.terminator().is_some_and(|last| last.opcode() == Opcode::LLVMInvoke);
+        let most_edges = |block| if is_invoke(block) { 1 } else { usize::MAX };
+        let order = BlockOrder::new(function.entry_block()?, function.blocks().count(), most_edges);
+        Some(Self { nest: LoopNest::new(order.blocks.len(), &order.edges)?, order })
     }
-}
-
-/// Without the edge that an exception takes.
-fn successors(block: Block<'_>) -> impl Iterator<Item = Block<'_>> {
-    let is_invoke = block.terminator().is_some_and(|last| last.opcode() == Opcode::LLVMInvoke);
-    block.successors().take(if is_invoke { 1 } else { usize::MAX })
 }
 
 impl std::ops::Index<u32> for LoopNest {
@@ -50,17 +47,18 @@ impl std::ops::Index<u32> for LoopNest {
 
 impl LoopNest {
     /// The blocks are numbered in reverse postorder. None if a loop has several entries.
-    fn new(count: usize, edges: impl Iterator<Item = (usize, usize)>) -> Option<Self> {
-        let mut this = Self(smallvec![NestedBlock::default(); count]);
-        edges.for_each(|(from, to)| this.0[to].predecessors.push(from as u32));
-        this.find_dominators();
+    fn new(count: usize, edges: &BlockEdges) -> Option<Self> {
+        let mut this = Self(vec![NestedBlock::default(); count]);
+        this.find_dominators(edges);
         this.find_subtrees();
-        (0..count as u32).all(|header| this.find_loop(header)).then_some(this)
+        (0..count)
+            .all(|header| edges.latches(header).is_empty() || this.find_loop(header as u32, edges))
+            .then_some(this)
     }
 
     /// If each loop has one entry, back edges change no dominator, and one pass finds them all. If not, some
     /// back edge is left whose target does not dominate its source.
-    fn find_dominators(&mut self) {
+    fn find_dominators(&mut self, edges: &BlockEdges) {
         for block in 1..self.0.len() as u32 {
             let common = |mut left: u32, mut right: u32| {
                 while left != right {
@@ -68,7 +66,8 @@ impl LoopNest {
                 }
                 left
             };
-            let earlier = self[block].predecessors.iter().copied().filter(|&it| it < block);
+            let earlier =
+                edges.predecessors(block as usize).iter().map(|&it| it as u32).filter(|&it| it < block);
             self.0[block as usize].immediate_dominator = earlier.reduce(common).unwrap_or(0);
         }
     }
@@ -90,18 +89,14 @@ impl LoopNest {
 
     /// An outer loop's header comes first, so an inner loop then takes its own blocks over. False if the
     /// loop has another entry.
-    fn find_loop(&mut self, header: u32) -> bool {
-        let latches = self[header].predecessors.iter().copied().filter(|&it| it >= header);
-        let mut waiting: SmallVec<[u32; 16]> = latches.collect();
-        if waiting.is_empty() {
-            return true;
-        }
-        let has_one_entry = waiting.iter().all(|&latch| self.dominates(header, latch));
+    fn find_loop(&mut self, header: u32, edges: &BlockEdges) -> bool {
+        let mut waiting = SmallVec::<[usize; 16]>::from_slice(edges.latches(header as usize));
+        let has_one_entry = waiting.iter().all(|&latch| self.dominates(header, latch as u32));
         let own = &mut self.0[header as usize];
         own.outer_header = own.header.replace(header);
         while let Some(block) = waiting.pop() {
-            if self.0[block as usize].header.replace(header) != Some(header) {
-                waiting.extend_from_slice(&self[block].predecessors);
+            if self.0[block].header.replace(header) != Some(header) {
+                waiting.extend_from_slice(edges.predecessors(block));
             }
         }
         has_one_entry
@@ -127,7 +122,7 @@ impl LoopNest {
 mod tests {
     use proptest::prelude::*;
 
-    use super::LoopNest;
+    use super::{BlockEdges, LoopNest};
     use crate::analysis::walk;
 
     /// A chain through all the blocks would make each dominate the next, so each hangs on some earlier one.
@@ -152,7 +147,9 @@ mod tests {
             };
             let dominates = |upper, lower| !reaches(0, lower, upper);
             let back_edges = || edges.iter().filter(|(from, to)| to <= from);
-            let nest = LoopNest::new(count, edges.iter().copied());
+            let targets = |from| edges.iter().filter(move |edge| edge.0 == from).map(|edge| edge.1).collect();
+            let graph: Vec<Vec<_>> = (0..count).map(targets).collect();
+            let nest = LoopNest::new(count, &BlockEdges::new(graph.iter().map(Vec::as_slice), edges.len()));
             prop_assert_eq!(nest.is_some(), back_edges().all(|&(latch, header)| dominates(header, latch)));
             for (nest, upper, lower) in nest.iter().flat_map(|it| (0..count * count).map(move |n| (it, n / count, n % count))) {
                 prop_assert_eq!(nest.dominates(upper as u32, lower as u32), dominates(upper, lower));

@@ -1,6 +1,6 @@
 //! Lowers the accesses of the slots that are not in memory, by keeping track of what they hold.
 
-use super::body::{BodyLowering, KeptValue, is_followed};
+use super::body::{BodyLowering, KeptOperand, KeptValue, is_followed};
 use super::runtime::{ignores_upper_bound, schedule};
 use super::slots::{SlotAddress, SlotHome, copied_constant, scalar_bytes};
 use super::{AggregateParts, Operand, Operator, StepKind};
@@ -33,14 +33,14 @@ impl<'m> BodyLowering<'_, 'm> {
     fn read_slot(&mut self, slot: usize) -> Operand {
         match (self.slots.all[slot].home, &self.contents[slot]) {
             (SlotHome::Variable(_), SlotContent::Scalar(kept)) if kept.block == self.current() => {
-                kept.operand.clone()
+                kept.operand.into()
             }
             (SlotHome::Variable(variable), _) => {
                 let kept = self.keep(Operand::Variable(variable));
-                self.contents[slot] = SlotContent::Scalar(kept.clone());
-                kept.operand
+                self.contents[slot] = SlotContent::Scalar(kept);
+                kept.operand.into()
             }
-            (_, SlotContent::Scalar(kept)) => self.fetch(kept.clone()),
+            (_, &SlotContent::Scalar(kept)) => self.fetch(kept),
             _ => Operand::Unknown,
         }
     }
@@ -48,9 +48,11 @@ impl<'m> BodyLowering<'_, 'm> {
     pub(super) fn store_slot(&mut self, stored: Value<'m>, address: SlotAddress) {
         let slot = &self.slots.all[address.slot];
         if slot.is_read && slot.is_list() {
-            let value = self.list_or_operand(stored);
-            let part = (address.offset, self.bytes(stored), self.keep(value).operand);
-            self.add_part(address.slot, part);
+            let value = match self.list_or_operand(stored) {
+                variable @ Operand::Variable(_) => self.keep(variable).operand.into(),
+                value => value,
+            };
+            self.add_part(address.slot, (address.offset, self.bytes(stored), value));
         } else if slot.is_read {
             let value = self.operand(stored);
             self.write_slot(address.slot, value);
@@ -63,9 +65,9 @@ impl<'m> BodyLowering<'_, 'm> {
         }
         let kept = self.keep(value);
         if let SlotHome::Variable(variable) = self.slots.all[slot].home {
-            self.assign(variable, kept.operand.clone());
+            self.assign(variable, kept.operand.into());
             // Each use of this operand is another unknown value, where the variable has one.
-            if matches!(kept.operand, Operand::Unknown) {
+            if matches!(kept.operand, KeptOperand::Unknown) {
                 return self.contents[slot] = SlotContent::Unset;
             }
         }
@@ -93,13 +95,14 @@ impl<'m> BodyLowering<'_, 'm> {
         }
     }
 
-    /// Gives the one thread the whole loop, as the interpreter does with bounds in memory. False if these are.
-    pub(super) fn share_loop(&mut self, call: Instruction<'m>) -> bool {
+    /// Gives the one thread the whole loop, as the interpreter does with bounds in memory. None if these are.
+    /// The answer says whether the loop steps by the stride, and so goes over the thread's chunks.
+    pub(super) fn share_loop(&mut self, call: Instruction<'m>) -> Option<bool> {
         let bounds = [schedule::IS_LAST, schedule::LOWER, schedule::UPPER, schedule::STRIDE];
         let [Some(is_last), Some(lower), Some(upper), Some(stride)] =
             bounds.map(|argument| Some(self.slots.find(call.operand(argument)?)?.slot))
         else {
-            return false;
+            return None;
         };
         self.write_slot(is_last, Operand::Integer(1));
         let mut count = Operand::Integer(1);
@@ -111,6 +114,6 @@ impl<'m> BodyLowering<'_, 'm> {
             count = self.add_value(StepKind::Binary { operator: Operator::Add, bits, operands }, None);
         }
         self.write_slot(stride, count);
-        true
+        Some(self.slots.all[stride].is_read)
     }
 }

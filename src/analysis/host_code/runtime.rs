@@ -16,9 +16,8 @@ pub(super) enum RuntimeEntry {
     },
 }
 
-/// The arguments of a [`RuntimeEntry::StaticSchedule`]. All but the first are addresses.
+/// The arguments of a [`RuntimeEntry::StaticSchedule`] that are addresses.
 pub(super) mod schedule {
-    pub const KIND: u32 = 2;
     pub const IS_LAST: u32 = 3;
     pub const LOWER: u32 = 4;
     pub const UPPER: u32 = 5;

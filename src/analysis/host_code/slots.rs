@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::body::is_followed;
 use super::layout::LoopNest;
 use super::runtime::{RuntimeEntry, schedule};
-use crate::llvm::{Block, Instruction, Intrinsic, Module, Opcode, Type, TypeKind, Value};
+use crate::llvm::{Block, Decoded, Instruction, Intrinsic, Module, Opcode, Type, TypeKind, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SlotHome {
@@ -162,10 +162,12 @@ impl<'m> Slots<'m> {
         });
     }
 
-    pub fn note_element(&mut self, module: Module<'m>, element: Instruction<'m>) {
-        let Some((base, slot)) =
-            self.meet(element.operand(0)).filter(|(_, it)| it.kind != SlotKind::Promotable)
-        else {
+    pub fn note_element(
+        &mut self,
+        module: Module<'m>,
+        Decoded { instruction: element, first, .. }: Decoded<'m>,
+    ) {
+        let Some((base, slot)) = self.meet(first).filter(|(_, it)| it.kind != SlotKind::Promotable) else {
             return;
         };
         let step = module.element_offset(*element).filter(|step| step.scaled.is_none() && slot.is_list());
@@ -178,8 +180,13 @@ impl<'m> Slots<'m> {
         }
     }
 
-    pub fn note_load(&mut self, load: Instruction<'m>, block: u32, nest: &LoopNest) {
-        let Some((_, slot)) = self.meet(load.operand(0)) else { return };
+    pub fn note_load(
+        &mut self,
+        Decoded { instruction: load, first, .. }: Decoded<'m>,
+        block: u32,
+        nest: &LoopNest,
+    ) {
+        let Some((_, slot)) = self.meet(first) else { return };
         let is_plain =
             || slot.kind == SlotKind::Scalar && scalar_bytes(load.ty()).is_some() && !load.is_volatile();
         if slot.kind != SlotKind::Promotable && !is_plain() {
@@ -189,17 +196,15 @@ impl<'m> Slots<'m> {
         }
     }
 
-    pub fn note_store(&mut self, store: Instruction<'m>, block: u32, nest: &LoopNest) {
-        let Some((address, slot)) = self.meet(store.operand(1)) else { return };
+    pub fn note_store(&mut self, store: Decoded<'m>, block: u32, nest: &LoopNest) {
+        let Some((address, slot)) = self.meet(store.second) else { return };
         match slot.kind {
             SlotKind::Promotable => slot.write(block),
-            _ if store.is_volatile() => slot.home = SlotHome::Memory,
-            SlotKind::Scalar => {
-                slot.write_scalar(block, store.operand(0).and_then(|it| scalar_bytes(it.ty())))
-            }
+            _ if store.instruction.is_volatile() => slot.home = SlotHome::Memory,
+            SlotKind::Scalar => slot.write_scalar(block, store.first.and_then(|it| scalar_bytes(it.ty()))),
             SlotKind::List => {
                 slot.write(block);
-                if let Some(held) = self.note_list(store.operand(0), block, nest)
+                if let Some(held) = self.note_list(store.first, block, nest)
                     && held.holder.replace(address.slot).is_some()
                 {
                     held.home = SlotHome::Memory;

@@ -5,16 +5,18 @@ use super::globals::local_name;
 use super::runtime::{RuntimeEntry, ignores_upper_bound, schedule};
 use super::slots::scalar_bytes;
 use super::{Fallback, LoadPurpose, LostWrite, Operand, Operator, StepKind, purposes};
-use crate::llvm::{Instruction, Intrinsic, Opcode, Type, TypeKind, Value};
+use crate::llvm::{Decoded, Instruction, Intrinsic, Opcode, Type, TypeKind, Value};
 
 impl<'m> BodyLowering<'_, 'm> {
-    pub(super) fn instruction(&mut self, instruction: Instruction<'m>) {
+    pub(super) fn instruction(&mut self, Decoded { instruction, opcode, first, second }: Decoded<'m>) {
         use Opcode::*;
-        match instruction.opcode() {
+        match opcode {
             LLVMPHI | LLVMBr | LLVMSwitch | LLVMRet | LLVMUnreachable => {}
             LLVMAlloca => self.alloca(instruction),
-            LLVMLoad => self.load(instruction),
-            LLVMStore => self.store(instruction),
+            LLVMLoad if let Some(pointer) = first => self.load(instruction, pointer),
+            LLVMStore if let Some((stored, pointer)) = first.zip(second) => {
+                self.store(instruction, stored, pointer)
+            }
             LLVMCall | LLVMInvoke => self.call(instruction),
             LLVMAtomicRMW | LLVMAtomicCmpXchg => self.atomic_update(instruction),
             LLVMGetElementPtr if self.slots.find(*instruction).is_some() => {}
@@ -163,8 +165,7 @@ impl<'m> BodyLowering<'_, 'm> {
         self.compute(instruction, StepKind::Allocate { bytes, count, name });
     }
 
-    fn load(&mut self, load: Instruction<'m>) {
-        let Some(pointer) = load.operand(0) else { return };
+    fn load(&mut self, load: Instruction<'m>, pointer: Value<'m>) {
         if let Some(address) = self.slots.find(pointer) {
             return self.load_slot(load, address.slot);
         }
@@ -181,8 +182,7 @@ impl<'m> BodyLowering<'_, 'm> {
         }
     }
 
-    fn store(&mut self, store: Instruction<'m>) {
-        let (Some(stored), Some(pointer)) = (store.operand(0), store.operand(1)) else { return };
+    fn store(&mut self, store: Instruction<'m>, stored: Value<'m>, pointer: Value<'m>) {
         if let Some(address) = self.slots.find(pointer) {
             return self.store_slot(stored, address);
         }
@@ -216,9 +216,10 @@ impl<'m> BodyLowering<'_, 'm> {
         let arguments = match entry {
             None => self.inputs(call),
             Some(RuntimeEntry::StaticSchedule { .. }) => match self.share_loop(call) {
-                true if ignores_upper_bound(call) => return,
-                true => (0..=schedule::KIND).map(|index| self.operand_of(call, index)).collect(),
-                false => self.bounds_in_memory(call),
+                None => self.bounds_in_memory(call),
+                // What is left of the call tells that the next loop goes over chunks.
+                Some(true) if !ignores_upper_bound(call) => Vec::new(),
+                Some(_) => return,
             },
             Some(_) => self.map_inputs(call, Self::list_or_operand),
         };

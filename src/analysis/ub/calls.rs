@@ -38,7 +38,8 @@ impl<'m> Frame<'_, 'm> {
     }
 
     fn call_function(&mut self, call: Instruction<'m>) -> bool {
-        let arguments: SmallVec<[_; 6]> = call.inputs().map(|argument| self.known(argument)).collect();
+        let mut arguments = SmallVec::<[_; 10]>::new();
+        call.inputs().for_each(|argument| arguments.push(self.known(argument)));
         let called = call.called().expect("it is a call");
         let target = self.known(called);
         self.check_target(call, called, target);

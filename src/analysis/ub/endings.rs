@@ -120,10 +120,8 @@ impl<'m> Frame<'_, 'm> {
         let last = outline
             .index_of(end)
             .filter(|&last| !is_written && returns_value(function) && self.is_open(last))?;
-        let incoming = |to: usize| {
-            let edges = outline.all_edges().filter(move |&edge| edge.1 == to && self.is_taken(edge.0, to));
-            edges.map(|(from, _)| from)
-        };
+        let incoming =
+            |to: usize| outline.predecessors(to).iter().copied().filter(move |&from| self.is_taken(from, to));
         let is_passed = |&from: &usize| outline.successors(from).len() == 1 && self.is_open(from);
         let tail = walk([last], |to| incoming(to).filter(is_passed));
         let guard =

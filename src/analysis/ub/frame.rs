@@ -1,6 +1,7 @@
 //! Evaluates one function, block by block in reverse postorder, once. It follows only the edges that
 //! the known values allow. A loop's header forgets each variable that the loop sets.
 
+use std::iter::repeat_with;
 use std::mem::take;
 
 use rustc_hash::FxHashMap;
@@ -10,7 +11,7 @@ use super::known::{Form, Known};
 use super::outline::Outline;
 use super::scan::Scan;
 use super::{FaultKind, Oddity, Suspect, UbScope, UndefinedUse};
-use crate::llvm::{Attribute, Instruction, Opcode, Value};
+use crate::llvm::{Attribute, Decoded, Instruction, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Goal {
@@ -51,7 +52,7 @@ pub(super) struct Frame<'f, 'm> {
     /// An instruction or an argument that is not here is opaque.
     pub values: FxHashMap<Value<'m>, u32>,
     /// What the edges so far bring to each block that is still to come, and the first block that they come from.
-    entries: SmallVec<[Option<(State, usize)>; 1]>,
+    entries: Vec<Option<(State, usize)>>,
     flows: SmallVec<[Flow; 8]>,
     /// How many of `entries` are filled.
     waiting: usize,
@@ -109,7 +110,11 @@ impl<'f, 'm> Frame<'f, 'm> {
             state: (0..outline.variables.len() as u32).collect(),
             knowns,
             values,
-            entries: smallvec![None; outline.blocks.len()],
+            entries: if outline.blocks.len() > 1 {
+                repeat_with(|| None).take(outline.blocks.len()).collect()
+            } else {
+                Vec::new()
+            },
             flows: smallvec![Flow::Unreached; outline.blocks.len()],
             waiting: 0,
             may_have_left: false,
@@ -143,14 +148,14 @@ impl<'f, 'm> Frame<'f, 'm> {
                 self.recent_accesses.clear();
             }
             self.flows[block] = Flow::Nowhere;
-            if let Some(found) = self.outline.loops.get(&block) {
+            if let Some(found) = self.outline.loop_at(block) {
                 self.enter_loop(found);
             }
-            for instruction in self.outline.blocks[block].block.instructions() {
+            for decoded in self.outline.blocks[block].decoded() {
                 if (may_stop && !self.is_certain()) || (is_for_call && !self.spend_fuel()) {
                     return false;
                 }
-                if !self.step(instruction) {
+                if !self.step(decoded) {
                     self.may_have_left = true;
                     break;
                 }
@@ -164,9 +169,10 @@ impl<'f, 'm> Frame<'f, 'm> {
     }
 
     /// False if the path ends here.
-    fn step(&mut self, instruction: Instruction<'m>) -> bool {
+    fn step(&mut self, decoded: Decoded<'m>) -> bool {
         use Opcode::*;
-        match instruction.opcode() {
+        let instruction = decoded.instruction;
+        match decoded.opcode {
             LLVMCall => return self.call(instruction),
             LLVMInvoke => {
                 let comes_back = self.call(instruction);
@@ -182,7 +188,7 @@ impl<'f, 'm> Frame<'f, 'm> {
                 self.leave(None);
             }
             LLVMRet => {
-                let result = instruction.operand(0).map(|result| self.known(result));
+                let result = decoded.first.map(|result| self.known(result));
                 self.check_return(instruction, result);
                 self.returns.push(result.and_then(Known::exact));
                 return false;
@@ -195,7 +201,7 @@ impl<'f, 'm> Frame<'f, 'm> {
                 self.may_have_left = true;
                 self.leave(None);
             }
-            opcode => self.evaluate(opcode, instruction),
+            _ => self.evaluate(decoded),
         }
         true
     }
@@ -237,8 +243,8 @@ impl<'f, 'm> Frame<'f, 'm> {
     /// Joins the state at hand to the one that the block `first` has brought to `join`.
     fn merged(&mut self, mut entry: State, first: usize, join: usize) -> State {
         // That is the shape of an `if` with no `else`.
-        let is_skip = self.outline.blocks[join].predecessors == 2
-            && !self.outline.loops.contains_key(&first)
+        let is_skip = self.outline.predecessors(join).len() == 2
+            && self.outline.loop_at(first).is_none()
             && self.outline.condition(first).is_some();
         if entry == self.state {
             return entry;

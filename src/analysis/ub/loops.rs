@@ -1,6 +1,7 @@
 //! Loops: what they count through, and those that the optimiser may delete or make endless.
 
 use rustc_hash::FxHashSet;
+use smallvec::SmallVec;
 
 use super::frame::{Frame, VARIES};
 use super::known::{Form, Known, Number, sign_extend, zero_extend};
@@ -98,10 +99,13 @@ impl<'m> Frame<'_, 'm> {
             return;
         }
         let outline = self.outline;
-        let stores = outline.instructions_in(&found.blocks).filter(|it| it.opcode() == Opcode::LLVMStore);
-        let stores: Vec<_> = stores
-            .filter_map(|store| Some((outline.variable_of(Opcode::LLVMStore, store)?, store)))
-            .collect();
+        let mut stores = SmallVec::<[_; 8]>::new();
+        for it in found.blocks.iter().flat_map(|&block| outline.blocks[block].decoded()) {
+            let address = it.second.filter(|_| it.opcode == Opcode::LLVMStore);
+            if let Some(variable) = address.and_then(|address| outline.variable_at(address)) {
+                stores.push((variable, it.instruction));
+            }
+        }
         let counter = self.counter(found, &stores);
         stores.iter().for_each(|&(variable, _)| self.state[variable] = VARIES);
         let Some(counter) = counter else { return };
@@ -140,8 +144,8 @@ impl<'m> Frame<'_, 'm> {
         let update = store.operand(0)?.as_instruction()?;
         let is_regular = start.exact().and(bound.exact()).is_some()
             && changes(variable).count() == 1
-            && found.latches == [outline.index_of(store)?]
-            && found.latches != [self.block]
+            && outline.edges.latches(self.block) == [outline.index_of(store)?]
+            && outline.edges.latches(self.block) != [self.block]
             && found.contains(when_true) != found.contains(when_false)
             && (1..=64).contains(&update.scalar_bits())
             && variable_in(update.operand(0)?) == Some(variable);
@@ -170,20 +174,18 @@ impl<'m> Frame<'_, 'm> {
             Number::Counted { first, last, header } => (first, last, header),
         };
         let misfit = [first, last].into_iter().find(|&value| !fits(value))?;
-        let found = self.outline.loops.get(&header).filter(|found| found.contains(self.block))?;
+        let found = self.outline.loop_at(header).filter(|found| found.contains(self.block))?;
         // With a second exit, a generous bound may never be met. One that is off by one is a slip.
         let step = last.checked_sub(first)?.checked_div(self.rounds.get(&header)? - 1).unwrap_or(0);
         let is_meant = misfit == first || fits(last - step) || self.exits(found).all(|block| block == header);
-        (is_meant && self.dominates(self.outline.blocks[self.block].block, found.latches[0]))
+        (is_meant && self.dominates(self.outline.blocks[self.block], self.outline.edges.latches(header)[0]))
             .then_some(misfit)
     }
 
     /// After the last block.
     pub(super) fn check_idle_loops(&mut self) {
-        let mut headers: Vec<_> = self.outline.loops.keys().copied().collect();
-        headers.sort_unstable();
-        for header in headers {
-            let suspect = self.idle_loop(header, &self.outline.loops[&header]);
+        for found in &self.outline.loops {
+            let suspect = self.idle_loop(found.header, found);
             self.suspects.extend(suspect);
         }
     }
@@ -191,7 +193,8 @@ impl<'m> Frame<'_, 'm> {
     /// A loop with no effect, which ends at once or never.
     fn idle_loop(&self, header: usize, found: &Loop) -> Option<Suspect<'m>> {
         let outline = self.outline;
-        let latch = found.latches.iter().copied().find(|&latch| self.is_taken(latch, header))?;
+        let latch =
+            outline.edges.latches(header).iter().copied().find(|&latch| self.is_taken(latch, header))?;
         let has_effect = |it: Instruction<'m>| {
             outline.variable_of(it.opcode(), it).is_none() && !self.scan.callees.has_no_effect(it)
         };
@@ -232,7 +235,7 @@ impl<'m> Frame<'_, 'm> {
         // The variables that have just been set to what does not vary, on the one way here.
         let mut settled = FxHashSet::default();
         for &block in &found.blocks {
-            if outline.blocks[block].predecessors > 1 || !outline.successors(block - 1).contains(&block) {
+            if outline.predecessors(block).len() > 1 || !outline.successors(block - 1).contains(&block) {
                 settled.clear();
             }
             for instruction in outline.instructions_in(&[block]) {
@@ -243,7 +246,7 @@ impl<'m> Frame<'_, 'm> {
                     (Opcode::LLVMStore, Some(variable)) => settled.insert(variable),
                     (_, Some(variable)) => changed.contains(&variable) && !settled.contains(&variable),
                     (Opcode::LLVMBr | Opcode::LLVMSwitch, _) if uses_varying => return None,
-                    (Opcode::LLVMPHI, _) if block == header || outline.loops.contains_key(&block) => true,
+                    (Opcode::LLVMPHI, _) if block == header || outline.loop_at(block).is_some() => true,
                     (Opcode::LLVMLoad | Opcode::LLVMCall, _)
                         if !uses_varying && instruction.intrinsic() == Intrinsic::None =>
                     {

@@ -23,14 +23,15 @@ impl<'m> Frame<'_, 'm> {
         writes: bool,
     ) -> Option<Known<'m>> {
         let pointer = self.known(address);
-        match pointer.base().filter(|base| !base.is_constant()) {
-            Some(base) if is_slot(base) => {
-                if !self.is_plainly_inside(access, pointer, base) {
+        let base = pointer.base().filter(|base| !base.is_constant());
+        match base.zip(self.scan.cx.module.scalar_access(access)) {
+            Some((base, (bytes, alignment))) if is_slot(base) => {
+                if self.wants_oddities() || !self.is_plainly_inside(pointer, bytes, alignment) {
                     self.check_memory(access);
                 }
             }
             // Nothing is known of the object, as for most accesses, so most checks cannot apply.
-            Some(base) if self.is_plain_access(access, address, writes) => {
+            Some((base, _)) if !(writes && self.is_in_constant_address_space(address)) => {
                 if writes {
                     self.check_pure_write(access, base);
                 }
@@ -42,28 +43,13 @@ impl<'m> Frame<'_, 'm> {
         (!writes).then(|| self.unset_member(access, pointer))?
     }
 
-    /// An aggregate may have no bytes.
-    fn is_plain_access(&self, access: Instruction<'m>, address: Value<'m>, writes: bool) -> bool {
-        let value = if writes { access.operand(0) } else { Some(*access) };
-        value.is_some_and(|it| it.ty().kind() != TypeKind::Aggregate)
-            && !access.is_volatile()
-            && !(writes && self.is_in_constant_address_space(address))
-    }
-
-    /// Whether an access of this `alloca` has a constant, aligned offset within it.
-    fn is_plainly_inside(&mut self, access: Instruction<'m>, pointer: Known<'m>, local: Value<'m>) -> bool {
+    /// Whether an access of an `alloca` has a constant, aligned offset within it.
+    fn is_plainly_inside(&mut self, pointer: Known<'m>, bytes: u64, alignment: u64) -> bool {
+        let Some((local, offset @ 0..)) = pointer.base_and_offset() else { return false };
         let known = self.last_local.filter(|&(last, _)| last == local);
         let (_, size) = *self.last_local.insert(known.unwrap_or_else(|| (local, object_size(local))));
-        let offset = pointer.base_and_offset().and_then(|(_, offset)| u64::try_from(offset).ok());
-        let (
-            Some(offset),
-            Some(size),
-            Some(MemoryLocation { size: LocationSize::Bytes(bytes), alignment, .. }),
-        ) = (offset, size, self.scan.cx.module.memory_locations(access).next())
-        else {
-            return false;
-        };
-        offset.saturating_add(bytes) <= size && offset & (alignment - 1) == 0 && !self.wants_oddities()
+        let offset = offset.unsigned_abs();
+        size.is_some_and(|size| offset + bytes <= size) && offset & (alignment - 1) == 0
     }
 
     pub(super) fn check_memory(&mut self, instruction: Instruction<'m>) {

@@ -57,7 +57,7 @@ impl<'m> Frame<'_, 'm> {
 
     pub(super) fn dominates(&self, earlier: Block<'m>, block: usize) -> bool {
         let tree = self.scan.cx.get_for::<DominatorTree>(self.outline.function);
-        let mut dominators = tree.dominators(CfgNode::Block(self.outline.blocks[block].block));
+        let mut dominators = tree.dominators(CfgNode::Block(self.outline.blocks[block]));
         dominators.any(|node| node == CfgNode::Block(earlier))
     }
 
@@ -75,11 +75,10 @@ impl<'m> Frame<'_, 'm> {
 
     /// Whether the block handles a null pointer, rather than only skips some code or picks a value.
     fn is_own_code(&self, arm: usize) -> bool {
-        let mut incoming = self.outline.all_edges().filter(|&(_, to)| to == arm);
         let starts_with_phi = |&block: &usize| {
             self.outline.instructions_in(&[block]).next().is_some_and(|it| it.opcode() == Opcode::LLVMPHI)
         };
-        incoming.all(|(from, _)| self.outline.condition(from).is_some())
+        self.outline.predecessors(arm).iter().all(|&from| self.outline.condition(from).is_some())
             && !self.outline.successors(arm).iter().chain([&arm]).any(starts_with_phi)
     }
 }

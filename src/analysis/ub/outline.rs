@@ -1,7 +1,7 @@
 //! A function's blocks, its loops and its promotable variables, all by index.
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 use crate::analysis::block_order::BlockOrder;
 use crate::llvm::{Attribute, Function, Instruction, Opcode, Value};
@@ -13,8 +13,8 @@ pub(super) struct Outline<'m> {
     pub variables: SmallVec<[Value<'m>; 8]>,
     /// Empty if they are few enough to search.
     variable_indices: FxHashMap<Value<'m>, usize>,
-    /// By the index of the header.
-    pub loops: FxHashMap<usize, Loop>,
+    /// In the order of their headers.
+    pub loops: Vec<Loop>,
     /// Set if it has too many blocks and variables to follow the variables.
     pub is_too_large: bool,
     /// Set if it has only the entry and its successors, and not the edges that leave those.
@@ -29,11 +29,10 @@ impl<'m> std::ops::Deref for Outline<'m> {
     }
 }
 
-#[derive(Default)]
 pub(super) struct Loop {
-    pub latches: Vec<usize>,
+    pub header: usize,
     /// In order. An irreducible loop has all that leads to it too, and so the entry.
-    pub blocks: Vec<usize>,
+    pub blocks: SmallVec<[usize; 8]>,
 }
 
 impl Loop {
@@ -50,9 +49,12 @@ impl<'m> Outline<'m> {
     pub fn new(function: Function<'m>, is_entry_only: bool) -> Self {
         let entry = function.entry_block().expect("the function has a body");
         let count = if is_entry_only { 3 } else { function.blocks().count() };
-        let order = BlockOrder::new(entry, count, |block| {
-            block.successors().take(if is_entry_only && block != entry { 0 } else { usize::MAX })
-        });
+        let order =
+            BlockOrder::new(
+                entry,
+                count,
+                |block| if is_entry_only && block != entry { 0 } else { usize::MAX },
+            );
         let (variables, variable_indices, loops) = Default::default();
         let mut outline =
             Self { function, order, variables, variable_indices, loops, is_too_large: false, is_entry_only };
@@ -69,36 +71,39 @@ impl<'m> Outline<'m> {
     }
 
     fn find_loops(&mut self) {
-        let mut loops: FxHashMap<usize, Loop> = FxHashMap::default();
-        for (from, to) in self.all_edges().filter(|(from, to)| to <= from) {
-            loops.entry(to).or_default().latches.push(from);
-        }
-        if loops.is_empty() {
-            return;
-        }
-        let mut backwards: Vec<_> = self.all_edges().map(|(from, to)| (to, from)).collect();
-        backwards.sort_unstable();
+        let edges = &self.order.edges;
         // For each block, the last header whose loop it was found in.
-        let mut owners = vec![usize::MAX; self.blocks.len()];
-        for (&header, found) in &mut loops {
+        let mut owners = Vec::new();
+        for header in (0..self.order.blocks.len()).filter(|&header| !edges.latches(header).is_empty()) {
+            owners.resize(self.order.blocks.len(), usize::MAX);
             owners[header] = header;
-            found.blocks.push(header);
-            let mut waiting = SmallVec::<[usize; 16]>::from_slice(&found.latches);
+            let mut found = Loop { header, blocks: smallvec![header] };
+            let mut waiting = SmallVec::<[usize; 16]>::from_slice(edges.latches(header));
             while let Some(block) = waiting.pop() {
                 if std::mem::replace(&mut owners[block], header) != header {
                     found.blocks.push(block);
-                    let incoming = &backwards[backwards.partition_point(|&(to, _)| to < block)..];
-                    waiting
-                        .extend(incoming.iter().take_while(|&&(to, _)| to == block).map(|&(_, from)| from));
+                    waiting.extend_from_slice(edges.predecessors(block));
                 }
             }
             found.blocks.sort_unstable();
+            self.loops.push(found);
         }
-        self.loops = loops;
+    }
+
+    pub fn loop_at(&self, header: usize) -> Option<&Loop> {
+        Some(&self.loops[self.loops.binary_search_by_key(&header, |found| found.header).ok()?])
+    }
+
+    pub fn successors(&self, block: usize) -> &[usize] {
+        self.edges.successors(block)
+    }
+
+    pub fn predecessors(&self, block: usize) -> &[usize] {
+        self.edges.predecessors(block)
     }
 
     pub fn terminator(&self, block: usize) -> Instruction<'m> {
-        self.blocks[block].block.terminator().expect("a block of valid IR has a terminator")
+        self.blocks[block].terminator().expect("a block of valid IR has a terminator")
     }
 
     /// The condition of a block that ends in a two-way `br`.
@@ -130,7 +135,7 @@ impl<'m> Outline<'m> {
     }
 
     pub fn instructions_in(&self, blocks: &[usize]) -> impl Iterator<Item = Instruction<'m>> {
-        blocks.iter().flat_map(|&block| self.blocks[block].block.instructions())
+        blocks.iter().flat_map(|&block| self.blocks[block].instructions())
     }
 
     pub fn promises_not_to_return(&self) -> bool {

@@ -3,7 +3,7 @@
 use super::Oddity;
 use super::frame::{Frame, VARIES};
 use super::known::{Form, Known, Number, fold, sign_extend, zero_extend};
-use crate::llvm::{ConstantKind, Instruction, Opcode, Value};
+use crate::llvm::{ConstantKind, Decoded, Instruction, Opcode, Value};
 
 impl<'m> Frame<'_, 'm> {
     #[inline]
@@ -32,34 +32,35 @@ impl<'m> Frame<'_, 'm> {
         }
     }
 
-    pub(super) fn evaluate(&mut self, opcode: Opcode, instruction: Instruction<'m>) {
+    pub(super) fn evaluate(&mut self, Decoded { instruction, opcode, first, second }: Decoded<'m>) {
         use Opcode::*;
+        let Some(first) = first else { return };
         let result = match opcode {
             LLVMLoad | LLVMStore => {
-                let writes = opcode == LLVMStore;
-                let address = instruction.operand(writes.into()).expect("an access has an address");
+                let address = second.unwrap_or(first);
                 match self.outline.variable_at(address) {
-                    Some(variable) if writes => return self.store_variable(variable, instruction),
+                    Some(variable) if opcode == LLVMStore => return self.store_variable(variable, first),
                     Some(variable) => return self.load_variable(variable, instruction),
-                    None => self.load_or_store(instruction, address, writes),
+                    None => self.load_or_store(instruction, address, opcode == LLVMStore),
                 }
             }
             LLVMAtomicRMW | LLVMAtomicCmpXchg | LLVMVAArg => return self.check_memory(instruction),
             LLVMGetElementPtr => self.element(*instruction),
             LLVMICmp => self.comparison(instruction),
             LLVMAdd | LLVMSub | LLVMMul | LLVMAnd | LLVMOr | LLVMXor | LLVMShl | LLVMLShr | LLVMAShr
-            | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => self.binary(opcode, instruction),
+            | LLVMUDiv | LLVMSDiv | LLVMURem | LLVMSRem => {
+                self.binary(opcode, instruction, [first, second.unwrap_or(first)])
+            }
             LLVMPHI => self.phi(instruction),
             LLVMSelect => self.select(instruction),
             LLVMExtractValue => {
-                let aggregate = instruction.operand(0).and_then(Value::as_instruction);
-                let is_built_here = aggregate.is_some_and(|it| it.opcode() == LLVMInsertValue);
+                let is_built_here = first.as_instruction().is_some_and(|it| it.opcode() == LLVMInsertValue);
                 is_built_here.then(|| self.simplified(instruction)).flatten()
             }
             LLVMExtractElement => return self.check_vector_index(instruction, 1),
             LLVMInsertElement => return self.check_vector_index(instruction, 2),
             LLVMAlloca => {
-                if self.block > 0 && instruction.operand(0).is_some_and(Value::is_constant) {
+                if self.block > 0 && first.is_constant() {
                     self.note_oddity(Oddity::AllocaOutsideEntry, instruction);
                 }
                 return;
@@ -80,8 +81,7 @@ impl<'m> Frame<'_, 'm> {
         }
     }
 
-    fn store_variable(&mut self, variable: usize, store: Instruction<'m>) {
-        let stored = store.operand(0).expect("a store has a value");
+    fn store_variable(&mut self, variable: usize, stored: Value<'m>) {
         let known = self.values.get(&stored).copied();
         self.state[variable] = known.unwrap_or_else(|| self.intern(self.known(stored)));
     }
@@ -146,9 +146,14 @@ impl<'m> Frame<'_, 'm> {
         Some(Known { form: Form::Number(number), ..source })
     }
 
-    fn binary(&mut self, opcode: Opcode, instruction: Instruction<'m>) -> Option<Known<'m>> {
+    fn binary(
+        &mut self,
+        opcode: Opcode,
+        instruction: Instruction<'m>,
+        operands: [Value<'m>; 2],
+    ) -> Option<Known<'m>> {
         use Opcode::*;
-        let (left, right) = (self.operand(*instruction, 0), self.operand(*instruction, 1));
+        let (left, right) = (self.known(operands[0]), self.known(operands[1]));
         self.check_arithmetic(opcode, instruction, left, right);
         let form = match (opcode, left.form, right.form) {
             (LLVMAnd | LLVMMul, ..) if left.exact() == Some(0) => return Some(left),
@@ -193,7 +198,7 @@ impl<'m> Frame<'_, 'm> {
     }
 
     fn phi(&self, phi: Instruction<'m>) -> Option<Known<'m>> {
-        if self.outline.loops.contains_key(&self.block) {
+        if self.outline.loop_at(self.block).is_some() {
             return None;
         }
         let is_taken = |from| self.outline.index(from).is_some_and(|it| self.is_taken(it, self.block));

@@ -78,6 +78,8 @@ pub(super) struct CallHistory {
     /// Functions that `"alloc-variant-zeroed"` lets a pass call.
     zeroing_variants: FxHashSet<String>,
     has_restricted_function: bool,
+    /// Those of the functions so far. Most functions share theirs with many others.
+    attribute_sets: FxHashSet<Id>,
     library_functions: Vec<LibraryFunction>,
     index_by_name: FxHashMap<String, usize>,
     callees: Vec<WatchedCallee>,
@@ -178,8 +180,10 @@ impl CallHistory {
 
     #[inline(never)]
     fn consider(&mut self, module: Module, function: Function) {
-        self.has_restricted_function = self.has_restricted_function || is_restricted(function);
-        if let Some(variant) = function.string_attribute("alloc-variant-zeroed")
+        let has_new_attributes = self.attribute_sets.insert(function.function_attributes());
+        self.has_restricted_function |= has_new_attributes && is_restricted(function);
+        if has_new_attributes
+            && let Some(variant) = function.string_attribute("alloc-variant-zeroed")
             && self.zeroing_variants.insert(variant.to_string())
             && let Some(variant) = module.function(&variant)
         {

@@ -96,6 +96,8 @@ pub struct Watch {
     module_changes: Cell<usize>,
     /// From [`Listener::wants_every_change`], which costs too much to call after each pass.
     tells_every_change: Cell<bool>,
+    /// Whether most changes below the level of the module need only be counted.
+    skims: Cell<bool>,
     /// Whether the running pass has left a handle dangling, which is a change whatever the pass says.
     has_dangled: Cell<bool>,
     gaps: RefCell<Vec<Gap>>,
@@ -124,6 +126,7 @@ impl Watch {
                 changes: Cell::default(),
                 module_changes: Cell::default(),
                 tells_every_change: Cell::default(),
+                skims: Cell::default(),
                 has_dangled: Cell::default(),
                 gaps: RefCell::default(),
                 has_failed: Cell::default(),
@@ -286,7 +289,8 @@ impl Watch {
             self.tells_every_change.set(self.tell(|listener| listener.wants_every_change()) == Some(true));
             // The fate of undefined code is told pass by pass.
             let has_witnesses = self.faults.borrow().as_ref().is_some_and(FaultHistory::has_witnesses);
-            self.instrumentation.set_skimming(!self.tells_every_change.get() && !has_witnesses);
+            self.skims.set(!self.tells_every_change.get() && !has_witnesses);
+            self.instrumentation.set_skimming(self.skims.get());
             self.tell(|listener| listener.started(run));
             globals.scan(run.module, None, &self.this)
         };
@@ -300,6 +304,14 @@ impl Watch {
             self.faults.replace(Some(history));
             gaps.into_iter().for_each(|gap| self.miss(gap));
         }
+    }
+
+    /// Whether a pass over an SCC has changed nothing that a skimmed function's pass would be asked about.
+    fn can_skim(&self, run: PassRun) -> bool {
+        self.skims.get()
+            && !self.has_dangled.get()
+            && matches!(run.unit, IrUnit::Scc(_))
+            && !run.unit.functions().into_iter().any(|function| self.has_news(function))
     }
 
     fn account_for(&self, run: PassRun) {
@@ -345,7 +357,7 @@ impl Observer for Watch {
 
     fn after(&self, run: PassRun, changed: bool) {
         let is_news = self.has_dangled.get() || (changed && (run.unit.is_module() || !run.is_wrapper));
-        if is_news && self.module.get() == Some(run.module.id()) {
+        if is_news && self.module.get() == Some(run.module.id()) && !self.can_skim(run) {
             self.guarded(|| self.account_for(run));
         }
         self.has_dangled.set(false);
@@ -361,12 +373,8 @@ impl Observer for Watch {
             || self.faults.borrow().as_ref().is_some_and(|faults| faults.is_newly_emptied(function))
     }
 
-    fn analyses_cleared(&self, run: PassRun, name: &str) {
-        if !run.is_wrapper
-            && let Some(function) = run.module.function(name)
-        {
-            self.guarded(|| self.globals.borrow_mut().mark_dead(function, run.pass));
-        }
+    fn analyses_cleared(&self, run: PassRun, function: Function) {
+        self.guarded(|| self.globals.borrow_mut().mark_dead(function, run.pass));
     }
 
     fn outside_module(&self) {

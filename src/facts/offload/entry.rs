@@ -64,7 +64,7 @@ pub struct Registrations {
 impl OffloadKind {
     /// The model of the records in a section, unless they name their own. None for other sections.
     pub(super) fn of_section(section: &str) -> Option<Self> {
-        match section.split('$').next()? {
+        match Some(section).filter(|name| !name.is_empty())?.split('$').next()? {
             "llvm_offload_entries" | "omp_offloading_entries" => Some(Self::OpenMp),
             "cuda_offloading_entries" => Some(Self::Cuda),
             "hip_offloading_entries" => Some(Self::Hip),

@@ -120,6 +120,8 @@ impl<'a> Interpreter<'a> {
             Keeps | Unknown => return Ok(self.call_unseen(state, callee, given)),
 
             Fork => self.fork(state, given, spot)?,
+            // Lowering has shared the loop, as it does unless the bounds are in memory.
+            StaticLoop { .. } if count == 0 => self.is_chunked = true,
             // This loop takes one iteration at a time, so the one thread needs a stride of one.
             StaticLoop { bytes, .. } if arguments[5].as_constant() == Some(0) => {
                 self.put(state, &arguments[3], 4, 1.into(), spot);
@@ -129,10 +131,7 @@ impl<'a> Interpreter<'a> {
                 // These are the runtime's `kmp_sch_static` and `kmp_distribute_static`.
                 self.is_chunked =
                     !matches!(arguments[2].as_constant().map(|schedule| schedule & 0xff), Some(34 | 92));
-                // Lowering has done the rest, unless the bounds are in memory.
-                if count > 3 {
-                    self.share_loop(state, &arguments[3..], bytes, has_team_bound, spot);
-                }
+                self.share_loop(state, &arguments[3..], bytes, has_team_bound, spot);
             }
             DynamicLoop => (state.next_chunk, self.is_chunked) = (Some(arguments[3..6].into()), true),
             NextChunk { bytes } => {

@@ -176,6 +176,9 @@ impl<'a> Interpreter<'a> {
                 matches!(self.follow_program(state.clone(), main), Err(Stop::Exhausted)).then_some(main),
             );
         }
+        if offloading().all(|id| self.visited.contains(&id)) {
+            return given_up;
+        }
         // Any other function may be called at any time, with anything.
         self.escape_all(&mut state, code.ids());
         let called: FxHashSet<_> = offloading().flat_map(|id| &code[id].references).collect();

@@ -72,7 +72,11 @@ fn check(program: &Program, findings: &mut ProgramFindings) {
         return;
     }
     let offload = program.offload();
-    for link in offload.device_links().iter().filter(|link| link.extent == LinkExtent::AllFiles) {
+    for link in offload
+        .device_links()
+        .iter()
+        .filter(|link| link.extent == LinkExtent::AllFiles && link.image.units.len() > 1)
+    {
         let (image, mut seen) = (&link.image, FxHashSet::default());
         // Whether the linker takes a member is not known.
         let is_strong = |&node: &Node| {

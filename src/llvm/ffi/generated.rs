@@ -252,6 +252,12 @@ pub struct RawAccess {
 }
 #[repr(C)]
 #[derive(Debug, Copy, Clone)]
+pub struct RawScalarAccess {
+    pub bytes: u64,
+    pub alignment: u64,
+}
+#[repr(C)]
+#[derive(Debug, Copy, Clone)]
 pub struct RawOffset {
     pub index: *const llvm_Value,
     pub constant: i64,
@@ -287,6 +293,13 @@ pub struct RawInstructionRow {
     pub operand_type: *const llvm_Type,
     pub called: *const llvm_Value,
     pub convention: ::std::ffi::c_uint,
+    pub opcode: LLVMOpcode,
+}
+#[repr(C)]
+pub struct RawDecoded {
+    pub next: *const llvm_Instruction,
+    pub first: *const llvm_Value,
+    pub second: *const llvm_Value,
     pub opcode: LLVMOpcode,
 }
 #[repr(u8)]
@@ -577,6 +590,10 @@ unsafe extern "C" {
     pub fn irlint_scalar_bits(value: *const llvm_Value) -> ::std::ffi::c_uint;
     pub fn irlint_lane_count(value: *const llvm_Value) -> ::std::ffi::c_uint;
     pub fn irlint_intrinsic(instruction: *const llvm_Instruction) -> RawIntrinsic;
+    pub fn irlint_scalar_access(
+        instruction: *const llvm_Instruction,
+        module: *const llvm_Module,
+    ) -> RawScalarAccess;
     pub fn irlint_access(
         instruction: *const llvm_Instruction,
         module: *const llvm_Module,
@@ -600,6 +617,7 @@ unsafe extern "C" {
         index: ::std::ffi::c_uint,
         number: *mut i64,
     ) -> bool;
+    pub fn irlint_input_count(instruction: *const llvm_Instruction) -> ::std::ffi::c_uint;
     pub fn irlint_is_cast(instruction: *const llvm_Instruction) -> bool;
     pub fn irlint_allocated_type(instruction: *const llvm_Instruction) -> *const llvm_Type;
     pub fn irlint_incoming_block(
@@ -667,6 +685,12 @@ unsafe extern "C" {
     pub fn irlint_instruction_rows(
         next: *mut *const llvm_Instruction,
         rows: *mut RawInstructionRow,
+        room: usize,
+    ) -> usize;
+    pub fn irlint_decode(instruction: *const llvm_Instruction) -> RawDecoded;
+    pub fn irlint_successors(
+        block: *const llvm_BasicBlock,
+        found: *mut *const llvm_BasicBlock,
         room: usize,
     ) -> usize;
     pub fn irlint_select_instructions(

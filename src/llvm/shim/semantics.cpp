@@ -23,6 +23,10 @@ struct RawAccess {
   bool writes, isVolatile;
 };
 
+struct RawScalarAccess {
+  uint64_t bytes, alignment;
+};
+
 // `constant + index * scale`, where `index` is one of `indexCount` that are not constant. It may be null.
 struct RawOffset {
   const Value *index;
@@ -82,6 +86,21 @@ RawIntrinsic irlint_intrinsic(const Instruction *instruction) {
   }
 }
 
+// The size is zero unless it is a load or a store of a number or a pointer, and is not volatile.
+RawScalarAccess irlint_scalar_access(const Instruction *instruction, const Module *module) {
+  auto describe = [&](auto *access, Type *type) -> RawScalarAccess {
+    uint64_t bytes = type->isPointerTy()         ? module->getDataLayout().getPointerSize(type->getPointerAddressSpace())
+                     : type->isIntegerTy()       ? divideCeil(type->getIntegerBitWidth(), 8)
+                     : type->isFloatingPointTy() ? type->getPrimitiveSizeInBits().getFixedValue() / 8
+                                                 : 0;
+    return {access->isVolatile() ? 0 : bytes, access->getAlign().value()};
+  };
+  if (auto *store = dyn_cast<StoreInst>(instruction))
+    return describe(store, store->getValueOperand()->getType());
+  auto *load = dyn_cast<LoadInst>(instruction);
+  return load ? describe(load, load->getType()) : RawScalarAccess{0, 1};
+}
+
 // Gives the number of accesses, which is at most two, and fills one in. Of a copy's, the first is the write.
 unsigned irlint_access(const Instruction *instruction, const Module *module, unsigned index, RawAccess *access) {
   auto typed = [&](const Value *pointer, Type *type, MaybeAlign alignment, bool writes) {
@@ -120,7 +139,8 @@ unsigned irlint_access(const Instruction *instruction, const Module *module, uns
   case Intrinsic::stackrestore:
     return untyped(1);
   }
-  Type *result = call->arg_empty() ? nullptr : call->getAttributes().getParamStructRetType(0);
+  AttributeList attributes = call->getAttributes();
+  Type *result = attributes.hasAttrSomewhere(Attribute::StructRet) ? attributes.getParamStructRetType(0) : nullptr;
   return result && typed(call->getArgOperand(0), result, call->getParamAlign(0), true);
 }
 
@@ -173,6 +193,12 @@ bool irlint_case_value(const Instruction *instruction, unsigned index, int64_t *
   auto *choice = dyn_cast<SwitchInst>(instruction);
   return choice && index < choice->getNumCases() &&
          irlint_constant_kind((choice->case_begin() + index)->getCaseValue(), number) == RawConstantKind::Integer;
+}
+
+// The arguments of a call, or else all operands.
+unsigned irlint_input_count(const Instruction *instruction) {
+  auto *call = dyn_cast<CallBase>(instruction);
+  return call ? call->arg_size() : instruction->getNumOperands();
 }
 
 bool irlint_is_cast(const Instruction *instruction) { return instruction->isCast(); }

@@ -5,7 +5,7 @@
 
 #include "llvm/IR/Constants.h"
 #include "llvm/IR/Function.h"
-#include "llvm/IR/InstrTypes.h"
+#include "llvm/IR/Instructions.h"
 
 using namespace llvm;
 
@@ -17,6 +17,12 @@ struct RawInstructionRow {
   // Null unless it is a call.
   const Value *called;
   unsigned convention;
+  LLVMOpcode opcode;
+};
+
+struct RawDecoded {
+  const Instruction *next;
+  const Value *first, *second;
   LLVMOpcode opcode;
 };
 
@@ -53,7 +59,26 @@ size_t irlint_instruction_rows(const Instruction **next, RawInstructionRow *rows
   return room;
 }
 
-// Stores as many as there is room for, and gives the number of all.
+RawDecoded irlint_decode(const Instruction *instruction) {
+  auto operands = instruction->operands();
+  size_t count = instruction->getNumOperands();
+  return {instruction->getNextNode(), count > 0 ? operands.begin()[0].get() : nullptr,
+          count > 1 ? operands.begin()[1].get() : nullptr, stableOpcode(instruction->getOpcode())};
+}
+
+// This and the next store as many as there is room for, and give the number of all.
+size_t irlint_successors(const BasicBlock *block, const BasicBlock **found, size_t room) {
+  const Instruction *last = block->getTerminator();
+  auto store = [&](auto *terminator) {
+    size_t count = terminator->getNumSuccessors();
+    for (size_t index = 0; index < std::min(count, room); index++)
+      found[index] = terminator->getSuccessor(index);
+    return count;
+  };
+  auto *branch = dyn_cast_or_null<BranchInst>(last);
+  return branch ? store(branch) : last && !isa<ReturnInst>(last) ? store(last) : 0;
+}
+
 size_t irlint_select_instructions(const Function *function, RawSelection selection, const Instruction **found, size_t room) {
   size_t count = 0;
   for (const BasicBlock &block : *function)
