@@ -14,7 +14,7 @@ use std::sync::LazyLock;
 use rustc_hash::FxHashMap;
 
 use crate::analysis::BuildOptions;
-use crate::facts::{Facts, Platform, Symbols};
+use crate::facts::{Fact, Facts, Platform, Symbols};
 use abi::AbiMismatches;
 pub use lto::LateReference;
 use mapping::MappingReport;
@@ -66,6 +66,11 @@ impl<'a> Program<'a> {
             homes.take(count).for_each(|link| link.units.push((unit, facts)));
         }
         Self { units, build, links, offload: OnceCell::new(), abi: OnceCell::new(), mapping: OnceCell::new() }
+    }
+
+    /// The links in which some unit has what a lint looks for.
+    pub fn links_with<F: Fact>(&self, has: impl Fn(&F) -> bool) -> impl Iterator<Item = &Link<'a>> {
+        self.links.iter().filter(move |link| link.units.iter().any(|(_, facts)| has(facts.get())))
     }
 
     /// Whether it is a link under `--wrap`, whose compiles have each reported what their own file shows.

@@ -145,7 +145,7 @@ impl Instrumentation {
     }
 
     pub fn is_running(&self) -> bool {
-        self.innermost().is_some()
+        self.running.try_borrow().is_ok_and(|running| running.last().is_some_and(|last| last.run.is_some()))
     }
 
     fn innermost(&self) -> Option<PassRun<'static>> {
@@ -159,11 +159,16 @@ impl Instrumentation {
     }
 
     /// An adaptor may hold one loop pass with no manager around it. On a skimmed function, only the adaptor is seen.
-    fn through_adaptor<'m>(&self, run: PassRun<'m>) -> PassRun<'m> {
-        let inner =
-            (!run.is_wrapper && run.pass.is("FunctionToLoopPassAdaptor")).then(|| self.last_optional());
+    #[inline]
+    fn through_adaptor<'m>(&self, mut run: PassRun<'m>) -> PassRun<'m> {
         // The adaptor runs LCSSA first. If that is still the last, its own pass is a required one.
-        PassRun { pass: inner.flatten().filter(|inner| !inner.is("LCSSAPass")).unwrap_or(run.pass), ..run }
+        if !run.is_wrapper
+            && run.pass.is("FunctionToLoopPassAdaptor")
+            && let Some(inner) = self.last_optional().filter(|inner| !inner.is("LCSSAPass"))
+        {
+            run.pass = inner;
+        }
+        run
     }
 
     fn in_stack_dump<'m>(&self, outer: PassRun<'m>) -> Option<PassRun<'m>> {
@@ -184,6 +189,7 @@ impl Instrumentation {
     }
 
     /// `module` is that of a module pass. Any other has the module of the pass around it, if there is one.
+    #[inline]
     fn start(
         &self,
         pass: PassClass,

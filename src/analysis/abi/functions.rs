@@ -35,11 +35,17 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             if self.scope == InterfaceScope::Inner && !global.is_emitted() {
                 continue;
             }
-            let body = final_body_of(global);
+            let (body, mut agreed) = (final_body_of(global), None);
             for user in global.users().filter_map(Value::as_instruction) {
                 match user.called() {
-                    Some(called) if called == *global && !self.is_as_defined(body, user) => {
-                        self.add_call(global, user, true);
+                    Some(called) if called == *global => {
+                        // Most calls of a function are written alike, so one comparison serves them.
+                        let form = Some((user.call_signature(), user.attribute_list()));
+                        if form == agreed || self.is_as_defined(body, user) {
+                            agreed = form;
+                        } else {
+                            self.add_call(global, user, true);
+                        }
                     }
                     None if user.opcode() == Opcode::LLVMStore => self.add_calls_through_slot(global, user),
                     _ => {}

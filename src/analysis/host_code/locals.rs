@@ -83,16 +83,20 @@ impl<'m> BodyLowering<'_, 'm> {
     fn add_part(&mut self, slot: usize, part: (u32, u32, Operand)) {
         match &mut self.contents[slot] {
             SlotContent::List(parts) => parts.push(part),
-            content => *content = SlotContent::List(vec![part]),
+            content => {
+                *content = SlotContent::List(Vec::with_capacity(4));
+                self.add_part(slot, part);
+            }
         }
     }
 
     /// For a value that the runtime gets.
     pub(super) fn list_or_operand(&mut self, value: Value<'m>) -> Operand {
-        match self.slots.find(value).map(|address| &self.contents[address.slot]) {
-            Some(SlotContent::List(parts)) => Operand::List(Box::new(AggregateParts(parts.clone()))),
-            _ => self.operand(value),
-        }
+        let Some(SlotAddress { slot, .. }) = self.slots.find(value) else { return self.operand(value) };
+        let SlotContent::List(parts) = &mut self.contents[slot] else { return Operand::Unknown };
+        self.slots.all[slot].list_reads -= 1;
+        let parts = if self.slots.all[slot].list_reads == 0 { std::mem::take(parts) } else { parts.clone() };
+        Operand::List(Box::new(AggregateParts(parts)))
     }
 
     /// Gives the one thread the whole loop, as the interpreter does with bounds in memory. None if these are.

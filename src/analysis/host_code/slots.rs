@@ -38,6 +38,8 @@ pub(super) struct Slot {
     pub stored_bytes: Option<u32>,
     /// Whether anything wants its content.
     pub is_read: bool,
+    /// How often the address of a list is handed on.
+    pub list_reads: u32,
     /// Whether a call has had it as a bound of a loop.
     is_bound: bool,
     /// Whether a launch has had it as its list.
@@ -156,6 +158,7 @@ impl<'m> Slots<'m> {
             unknown_uses: if kind == SlotKind::Promotable { 0 } else { alloca.use_count() },
             stored_bytes: None,
             is_read: false,
+            list_reads: 0,
             is_bound: false,
             is_launched: false,
             holder: None,
@@ -217,6 +220,7 @@ impl<'m> Slots<'m> {
     fn note_list(&mut self, pointer: Option<Value<'m>>, block: u32, nest: &LoopNest) -> Option<&mut Slot> {
         let (address, slot) = self.meet(pointer)?;
         slot.read(block, nest);
+        slot.list_reads += 1;
         if !slot.is_list() || address.offset != 0 {
             slot.home = SlotHome::Memory;
         }

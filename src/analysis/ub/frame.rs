@@ -71,6 +71,8 @@ pub(super) struct Frame<'f, 'm> {
     pub recent_accesses: SmallVec<[(Value<'m>, Instruction<'m>); 8]>,
     /// The `alloca` that was accessed last, and its size if that is fixed.
     pub last_local: Option<(Value<'m>, Option<u64>)>,
+    /// The last few `alloca`s that one store has set whole. No byte of them is one that no code writes.
+    pub filled_locals: [Option<Value<'m>>; 4],
     /// For oddities alone: the first access through each pointer.
     pub first_accesses: FxHashMap<Value<'m>, Instruction<'m>>,
 }
@@ -125,6 +127,7 @@ impl<'f, 'm> Frame<'f, 'm> {
             rounds: FxHashMap::default(),
             recent_accesses: SmallVec::new(),
             last_local: None,
+            filled_locals: [None; 4],
             first_accesses: FxHashMap::default(),
         };
         for (&argument, parameter) in arguments.iter().zip(outline.function.arguments()) {

@@ -28,6 +28,11 @@ impl<'m> Frame<'_, 'm> {
             Some((base, (bytes, alignment))) if is_slot(base) => {
                 if self.wants_oddities() || !self.is_plainly_inside(pointer, bytes, alignment) {
                     self.check_memory(access);
+                } else if self.filled_locals.contains(&Some(base)) {
+                    return None;
+                } else if writes && self.last_local == Some((base, Some(bytes))) {
+                    let [first, second, third, _] = self.filled_locals;
+                    self.filled_locals = [Some(base), first, second, third];
                 }
             }
             // Nothing is known of the object, as for most accesses, so most checks cannot apply.

@@ -307,6 +307,7 @@ impl Watch {
     }
 
     /// Whether a pass over an SCC has changed nothing that a skimmed function's pass would be asked about.
+    #[inline(never)]
     fn can_skim(&self, run: PassRun) -> bool {
         self.skims.get()
             && !self.has_dangled.get()
@@ -338,11 +339,12 @@ impl Watch {
 }
 
 impl Observer for Watch {
+    #[inline]
     fn before(&self, run: PassRun) {
         if !run.is_top_level && matches!(run.unit, IrUnit::Function(_) | IrUnit::Scc(_)) {
             return;
         }
-        self.guarded(|| {
+        self.guarded(move || {
             if run.is_top_level {
                 self.catch_up(run);
             }
@@ -355,17 +357,19 @@ impl Observer for Watch {
         });
     }
 
+    #[inline]
     fn after(&self, run: PassRun, changed: bool) {
         let is_news = self.has_dangled.get() || (changed && (run.unit.is_module() || !run.is_wrapper));
         if is_news && self.module.get() == Some(run.module.id()) && !self.can_skim(run) {
-            self.guarded(|| self.account_for(run));
+            self.guarded(move || self.account_for(run));
         }
         self.has_dangled.set(false);
         if run.is_top_level {
-            self.tell(|listener| listener.top_level_ended(run));
+            self.tell(move |listener| listener.top_level_ended(run));
         }
     }
 
+    #[inline]
     fn has_news(&self, function: Function) -> bool {
         self.changes.update(|count| count + 1);
         self.globals.borrow().has_new_function(function.module())

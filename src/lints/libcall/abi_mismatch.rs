@@ -74,11 +74,7 @@ lint! {
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
-    for link in program
-        .links
-        .iter()
-        .filter(|link| link.units.iter().any(|(_, facts)| !facts.get::<Libcalls>().calls.is_empty()))
-    {
+    for link in program.links_with(|libcalls: &Libcalls| !libcalls.calls.is_empty()) {
         check_link(program, link, findings);
     }
 }

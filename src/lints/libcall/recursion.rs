@@ -149,11 +149,9 @@ impl<'l, 'a> LinkedCallGraph<'l, 'a> {
 }
 
 fn check(program: &Program, findings: &mut ProgramFindings) {
-    for link in program.links.iter().filter(|link| {
-        link.units
-            .iter()
-            .any(|(_, facts)| facts.get::<Libcalls>().calls.iter().any(|call| call.may_close_cycle))
-    }) {
+    for link in
+        program.links_with(|libcalls: &Libcalls| libcalls.calls.iter().any(|call| call.may_close_cycle))
+    {
         check_link(program, link, findings);
     }
 }

@@ -89,11 +89,7 @@ fn check_thread_locals(program: &Program, findings: &mut ProgramFindings) {
     if program.build.is_wrapped && program.build.is_one_module {
         return;
     }
-    for link in program
-        .links
-        .iter()
-        .filter(|link| link.units.iter().any(|(_, facts)| !facts.get::<NamedSections>().0.is_empty()))
-    {
+    for link in program.links_with(|sections: &NamedSections| !sections.0.is_empty()) {
         compare_sections(program, link, findings);
     }
 }

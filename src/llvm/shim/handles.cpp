@@ -102,11 +102,14 @@ Value *irlint_handle_value(const ValueHandleBase *handle) { return handle->getVa
 
 const void *irlint_handle_first_use(const ValueHandleBase *handle) {
   Value *value = handle->getValPtr();
-  return value && !value->use_empty() ? &*value->use_begin() : nullptr;
+  return value ? value->UseList : nullptr;
 }
 
 bool irlint_has_other_first_use(const RawUseHead *heads, size_t count) {
-  return any_of(ArrayRef(heads, count), [](RawUseHead it) { return irlint_handle_first_use(it.handle) != it.firstUse; });
+  uintptr_t difference = 0;
+  for (const RawUseHead &head : ArrayRef(heads, count))
+    difference |= uintptr_t(irlint_handle_first_use(head.handle)) ^ uintptr_t(head.firstUse);
+  return difference;
 }
 
 bool irlint_has_asserting_handle(Value *value) {

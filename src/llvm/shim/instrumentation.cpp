@@ -137,7 +137,9 @@ Observation *irlint_observe(PassBuilder *builder, ObserverCallbacks observer) {
 
   own->quiet.registerShouldRunOptionalPassCallback([own](StringRef name, Any &&unit) {
     own->lastOptionalPass = name;
-    return own->host.ShouldRunOptionalPassCallbacks.front()(name, std::move(unit));
+    // Its `operator()` would move the unit into a parameter, and destroy that.
+    auto &host = own->host.ShouldRunOptionalPassCallbacks.front();
+    return host.getCallPtr()(host.getCalleePtr(), name, unit);
   });
   // A stack dump asks for these. The host fills its own table in when it is first asked.
   own->quiet.registerClassToPassNameCallback([own] {

@@ -4,8 +4,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::registrations::calls_of;
 use crate::analysis::host_code::LAUNCHERS;
+use crate::analysis::{AccessKind, MemoryAccess, visit_accesses};
 use crate::facts::offload::names;
-use crate::llvm::{Function, Instruction, Module, Opcode, Value};
+use crate::llvm::{Instruction, Module, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Action {
@@ -31,9 +32,9 @@ pub struct Call<'m> {
     pub action: Action,
     /// The array of base pointers. The two ends of a `target data` region share it.
     pub(super) bases: Option<Value<'m>>,
-    /// Those that could be read. A deferred task gets its lists from the heap, and shows none.
+    /// Those of global variables that could be read. A deferred task gets its lists from the heap, and shows none.
     pub items: Vec<Item<'m>>,
-    /// Whether those are all of them.
+    /// Whether the base of every item could be read.
     pub(super) is_complete: bool,
 }
 
@@ -57,59 +58,53 @@ impl Call<'_> {
 
 #[inline(never)]
 pub fn read(module: Module<'_>) -> Vec<Call<'_>> {
-    let found: Vec<_> = RUNTIME
-        .iter()
-        .flat_map(|&(name, action)| calls_of(module, name).map(move |call| (call, action)))
-        .collect();
-    let mut frames = Frames { module, slots: FxHashMap::default() };
-    let functions: FxHashSet<_> = found.iter().filter_map(|(call, _)| call.function()).collect();
-    functions.into_iter().for_each(|function| frames.note_stores(function));
-    found.into_iter().map(|(instruction, action)| frames.call(instruction, action)).collect()
+    let mut frames = Frames { module, known: FxHashSet::default(), slots: FxHashMap::default() };
+    let found =
+        RUNTIME.iter().flat_map(|&(name, action)| calls_of(module, name).map(move |call| (call, action)));
+    found.map(|(instruction, action)| frames.call(instruction, action)).collect()
 }
 
-/// What is stored in the stack slots of functions. The front end fills each list once, so the
-/// order of the stores does not matter.
+/// What is stored in the lists on the stack. The front end fills each list once, so the order of the
+/// stores does not matter.
 struct Frames<'m> {
     module: Module<'m>,
+    /// The `alloca`s whose stores have been noted.
+    known: FxHashSet<Value<'m>>,
     /// None for a slot that gets different values.
     slots: FxHashMap<(Value<'m>, i64), Option<(Value<'m>, Instruction<'m>)>>,
 }
 
 impl<'m> Frames<'m> {
-    /// As [`Module::base_and_offset`], which is slow for the one step by which nearly all of these leave their base.
-    fn locate(&self, address: Value<'m>) -> (Value<'m>, i64) {
-        let step = self.module.element_offset(address).filter(|step| step.scaled.is_none());
-        let (inner, step) =
-            step.and_then(|it| Some((address.operand(0)?, it.constant))).unwrap_or((address, 0));
-        let (base, offset) = self.module.base_and_offset(inner);
-        (base, offset.wrapping_add(step))
-    }
-
-    fn note_stores(&mut self, function: Function<'m>) {
-        for store in function.instructions().filter(|instruction| instruction.opcode() == Opcode::LLVMStore) {
-            let (Some(value), Some(address)) = (store.operand(0), store.operand(1)) else { continue };
-            let slot = self.locate(address);
-            if slot.0.as_instruction().is_some_and(|base| base.opcode() == Opcode::LLVMAlloca) {
-                let known = self.slots.entry(slot).or_insert(Some((value, store)));
+    fn note_stores(&mut self, list: Value<'m>) {
+        visit_accesses(self.module, list, &mut |access: MemoryAccess<'m>| {
+            if let (AccessKind::Store(value), Some(offset), Some(store)) =
+                (access.kind, access.offset, access.instruction)
+            {
+                let known = self.slots.entry((list, offset)).or_insert(Some((value, store)));
                 *known = known.filter(|&(other, _)| other == value);
             }
-        }
+            true
+        });
     }
 
-    fn stored(&self, start: Value<'m>, offset: i64) -> Option<(Value<'m>, Instruction<'m>)> {
-        let (base, start) = self.locate(start);
+    fn stored(&mut self, start: Value<'m>, offset: i64) -> Option<(Value<'m>, Instruction<'m>)> {
+        let (base, start) = self.module.base_and_offset(start);
+        let is_list = base.as_instruction().is_some_and(|base| base.opcode() == Opcode::LLVMAlloca);
+        if is_list && self.known.insert(base) {
+            self.note_stores(base);
+        }
         *self.slots.get(&(base, start.checked_add(offset)?))?
     }
 
     /// An element of an array of `i64`, which is a constant or is filled in on the stack.
-    fn number(&self, array: Value<'m>, index: u32) -> Option<u64> {
+    fn number(&mut self, array: Value<'m>, index: u32) -> Option<u64> {
         match array.as_global() {
             Some(constant) => constant.initializer()?.element(index)?.as_integer(),
             None => self.stored(array, 8 * i64::from(index))?.0.as_integer(),
         }
     }
 
-    fn call(&self, instruction: Instruction<'m>, action: Action) -> Call<'m> {
+    fn call(&mut self, instruction: Instruction<'m>, action: Action) -> Call<'m> {
         const FIRST_LIST: u32 = 3;
         const KERNEL_ARGUMENTS: u32 = 5;
         let word = i64::from(self.module.pointer_bits() / 8);
@@ -120,19 +115,26 @@ impl<'m> Frames<'m> {
             }
             _ => instruction.operand(FIRST_LIST + list),
         });
-        let bases = bases.map(|bases| self.locate(bases).0);
+        let bases = bases.map(|bases| self.module.base_and_offset(bases).0);
         let length = bases.and_then(|bases| bases.as_instruction()?.frame_bytes()).unwrap_or(0) / word as u64;
-        let item = |index: u32| {
-            let (base, store) = self.stored(bases?, word * i64::from(index))?;
-            Some(Item {
-                base,
-                store,
-                first: firsts.and_then(|firsts| Some(self.stored(firsts, word * i64::from(index))?.0)),
-                size: sizes.and_then(|sizes| self.number(sizes, index)),
-                flags: flags.and_then(|flags| self.number(flags, index)),
-            })
-        };
-        let items: Vec<_> = (0..length.min(self.slots.len() as u64) as u32).filter_map(item).collect();
-        Call { instruction, action, bases, is_complete: length > 0 && items.len() as u64 == length, items }
+        bases.into_iter().for_each(|bases| _ = self.stored(bases, 0));
+        let (mut items, mut count) = (Vec::new(), 0);
+        for index in 0..length.min(self.slots.len() as u64) as u32 {
+            let Some((base, store)) = bases.and_then(|bases| self.stored(bases, word * i64::from(index)))
+            else {
+                continue;
+            };
+            count += 1;
+            if self.module.base_and_offset(base).0.as_global().is_some() {
+                items.push(Item {
+                    base,
+                    store,
+                    first: firsts.and_then(|firsts| Some(self.stored(firsts, word * i64::from(index))?.0)),
+                    size: sizes.and_then(|sizes| self.number(sizes, index)),
+                    flags: flags.and_then(|flags| self.number(flags, index)),
+                });
+            }
+        }
+        Call { instruction, action, bases, is_complete: length > 0 && count == length, items }
     }
 }

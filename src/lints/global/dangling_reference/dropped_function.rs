@@ -14,11 +14,7 @@ const HELP: &str =
     "remove the feature from the function's `target` attribute, or compile for a GPU that has it";
 
 pub fn check(program: &Program, findings: &mut ProgramFindings) {
-    for link in program
-        .links
-        .iter()
-        .filter(|link| link.units.iter().any(|(_, facts)| !facts.get::<DroppedFunctions>().0.is_empty()))
-    {
+    for link in program.links_with(|dropped: &DroppedFunctions| !dropped.0.is_empty()) {
         let references = link.units.iter().flat_map(|(_, facts)| {
             facts.get::<Symbols>().undefined.iter().map(move |name| (name, &facts.source.input))
         });
