@@ -101,7 +101,5 @@ fn has_extra_feature(cx: &ModuleContext, subtarget: &Subtarget) -> bool {
 /// The device libraries test `__oclc_ISA_version` and the like before they make such a call.
 fn checks_gpu(function: Function) -> bool {
     let mut loads = function.instructions().filter(|instruction| instruction.opcode() == Opcode::LLVMLoad);
-    loads.any(|load| {
-        load.operand(0).is_some_and(|address| address.strip_casts().name().starts_with("__oclc_"))
-    })
+    loads.any(|load| load.operand(0).is_some_and(|address| address.strip_casts().name_starts_with("__oclc_")))
 }

@@ -29,9 +29,10 @@ impl Fact for NamedSections {
             return Self::default();
         }
         let (mut members, mut seen) = (Vec::new(), FxHashSet::default());
-        for global in cx.module.functions().map(|function| *function).chain(cx.module.variables()) {
+        let globals = cx.module.functions().map(|function| *function).chain(cx.module.variables());
+        for global in globals.filter(|global| global.has_section()) {
             let section = global.section();
-            if section.is_empty() || section == "llvm.metadata" || !cx.is_live(global) {
+            if section == "llvm.metadata" || !cx.is_live(global) {
                 continue;
             }
             let is_thread_local = global.is_thread_local();

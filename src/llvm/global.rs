@@ -76,7 +76,7 @@ impl<'m> Global<'m> {
 
     /// Whether it has a name that LLVM reserves: an intrinsic, `llvm.used` and the like.
     pub fn is_reserved(self) -> bool {
-        self.name_bytes().starts_with(b"llvm.")
+        self.name_starts_with("llvm.")
     }
 
     pub fn is_variable(self) -> bool {
@@ -117,6 +117,10 @@ impl<'m> Global<'m> {
 
     pub fn section(self) -> Cow<'m, str> {
         to_text(query!(bytes <- irlint_section(self)))
+    }
+
+    pub fn has_section(self) -> bool {
+        !query!(bytes <- irlint_section(self)).is_empty()
     }
 
     pub fn comdat(self) -> Option<Comdat<'m>> {

@@ -280,6 +280,8 @@ impl<O: Observer> Registration<O> {
         let (this, name) = unsafe { (&*state.cast::<Self>(), name.get()) };
         if let Some(run) =
             this.instrumentation.innermost().filter(|run| run.unit.function().is_none() && !run.is_wrapper)
+            // Half of these are of an SCC, whose name is in parentheses.
+            && !name.starts_with(b"(")
             && let Some(function) = run.module.global_named(name).and_then(|global| global.as_function())
         {
             this.observer.analyses_cleared(run, function);

@@ -1,6 +1,7 @@
 //! Types.
 
 use inkwell::llvm_sys::{LLVMType, LLVMTypeKind};
+use smallvec::{SmallVec, smallvec};
 
 view!(Type(LLVMType));
 
@@ -60,8 +61,9 @@ impl<'m> Type<'m> {
     }
 
     /// The elements of a vector or aggregate; for a function, its result and then its parameters.
-    pub fn parts(self) -> Vec<Type<'m>> {
-        let mut parts = vec![std::ptr::null_mut(); read!(LLVMGetNumContainedTypes(self.raw())) as usize];
+    pub fn parts(self) -> SmallVec<[Type<'m>; 8]> {
+        let mut parts: SmallVec<[_; 8]> =
+            smallvec![std::ptr::null_mut(); read!(LLVMGetNumContainedTypes(self.raw())) as usize];
         read!(LLVMGetSubtypes(self.raw(), parts.as_mut_ptr()));
         // SAFETY: the context owns the types.
         parts.into_iter().filter_map(|part| unsafe { Type::from_raw(part) }).collect()

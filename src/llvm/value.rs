@@ -45,6 +45,19 @@ impl<'m> Value<'m> {
         self.name_bytes() == name.as_bytes()
     }
 
+    /// Cheaper than asking [`Self::name`], which counts in a pass over all globals.
+    pub fn name_starts_with(self, prefix: &str) -> bool {
+        self.name_bytes().starts_with(prefix.as_bytes())
+    }
+
+    pub fn name_ends_with(self, suffix: &str) -> bool {
+        self.name_bytes().ends_with(suffix.as_bytes())
+    }
+
+    pub fn has_name(self) -> bool {
+        !self.name_bytes().is_empty()
+    }
+
     pub fn as_global(self) -> Option<Global<'m>> {
         read!(Global <- LLVMIsAGlobalValue(self.raw()))
     }

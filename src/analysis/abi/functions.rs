@@ -239,7 +239,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             .reduce(Supply::or)
             .map(|supply| Supply { is_coerced: self.is_coerced(noundef, 0), ..supply });
         let starts_list =
-            |call: Instruction| call.callee().is_some_and(|it| it.name().starts_with("llvm.va_start"));
+            |call: Instruction| call.callee().is_some_and(|it| it.name_starts_with("llvm.va_start"));
         DefinedFunction {
             name: self.name(global),
             sharing: Sharing::of(global),

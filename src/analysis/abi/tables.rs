@@ -101,7 +101,7 @@ impl<'c, 'm> InterfaceBuilder<'c, 'm> {
         *self.keys.entry(key).or_insert_with_key(|(ty, _, convention, variable)| {
             let mut types = ty.parts();
             let fixed = ty.is_variadic().then(|| types.len() - 1);
-            types.extend(variable);
+            types.extend_from_slice(variable);
             let (signature, noundef) = AbiSignature::new(self.cx.module, holder, &types, *convention, fixed);
             let add = |signature: &AbiSignature| push(&mut self.interface.signatures, signature.clone());
             (*self.signatures.entry(signature).or_insert_with_key(add), noundef)

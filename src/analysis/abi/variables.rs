@@ -144,7 +144,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             form,
             is_constant: object.is_read_only(),
             is_thread_local: object.is_thread_local(),
-            has_section: !object.section().is_empty(),
+            has_section: object.has_section(),
             source_type: global.is_variable().then(|| self.source_type(global)).flatten(),
             spot: if global.is_emitted() && !is_function { self.spot(*object) } else { Spot::default() },
             accesses,

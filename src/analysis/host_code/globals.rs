@@ -31,7 +31,7 @@ impl<'m> Lowering<'m> {
         let is_root = |global: &Global| {
             !global.is_declaration()
                 && !global.is_reserved()
-                && (global.as_function().is_some() || (!global.is_local() && global.section().is_empty()))
+                && (global.as_function().is_some() || (!global.is_local() && !global.has_section()))
         };
         module.globals().filter(is_root).for_each(|global| _ = this.index(global));
         let list = module.global("llvm.global_ctors").and_then(Global::initializer);
@@ -166,7 +166,7 @@ impl<'m> Lowering<'m> {
 /// The line and the column in the `ident_t` that a call of the runtime gets. The call itself may have an earlier statement's.
 fn directive_place(value: Value) -> Option<(u32, u32)> {
     const SOURCE: u32 = 4;
-    value.as_instruction()?.callee().filter(|callee| callee.name().starts_with("__tgt_target_"))?;
+    value.as_instruction()?.callee().filter(|callee| callee.name_starts_with("__tgt_target_"))?;
     let ident = value.operand(0)?.as_global()?.initializer()?;
     let text = ident.element(SOURCE)?.as_global()?.initializer()?.as_string()?;
     let mut numbers = text.trim_end_matches(';').rsplit(';').map(|field| field.parse().ok());

@@ -304,7 +304,7 @@ impl HostCode {
             && !module.is_big_endian()
             && (module.named_metadata("llvm.embedded.objects").next().is_some()
                 || module.named_metadata("omp_offload.info").next().is_some()
-                || module.functions().any(|function| function.name().starts_with("__tgt_target_")))
+                || module.functions().any(|function| function.name_starts_with("__tgt_target_")))
     }
 
     pub fn of(module: Module) -> Self {

@@ -71,7 +71,8 @@ impl<'c, 'm> Callees<'c, 'm> {
     /// LLVM knows `exit` and `execv` too, and does not say of the others that they return.
     fn is_plain_library_function(&self, function: Function<'m>) -> bool {
         const STEMS: [&str; 8] = ["printf", "put", "write", "flush", "perror", "free", "mem", "str"];
-        self.cx.library().knows(function) && STEMS.iter().any(|stem| function.name().contains(stem))
+        let name = function.name();
+        STEMS.iter().any(|stem| name.contains(stem)) && self.cx.library().knows(function)
     }
 
     fn has_no_effect_at(&self, instruction: Instruction<'m>, depth: usize) -> bool {

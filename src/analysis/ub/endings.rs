@@ -72,7 +72,7 @@ impl<'m> Frame<'_, 'm> {
     /// After the last block.
     pub(super) fn check_endings(&mut self) {
         let (outline, function) = (self.outline, self.outline.function);
-        if self.wants_oddities() && function.name().is_empty() && !function.is_local() {
+        if self.wants_oddities() && !function.has_name() && !function.is_local() {
             self.note_oddity(Oddity::UnnamedFunction, outline.terminator(0));
         }
         let suspect = match self.may_return() {

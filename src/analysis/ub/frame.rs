@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use smallvec::{SmallVec, smallvec};
 
 use super::known::{Form, Known};
+use super::memory::{RECENT_LOCALS, RecentLocal};
 use super::outline::Outline;
 use super::scan::Scan;
 use super::{FaultKind, Oddity, Suspect, UbScope, UndefinedUse};
@@ -69,10 +70,8 @@ pub(super) struct Frame<'f, 'm> {
     pub rounds: FxHashMap<usize, i64>,
     /// The pointers that the block at hand has accessed since its last call.
     pub recent_accesses: SmallVec<[(Value<'m>, Instruction<'m>); 8]>,
-    /// The `alloca` that was accessed last, and its size if that is fixed.
-    pub last_local: Option<(Value<'m>, Option<u64>)>,
-    /// The last few `alloca`s that one store has set whole. No byte of them is one that no code writes.
-    pub filled_locals: [Option<Value<'m>>; 4],
+    /// The last few `alloca`s that were accessed, the newest first.
+    pub recent_locals: [RecentLocal<'m>; RECENT_LOCALS],
     /// For oddities alone: the first access through each pointer.
     pub first_accesses: FxHashMap<Value<'m>, Instruction<'m>>,
 }
@@ -126,8 +125,7 @@ impl<'f, 'm> Frame<'f, 'm> {
             may_assume: false,
             rounds: FxHashMap::default(),
             recent_accesses: SmallVec::new(),
-            last_local: None,
-            filled_locals: [None; 4],
+            recent_locals: Default::default(),
             first_accesses: FxHashMap::default(),
         };
         for (&argument, parameter) in arguments.iter().zip(outline.function.arguments()) {

@@ -14,6 +14,18 @@ struct MemoryReference<'m> {
     bytes: Option<u64>,
 }
 
+pub(super) const RECENT_LOCALS: usize = 6;
+
+/// What a frame remembers of an `alloca`, since most accesses of one follow each other closely.
+#[derive(Clone, Copy, Default)]
+pub(super) struct RecentLocal<'m> {
+    slot: Option<Value<'m>>,
+    /// Zero if its size is not fixed.
+    bytes: u32,
+    /// Whether one store has set it whole. No byte of it is then one that no code writes.
+    is_filled: bool,
+}
+
 impl<'m> Frame<'_, 'm> {
     /// For memory that is no variable. Gives what is known of a load's value.
     pub(super) fn load_or_store(
@@ -26,13 +38,18 @@ impl<'m> Frame<'_, 'm> {
         let base = pointer.base().filter(|base| !base.is_constant());
         match base.zip(self.scan.cx.module.scalar_access(access)) {
             Some((base, (bytes, alignment))) if is_slot(base) => {
-                if self.wants_oddities() || !self.is_plainly_inside(pointer, bytes, alignment) {
+                let wants_oddities = self.wants_oddities();
+                let local = self.recent_local(base);
+                let is_inside = |(_, offset): (_, i64)| {
+                    u64::try_from(offset)
+                        .is_ok_and(|at| at + bytes <= local.bytes.into() && at & (alignment - 1) == 0)
+                };
+                if wants_oddities || !pointer.base_and_offset().is_some_and(is_inside) {
                     self.check_memory(access);
-                } else if self.filled_locals.contains(&Some(base)) {
+                } else if local.is_filled {
                     return None;
-                } else if writes && self.last_local == Some((base, Some(bytes))) {
-                    let [first, second, third, _] = self.filled_locals;
-                    self.filled_locals = [Some(base), first, second, third];
+                } else {
+                    local.is_filled = writes && bytes == u64::from(local.bytes);
                 }
             }
             // Nothing is known of the object, as for most accesses, so most checks cannot apply.
@@ -48,13 +65,15 @@ impl<'m> Frame<'_, 'm> {
         (!writes).then(|| self.unset_member(access, pointer))?
     }
 
-    /// Whether an access of an `alloca` has a constant, aligned offset within it.
-    fn is_plainly_inside(&mut self, pointer: Known<'m>, bytes: u64, alignment: u64) -> bool {
-        let Some((local, offset @ 0..)) = pointer.base_and_offset() else { return false };
-        let known = self.last_local.filter(|&(last, _)| last == local);
-        let (_, size) = *self.last_local.insert(known.unwrap_or_else(|| (local, object_size(local))));
-        let offset = offset.unsigned_abs();
-        size.is_some_and(|size| offset + bytes <= size) && offset & (alignment - 1) == 0
+    fn recent_local(&mut self, slot: Value<'m>) -> &mut RecentLocal<'m> {
+        let recent = &mut self.recent_locals;
+        let index = recent.iter().position(|it| it.slot == Some(slot)).unwrap_or_else(|| {
+            let bytes = object_size(slot).and_then(|bytes| bytes.try_into().ok()).unwrap_or(0);
+            recent.copy_within(..RECENT_LOCALS - 1, 1);
+            recent[0] = RecentLocal { slot: Some(slot), bytes, is_filled: false };
+            0
+        });
+        &mut recent[index]
     }
 
     pub(super) fn check_memory(&mut self, instruction: Instruction<'m>) {
@@ -257,6 +276,6 @@ fn object_size(base: Value) -> Option<u64> {
         return instruction.frame_bytes();
     }
     let variable = base.as_global().filter(|global| global.initializer().is_some())?;
-    let is_final = !variable.is_interposable() && variable.section().is_empty();
+    let is_final = !variable.is_interposable() && !variable.has_section();
     variable.size().filter(|&bytes| is_final && bytes > 0)
 }

@@ -59,10 +59,11 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
     let callees = Callees::new(cx, !is_optimised);
     let scan =
         Scan { cx, scope, is_optimised, callees, writes, fuel, spare_tables, summaries, depth, deferred };
+    let is_openmp = cx.module.flag("openmp").is_some();
     // In optimised code, a local function may have been specialised for a call that never runs.
     let is_root = |function: Function| match is_optimised {
         true => !function.is_local(),
-        false if cx.triple().is_gpu() && is_reduction_helper(function) => false,
+        false if is_openmp && is_reduction_helper(cx, function) => false,
         false => !is_discardable(*function) || function.has_address_taken(),
     };
     let roots: Vec<_> = cx.module.functions().filter(|&it| it.is_emitted() && is_root(it)).collect();
@@ -84,9 +85,17 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
     ScanResult { suspects: reached.map(|(suspect, _)| suspect.clone()).collect(), unassuming }
 }
 
-/// LLVM writes six long functions for each OpenMP reduction on a GPU, which hold no code of the programmer's.
-fn is_reduction_helper(function: Function) -> bool {
-    function.is_local() && function.name().starts_with("_omp_reduction_")
+/// The compiler writes one function for each OpenMP reduction, and six more on a GPU. They hold no code of the
+/// programmer's: the construct's own body calls a declared combiner too.
+fn is_reduction_helper(cx: &ModuleContext, function: Function) -> bool {
+    function.is_local()
+        && match cx.triple().is_gpu() {
+            true => {
+                function.name_starts_with("_omp_reduction_")
+                    || function.name_ends_with("$reduction$reduction_func")
+            }
+            false => function.name_ends_with(".omp.reduction.reduction_func"),
+        }
 }
 
 impl<'m> Scan<'_, 'm> {

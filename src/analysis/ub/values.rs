@@ -3,7 +3,7 @@
 use super::Oddity;
 use super::frame::{Frame, VARIES};
 use super::known::{Form, Known, Number, fold, sign_extend, zero_extend};
-use crate::llvm::{ConstantKind, Decoded, Instruction, Opcode, Value};
+use crate::llvm::{ConstantKind, Decoded, Instruction, Intrinsic, Opcode, Value};
 
 impl<'m> Frame<'_, 'm> {
     #[inline]
@@ -192,6 +192,7 @@ impl<'m> Frame<'_, 'm> {
             }
             // The operand's type may settle it, as in `(unsigned char)n < 300`.
             _ if comparison.operand(0)?.is_constant() => return None,
+            _ if comparison.is_equality() && is_loaded_or_returned(comparison.operand(0)?) => return None,
             _ => return self.simplified(comparison).filter(|known| known.exact().is_some()),
         };
         Some(Known::integer(-i64::from(comparison.compare(number, bound))).using(left).using(right))
@@ -212,4 +213,11 @@ impl<'m> Frame<'_, 'm> {
         let condition = self.operand(*select, 0);
         Some(self.operand(*select, if condition.exact()? == 0 { 2 } else { 1 }).using(condition))
     }
+}
+
+/// Such a value may be any of its type, and LLVM's simplifier takes long to find that out.
+fn is_loaded_or_returned(value: Value) -> bool {
+    value.as_instruction().is_some_and(|it| {
+        it.opcode() == Opcode::LLVMLoad || it.intrinsic() == Intrinsic::None && it.called().is_some()
+    })
 }

@@ -163,6 +163,10 @@ impl Watch {
         self.globals.borrow().removals.get(name).cloned()
     }
 
+    pub fn has_removed_local(&self) -> bool {
+        self.globals.borrow().removals.values().any(|removal| removal.was_local)
+    }
+
     /// The names that start so, of the globals that have gone.
     pub fn removed_names(&self, prefix: &str) -> Vec<String> {
         self.globals.borrow().removals.keys().filter(|name| name.starts_with(prefix)).cloned().collect()

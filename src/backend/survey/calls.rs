@@ -138,7 +138,7 @@ impl<'m> Survey<'_, 'm> {
 /// Whether the intrinsic mixes floats with an integer that no library function takes or gives.
 fn has_odd_integer(intrinsic: Function) -> bool {
     let kinds: Vec<_> = intrinsic.value_type().parts().iter().map(|part| part.kind()).collect();
-    let widest = if intrinsic.name().starts_with("llvm.powi.") { 32 } else { 128 };
+    let widest = if intrinsic.name_starts_with("llvm.powi.") { 32 } else { 128 };
     kinds.iter().any(|kind| kind.is_float())
         && kinds.iter().any(|kind| matches!(*kind, TypeKind::Integer { bits } if bits > widest))
 }

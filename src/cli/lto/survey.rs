@@ -136,9 +136,8 @@ fn survey_part(worker: &Worker, child: &Child, job: Job, part: &Part, is_thin: b
                 .any(|call| call.called() == Some(*global))
             && !assembly.local.contains(&global.link_name())
     };
-    let in_sections = module
-        .globals()
-        .filter(|global| global.is_emitted() && !global.is_local() && !global.section().is_empty());
+    let in_sections =
+        module.globals().filter(|global| global.is_emitted() && !global.is_local() && global.has_section());
     // LLVM cannot list the symbols of assembly that it cannot parse, and the backend's lints tell of that.
     let can_parse = !assembly.may_define_more && cx.take_gaps().is_empty();
     let roots = can_parse.then(|| owned.lto_roots().ok()).flatten();

@@ -179,7 +179,7 @@ pub(super) fn abi_references<'m>(cx: &ModuleContext<'m>) -> Vec<LibraryCall> {
         // A backend's pass may declare one too, and that is told of elsewhere.
         cx.backend_run().is_none_or(|run| run.was_given(&symbol)).then_some(())?;
         let adds_it =
-            |holder: &Global<'m>| cx.is_live(*holder) && (!is_delete || holder.name().ends_with("D0Ev"));
+            |holder: &Global<'m>| cx.is_live(*holder) && (!is_delete || holder.name_ends_with("D0Ev"));
         let holder = holders(*global).filter(adds_it).last()?;
         let mut uses = global.users().filter_map(|user| user.as_instruction());
         let instruction = uses.find(|at| at.function() == holder.as_function());

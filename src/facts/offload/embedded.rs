@@ -1,6 +1,7 @@
 //! The device images inside a host module, as clang has it before its backend runs.
 
 use std::cell::OnceCell;
+use std::rc::Rc;
 
 use super::device::{Device, kernels, read_references};
 use super::{Side, native};
@@ -62,19 +63,19 @@ fn read_container(
         gaps.push(Gap::input(WHAT, "its container is damaged, or of a kind that irlint does not know"));
     }
     let read = |PackedImage { target, content }| {
-        Some((read_image(permit, &content, target.as_ref()?, &mut gaps), target?))
+        Some((read_image(permit, content.into(), target.as_ref()?, &mut gaps), target?))
     };
     (found.images.into_iter().filter_map(read).collect(), gaps)
 }
 
-fn read_image(permit: ReadPermit, content: &[u8], target: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
-    if file_kind(content) != FileKind::Bitcode {
-        return native::of_image(content, target, gaps);
+fn read_image(permit: ReadPermit, content: Rc<Vec<u8>>, target: &ImageTarget, gaps: &mut Vec<Gap>) -> Side {
+    if file_kind(&content) != FileKind::Bitcode {
+        return native::of_image(&content, target, gaps);
     }
     let triple = Triple::new(&target.triple);
-    let in_part = matches!(permit, ReadPermit::FreshInput).then(|| read_in_part(content, &triple)).flatten();
+    let in_part = matches!(permit, ReadPermit::FreshInput).then(|| read_in_part(&content, &triple)).flatten();
     let device =
-        in_part.map_or_else(|| read_in_full(permit, content, &triple), Ok).unwrap_or_else(|problem| {
+        in_part.map_or_else(|| read_in_full(permit, &content, &triple), Ok).unwrap_or_else(|problem| {
             gaps.push(Gap::failure(WHAT, format!("damaged bitcode, or bitcode of a newer LLVM: {problem}")));
             Device::unreadable(&triple)
         });
@@ -88,7 +89,7 @@ fn read_in_full(permit: ReadPermit, content: &[u8], triple: &Triple) -> Result<D
 }
 
 /// Parses the bodies of the functions only if a lint asks what they use.
-fn read_in_part(content: &[u8], triple: &Triple) -> Option<Device> {
+fn read_in_part(content: &Rc<Vec<u8>>, triple: &Triple) -> Option<Device> {
     let (context, all_kernels) = (Context::new(ReadPermit::FreshInput), OnceCell::new());
     // Bitcode keeps a kernel's place in the source with its body.
     let has_position = |function: Function| {
@@ -100,7 +101,7 @@ fn read_in_part(content: &[u8], triple: &Triple) -> Option<Device> {
     if module.view().globals().any(|global| global.is_hidden() && !global.is_emitted()) {
         return None;
     }
-    let content = content.to_vec();
+    let content = content.clone();
     Some(Device::gather_lazily(module.view(), triple, None, move || {
         let context = Context::new(ReadPermit::FreshInput);
         let whole = OwnedModule::parse(&context, &content, "", |_| None).expect("this compile wrote it");

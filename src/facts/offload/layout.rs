@@ -1,6 +1,7 @@
 //! How a kernel's parameter is laid out, on either side.
 
 use serde::{Deserialize, Serialize};
+use smallvec::{SmallVec, smallvec};
 
 use crate::llvm::{Module, Type, TypeKind};
 
@@ -34,7 +35,8 @@ impl ParameterLayout {
 
     pub fn of_type<'m>(module: Module<'m>, ty: Type<'m>) -> Self {
         const MOST_PARTS: usize = 200;
-        let (bytes, mut scalars, mut pending) = (module.allocation_size(ty), Vec::new(), vec![(ty, 0)]);
+        let (bytes, mut scalars) = (module.allocation_size(ty), Vec::new());
+        let mut pending: SmallVec<[_; 8]> = smallvec![(ty, 0)];
         for _ in 0..MOST_PARTS {
             let Some((part, offset)) = pending.pop() else { return Self { bytes, scalars } };
             let class = match part.kind() {

@@ -52,7 +52,7 @@ impl Fact for HostRegions {
         if cx.module.flag("openmp").is_none() || super::is_device(cx) || HostCode::is_in(cx.module) {
             return Self::default();
         }
-        let functions = cx.module.functions().filter(|function| function.name().starts_with(REGION_PREFIX));
+        let functions = cx.module.functions().filter(|function| function.name_starts_with(REGION_PREFIX));
         // A region with no parallel work is inlined, and leaves no other trace.
         let mut erased = cx.compilation.history.map(|it| it.removed_names(REGION_PREFIX)).unwrap_or_default();
         erased.sort_unstable();

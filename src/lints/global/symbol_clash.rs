@@ -78,7 +78,7 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
         return;
     }
     let mut owners = FxHashMap::default();
-    for global in cx.module.globals().filter(|&global| !global.name().is_empty() && cx.is_live(global)) {
+    for global in cx.module.globals().filter(|&global| global.has_name() && cx.is_live(global)) {
         let Some(other) = owners.insert(global.symbol_name(), global) else { continue };
         let (plain, labelled) =
             if global.name().starts_with('\u{1}') { (other, global) } else { (global, other) };

@@ -132,8 +132,7 @@ fn describe_thread_local<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) 
 
 /// Whether it only talks to LLVM, as `llvm.used` does.
 fn is_bookkeeping(global: Global) -> bool {
-    global.section() == "llvm.metadata"
-        || (global.is_reserved() && !global.name().starts_with("llvm.global_"))
+    global.section() == "llvm.metadata" || (global.is_reserved() && !global.name_starts_with("llvm.global_"))
 }
 
 fn has_odd_placement(global: Global, triple: &Triple) -> bool {

@@ -194,7 +194,7 @@ fn check_renamed_in_linker(cx: &ModuleContext, findings: &mut Findings) {
         let names_it = |text: &str| words(text).any(|word| cx.triple().unmangled(word) == name);
         let mut calls = texts.iter().filter(|(text, _)| names_it(text)).map(|(_, call)| *call);
         // The assembly may be the other file's, which is right to get its own static.
-        let is_only_for_assembly = global.section().is_empty() && holders(*global).all(Global::is_reserved);
+        let is_only_for_assembly = !global.has_section() && holders(*global).all(Global::is_reserved);
         let own = global.position().map(|at| at.path());
         let is_own = |call: &Option<Instruction>| {
             own.is_some() && call.and_then(|call| Some(call.position()?.path())) == own

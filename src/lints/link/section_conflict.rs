@@ -160,7 +160,7 @@ fn check_coff(cx: &ModuleContext, findings: &mut Findings) {
     }
     let mut firsts = FxHashMap::default();
     let globals = cx.module.functions().map(|function| *function).chain(cx.module.variables());
-    for global in globals.filter(|&it| !it.section().is_empty() && it.comdat().is_none() && cx.is_live(it)) {
+    for global in globals.filter(|&it| it.has_section() && it.comdat().is_none() && cx.is_live(it)) {
         let first = *firsts.entry(global.section()).or_insert(global);
         if first.is_variable() && !first.is_read_only() {
             continue;

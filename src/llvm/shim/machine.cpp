@@ -69,7 +69,11 @@ void irlint_initialize_targets() {
 }
 
 bool irlint_knows_processor(Bytes tripleText, Bytes cpu, Bytes feature) {
-  auto info = subtargetInfo(tripleText, "");
+  // Several checks of one module ask, and each new one parses the target's features.
+  thread_local StringMap<std::unique_ptr<MCSubtargetInfo>> *made = new StringMap<std::unique_ptr<MCSubtargetInfo>>;
+  auto &info = (*made)[tripleText.text()];
+  if (!info)
+    info = subtargetInfo(tripleText, "");
   auto named = [&](const SubtargetFeatureKV &known) { return feature.text() == known.Key; };
   return info && (!cpu.size || info->isCPUStringValid(cpu.text())) &&
          (!feature.size || any_of(info->getAllProcessorFeatures(), named));

@@ -256,7 +256,10 @@ bool irlint_may_write(const Function *function, bool throughArguments) {
   return isModSet(function->getMemoryEffects().getModRef(throughArguments ? IRMemLocation::ArgMem : IRMemLocation::Other));
 }
 
-bool irlint_is_interposable(const GlobalValue *global) { return global->isInterposable(); }
+// `isInterposable` searches the module's flags before it asks whether the global is `dso_local`.
+bool irlint_is_interposable(const GlobalValue *global) {
+  return global->isDSOLocal() ? GlobalValue::isInterposableLinkage(global->getLinkage()) : global->isInterposable();
+}
 
 bool irlint_ends_at_once(const Function *function) {
   return !function->empty() && !function->front().empty() && isa<UnreachableInst>(function->front().back());

@@ -60,6 +60,7 @@ size_t irlint_instruction_rows(const Instruction **next, RawInstructionRow *rows
 }
 
 RawDecoded irlint_decode(const Instruction *instruction) {
+  prefetchAfter(*instruction);
   auto operands = instruction->operands();
   size_t count = instruction->getNumOperands();
   return {instruction->getNextNode(), count > 0 ? operands.begin()[0].get() : nullptr,

@@ -35,7 +35,7 @@ pub fn of<'m>(global: Global<'m>, indices: &FxHashMap<Global<'m>, usize>) -> Vec
     for instruction in function.users_of_globals() {
         for used in globals_in(instruction.operands()) {
             let is_code = used.object().is_some_and(|object| object.as_function().is_some());
-            let certainty = if used.is_variable() && used.name().ends_with(POINTER_SUFFIX) {
+            let certainty = if used.is_variable() && used.name_ends_with(POINTER_SUFFIX) {
                 let is_sure =
                     instruction.block().is_some_and(|block| unconditional.contains(&CfgNode::Block(block)))
                         && !is_one_choice(instruction);

@@ -12,9 +12,9 @@ const TEAM_ADDRESS_SPACE: u32 = 3;
 const CONSTANT_ADDRESS_SPACE: u32 = 4;
 
 fn globals(module: Module<'_>) -> Vec<Global<'_>> {
-    let matters =
-        |global: &Global| !global.is_reserved() && OffloadKind::of_section(&global.section()).is_none();
-    module.globals().filter(matters).collect()
+    let is_entry =
+        |global: Global| global.has_section() && OffloadKind::of_section(&global.section()).is_some();
+    module.globals().filter(|&global| !global.is_reserved() && !is_entry(global)).collect()
 }
 
 /// Those of each symbol that [`read`] gives.

@@ -18,8 +18,7 @@ const BUDGET: usize = 10_000;
 pub fn pointers<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> BTreeMap<String, Pointer> {
     let module = cx.module;
     // The pointer's entry has the same suffix, and a section.
-    let is_pointer =
-        |variable: &Global| variable.name().ends_with(POINTER_SUFFIX) && variable.section().is_empty();
+    let is_pointer = |variable: &Global| variable.name_ends_with(POINTER_SUFFIX) && !variable.has_section();
     let mut mapped_launches: FxHashMap<Value, MappedLaunches> =
         module.variables().filter(is_pointer).map(|global| (*global, MappedLaunches::default())).collect();
     let mut regions = Regions {
@@ -53,9 +52,7 @@ pub fn pointers<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> BTreeMap<Stri
     let are_all_read = calls.iter().all(|call| call.is_complete);
     let is_explained = |user: Value| match user.as_instruction() {
         Some(instruction) => instruction.opcode() == Opcode::LLVMLoad || explained.contains(&user),
-        None => {
-            user.users().all(|holder| holder.as_global().is_some_and(|global| !global.section().is_empty()))
-        }
+        None => user.users().all(|holder| holder.as_global().is_some_and(|global| global.has_section())),
     };
     let pointer = |(value, mut mapped): (Value<'m>, MappedLaunches)| {
         // Any other use may put it in one of the lists that could not be read, or in an unknown one.

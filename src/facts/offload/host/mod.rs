@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::entry::{OffloadKind, Registrations};
-use super::table::{self, Row};
+use super::table;
 use crate::analysis::ModuleContext;
 use crate::llvm::Linkage;
 use crate::model::Gap;
@@ -100,9 +100,7 @@ impl Host {
                 .globals()
                 .find_map(|global| tells_relocatable(&global.name(), global.is_local()))
                 .or(awaits_link.then_some(true)),
-            listed: table::rows(module)
-                .filter_map(|row| if let Row::Variable(name) = row { Some(name) } else { None })
-                .collect(),
+            listed: table::variables(module).collect(),
             statics: statics.map(|variable| variable.name().into_owned()).collect(),
             pointers: mappings::pointers(cx, &calls),
             launches: calls.iter().filter_map(launches::read).collect(),

@@ -39,7 +39,7 @@ pub fn read<'m>(cx: &ModuleContext<'m>, calls: &[Call<'m>]) -> Vec<Transfer> {
         if !variable.is_variable()
             || variable.is_read_only()
             || item.size == Some(0) && variable.size() == Some(0)
-            || variable.name().ends_with(POINTER_SUFFIX)
+            || variable.name_ends_with(POINTER_SUFFIX)
             || flags.has(MapType::PRIVATE)
         {
             return None;
@@ -83,7 +83,7 @@ fn is_written(variable: Global) -> bool {
         Some(store) if store.opcode() == Opcode::LLVMStore => store.operand(1) == Some(pointer),
         Some(call) => {
             call.operand(0) == Some(pointer)
-                && call.callee().is_some_and(|callee| callee.name().starts_with("llvm.mem"))
+                && call.callee().is_some_and(|callee| callee.name_starts_with("llvm.mem"))
         }
         None => false,
     };

@@ -2,6 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::analysis::watch::Watch;
 use crate::analysis::{
     Analysis, FunctionAnalysis, InlineAssemblyCalls, ModuleAssembly, ModuleContext, words,
 };
@@ -27,7 +28,7 @@ impl Analysis for PromotedNames {
     fn run(cx: &ModuleContext) -> FxHashMap<String, String> {
         let emitted =
             cx.module.globals().filter(|global| global.linkage() != Linkage::Private && global.is_emitted());
-        let names = emitted.map(|global| global.name()).filter(|name| name.contains('.'));
+        let names = emitted.map(|global| global.name()).filter(|name| name.contains(".llvm."));
         names.filter_map(|name| Some((name.split_once(".llvm.")?.0.to_owned(), name.to_string()))).collect()
     }
 }
@@ -58,11 +59,12 @@ pub(super) fn check_module(cx: &ModuleContext, findings: &mut Findings) {
 }
 
 pub(super) fn check_inline(cx: &ModuleContext, findings: &mut Findings) {
-    // The assembler's table is far shorter than the code.
-    if cx
-        .assembled_symbols()
-        .is_some_and(|table| table.undefined.iter().all(|name| absence(cx, name).is_none()))
-    {
+    // The assembler's table and the list of globals are far shorter than the code.
+    let is_harmless = match cx.assembled_symbols() {
+        Some(table) => table.undefined.iter().all(|name| absence(cx, name).is_none()),
+        None => !has_any_absence(cx),
+    };
+    if is_harmless {
         return;
     }
     // A macro leaves many statements with one text.
@@ -108,6 +110,13 @@ fn report(
             Finding::new(message).symbol(name).at(site).blame(pass).blame_by(BlameMethod::Known).help(help),
         );
     }
+}
+
+/// False only if [`absence`] has none for any name.
+fn has_any_absence(cx: &ModuleContext) -> bool {
+    cx.compilation.history.is_some_and(Watch::has_removed_local)
+        || cx.module.globals().any(|global| global.linkage() == Linkage::Private && global.has_name())
+        || !cx.get::<PromotedNames>().is_empty()
 }
 
 fn absence(cx: &ModuleContext, name: &str) -> Option<Absence> {

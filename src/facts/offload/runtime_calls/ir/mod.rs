@@ -25,7 +25,7 @@ pub(super) fn calls(cx: &ModuleContext) -> RuntimeCalls {
         |function: Function<'_>| Some((function.id().address(), RuntimeFunction::named(&function.name())?));
     let imports: RuntimeImports =
         cx.module.functions().filter(|it| it.is_declaration()).filter_map(import).collect();
-    let has_table = || cx.module.variables().any(|it| it.name().starts_with(".offloading.entry."));
+    let has_table = || cx.module.variables().any(|it| it.name_starts_with(".offloading.entry."));
     if !imports.iter().any(|(_, function)| function.is_traced())
         && (cx.module.flag("openmp").is_some() || !has_table())
     {
