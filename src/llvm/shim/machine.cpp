@@ -70,6 +70,7 @@ void irlint_initialize_targets() {
 
 bool irlint_knows_processor(Bytes tripleText, Bytes cpu, Bytes feature) {
   // Several checks of one module ask, and each new one parses the target's features.
+  // It is never freed, since a thread may end after LLVM has shut down.
   thread_local StringMap<std::unique_ptr<MCSubtargetInfo>> *made = new StringMap<std::unique_ptr<MCSubtargetInfo>>;
   auto &info = (*made)[tripleText.text()];
   if (!info)
