@@ -41,7 +41,7 @@ def groups(folder: Path) -> dict[str, set[str]]:
     code.write_text(CODE.replace("@", "0"))
     helpers.write_text(HELPERS)
     config.write_text('freestanding = true\nprovides = ["helpers.txt"]\nwarn = ["ub"]\n')
-    offload.write_text(growth.offload_program(2))
+    offload.write_text(growth.offload_program(5))
     freestanding = f"--freestanding --provides={helpers}"
     of_target = {
         name: functions_run([*flags, *FREESTANDING, code], folder, freestanding) for name, flags in TARGETS.items()
