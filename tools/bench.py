@@ -164,12 +164,14 @@ def offloading() -> None:
     devices = {"x86-64": ["-fopenmp-targets=x86_64-pc-linux-gnu"], "gfx90a": ["--offload-arch=gfx90a", "-nogpulib"]}
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "main.c"
-        for (size, rounds), device, level in itertools.product([(5, 40), (100, 8)], devices, ["-O0", "-O2"]):
+        for (size, rounds), device, level in itertools.product([(5, 150), (100, 100)], devices, ["-O0", "-O2"]):
             source.write_text(growth.offload_program(size))
             flags = ["-fopenmp", "-nogpuinc", *devices[device], level, "-w", "-c"]
             plain: Command = [tool("clang"), *flags, source, "-o", source.with_suffix(".o")]
             watched: Command = [*plain, f"-fpass-plugin={PLUGIN}"]
-            base, *others = interleaved([(plain, ""), (watched, off), (watched, "")], rounds)
+            # At -O2 the larger file takes seconds.
+            count = rounds // 10 if (size, level) == (100, "-O2") else rounds
+            base, *others = interleaved([(plain, ""), (watched, off), (watched, "")], count)
             shares = "".join(f"{added(times, base):>16}" for times in others)
             print(f"{size:4} constructs {device} {level}{statistics.median(base):8.2f}{shares}", flush=True)
 

@@ -58,11 +58,19 @@ impl<'m> IrUnit<'m> {
 
     /// The functions of a unit that is smaller than the module.
     pub fn functions(self) -> SmallVec<[Function<'m>; 2]> {
-        let Self::Scc(scc) = self else { return self.function().into_iter().collect() };
+        match self {
+            Self::Scc(scc) => scc.functions().collect(),
+            _ => self.function().into_iter().collect(),
+        }
+    }
+}
+
+impl<'m> Scc<'m> {
+    pub fn functions(self) -> impl Iterator<Item = Function<'m>> {
         // SAFETY: the shim checks the index, and the functions are in the SCC's module.
-        (0..)
-            .map_while(|index| unsafe { Function::from_raw(ffi::irlint_scc_function(scc.raw(), index)) })
-            .collect()
+        (0..).map_while(move |index| unsafe {
+            Function::from_raw(ffi::irlint_scc_function(self.raw(), index))
+        })
     }
 }
 
@@ -82,7 +90,8 @@ pub struct PassRun<'m> {
 pub trait Observer: 'static {
     /// This is not called for a pass on a skimmed function.
     fn before(&self, run: PassRun);
-    /// For a pass on a skimmed function, this needs [`Self::has_news`] or [`Instrumentation::await_end`].
+    /// This is called for a top-level pass, for one whose end is awaited, and for one that has changed the IR.
+    /// On a skimmed function, such a change also needs [`Self::has_news`].
     fn after(&self, run: PassRun, changed: bool);
     /// A skimmed function has changed. The answer says whether the end of the running pass is wanted.
     fn has_news(&self, function: Function) -> bool;
@@ -107,6 +116,7 @@ pub struct Instrumentation {
     machine: Option<MachineView<'static>>,
     /// Each entry is valid from its pass's start to its end.
     running: RefCell<Vec<RunningPass>>,
+    is_end_awaited: Cell<bool>,
 }
 
 impl Instrumentation {
@@ -139,6 +149,7 @@ impl Instrumentation {
 
     /// Makes sure that the observer hears of the running pass's end, even if that pass has changed nothing.
     pub fn await_end(&self) {
+        self.is_end_awaited.set(true);
         if let Some(observation) = self.observation.get() {
             query!(irlint_await_end(observation));
         }
@@ -243,7 +254,18 @@ impl<O: Observer> Registration<O> {
     unsafe extern "C" fn after(state: *mut c_void, is_deleted: bool, changed: bool) {
         // SAFETY: `state` is ours until `release`.
         let this = unsafe { &*state.cast::<Self>() };
-        let Some(RunningPass { run: Some(mut run), .. }) = this.instrumentation.running.borrow_mut().pop()
+        let mut running = this.instrumentation.running.borrow_mut();
+        if !changed && running.len() > 1 && !this.instrumentation.is_end_awaited.get() {
+            running.pop();
+        } else {
+            drop(running);
+            this.end_innermost(is_deleted, changed);
+        }
+    }
+
+    #[inline(never)]
+    fn end_innermost(&self, is_deleted: bool, changed: bool) {
+        let Some(RunningPass { run: Some(mut run), .. }) = self.instrumentation.running.borrow_mut().pop()
         else {
             return;
         };
@@ -251,7 +273,13 @@ impl<O: Observer> Registration<O> {
         if is_deleted && run.unit.function().is_none() {
             run.unit = IrUnit::Deleted;
         }
-        this.observer.after(this.instrumentation.through_adaptor(run), changed);
+        self.tell_end(run, changed);
+    }
+
+    #[inline]
+    fn tell_end(&self, run: PassRun, changed: bool) {
+        self.instrumentation.is_end_awaited.set(false);
+        self.observer.after(self.instrumentation.through_adaptor(run), changed);
     }
 
     unsafe extern "C" fn has_news(state: *mut c_void, function: *const LLVMValue) -> bool {
@@ -270,7 +298,7 @@ impl<O: Observer> Registration<O> {
         let (this, pass, function) =
             unsafe { (&*state.cast::<Self>(), PassClass(pass.get()), Function::from_raw(function)) };
         match this.instrumentation.start(pass, function.map_or(IrUnit::Unknown, IrUnit::Function), None) {
-            Some(run) => this.observer.after(this.instrumentation.through_adaptor(run), changed),
+            Some(run) => this.tell_end(run, changed),
             None => this.observer.outside_module(),
         }
     }
@@ -307,6 +335,7 @@ impl PassBuilder<'_> {
             // It is lent only while passes run, and those need it too.
             machine: query!(MachineView <- irlint_builder_machine(self)),
             running: RefCell::default(),
+            is_end_awaited: Cell::default(),
         });
         let observer = create(instrumentation.clone());
         let registration =

@@ -140,7 +140,8 @@ impl GlobalHistory {
 
     pub fn deleted(&mut self, global: Id, step: PassRun, asserted: bool) -> Option<DanglingHandle> {
         let WatchedGlobal { name, is_local, is_defined, emptied_by, .. } = self.watched.remove(&global)?;
-        self.newest_function = None;
+        // A new function may get its address.
+        self.newest_function.take_if(|newest| *newest == global);
         // Of a C++ module, the inliner erases most.
         if self.removals.is_empty() {
             self.removals.reserve(self.watched.len());

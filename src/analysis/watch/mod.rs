@@ -310,13 +310,16 @@ impl Watch {
         }
     }
 
-    /// Whether a pass over an SCC has changed nothing that a skimmed function's pass would be asked about.
-    #[inline(never)]
+    /// Whether a pass has changed nothing that a skimmed function's pass would be asked about.
+    #[inline]
     fn can_skim(&self, run: PassRun) -> bool {
         self.skims.get()
             && !self.has_dangled.get()
-            && matches!(run.unit, IrUnit::Scc(_))
-            && !run.unit.functions().into_iter().any(|function| self.has_news(function))
+            && match run.unit {
+                IrUnit::Function(function) => !self.has_news(function),
+                IrUnit::Scc(scc) => !scc.functions().any(|function| self.has_news(function)),
+                _ => false,
+            }
     }
 
     fn account_for(&self, run: PassRun) {

@@ -89,10 +89,10 @@ struct SkimmingAnalysis final : FunctionAnalysisManager::PassConceptT {
 };
 
 RawUnit unitOf(const Any &unit) {
-  if (const Function *function = functionOf(unit))
-    return {UnitKind::Function, function};
   if (auto *scc = any_cast<const LazyCallGraph::SCC *>(&unit))
     return {UnitKind::Scc, *scc};
+  if (const Function *function = functionOf(unit))
+    return {UnitKind::Function, function};
   if (auto *module = any_cast<const Module *>(&unit))
     return {UnitKind::Module, *module};
   return {UnitKind::Unknown, nullptr};
