@@ -55,7 +55,8 @@ impl BackendRun {
             references: Vec::new(),
             symbols: None,
             triple,
-            given: module.globals().map(name).collect(),
+            // From a list, so that the set does not grow and hash its names again.
+            given: Vec::from_iter(module.globals().map(name)).into_iter().collect(),
             users: runtime
                 .map(|function| (name(*function), holders(**function).map(name).collect()))
                 .collect(),

@@ -94,6 +94,10 @@ impl Library {
         query!(irlint_library_knows_name(self.0, name))
     }
 
+    pub fn knows_name_of(&self, function: Function) -> bool {
+        query!(irlint_library_knows_name_of(self.0, function))
+    }
+
     /// Whether both its name and its signature are those of a library function.
     pub fn knows(&self, function: Function) -> bool {
         !function.is_intrinsic() && query!(irlint_library_knows_function(self.0, function))

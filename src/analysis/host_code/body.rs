@@ -66,7 +66,7 @@ pub(super) struct BodyLowering<'l, 'm> {
 impl<'l, 'm> BodyLowering<'l, 'm> {
     pub fn run(outer: &'l mut Lowering<'m>, function: Function<'m>) -> Option<Body> {
         let layout = BlockLayout::new(function)?;
-        let slots = Slots::for_entry(layout.order.blocks[0]);
+        let slots = Slots::for_entry(layout.order.blocks[0], outer.runtime.has_constructs(function));
         let (contents, lost, captures, fallbacks, values, demoted) = Default::default();
         let (count, parameters) = (layout.order.blocks.len(), function.arguments().count() as u32);
         let mut this = Self {

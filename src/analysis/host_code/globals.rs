@@ -1,6 +1,6 @@
 //! Lowers a module's globals and constants.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::body::BodyLowering;
 use super::runtime::RuntimeEntries;
@@ -24,7 +24,9 @@ pub(super) struct Lowering<'m> {
 
 impl<'m> Lowering<'m> {
     pub fn run(module: Module<'m>, code: HostCode) -> HostCode {
-        let (globals, indices, references) = Default::default();
+        let (count, references) = (module.globals().count(), Vec::new());
+        let (globals, indices) =
+            (Vec::with_capacity(count), FxHashMap::with_capacity_and_hasher(count, FxBuildHasher));
         let mut this =
             Self { module, code, runtime: RuntimeEntries::new(module), globals, indices, references };
         // The entries for the runtime have a section, and no code names them.
@@ -43,7 +45,7 @@ impl<'m> Lowering<'m> {
         }
         let entries = module.variables().filter(|variable| variable.section().contains("offload"));
         let registered: FxHashSet<_> = globals_in(entries.filter_map(Global::initializer)).collect();
-        let mut lowered = Vec::new();
+        let mut lowered = Vec::with_capacity(count);
         while let Some(&global) = this.globals.get(lowered.len()) {
             this.references.clear();
             let definition = this.definition(global);

@@ -120,9 +120,11 @@ pub(super) fn copied_constant(copy: Instruction<'_>) -> Option<(Value<'_>, u32)>
 
 impl<'m> Slots<'m> {
     /// Makes room for the `alloca`s that the entry block starts with.
-    pub fn for_entry(entry: Block<'m>) -> Self {
+    pub fn for_entry(entry: Block<'m>, has_constructs: bool) -> Self {
         let count = entry.instructions().take_while(|it| it.opcode() == Opcode::LLVMAlloca).count();
-        let addresses = FxHashMap::with_capacity_and_hasher(count, FxBuildHasher);
+        // Each element of a list has an address of its own.
+        let address_count = if has_constructs { 5 * count } else { count };
+        let addresses = FxHashMap::with_capacity_and_hasher(address_count, FxBuildHasher);
         Self { all: Vec::with_capacity(count), addresses, schedules: Vec::new() }
     }
 

@@ -189,11 +189,13 @@ impl CallHistory {
         {
             self.consider(module, variant);
         }
-        let Some(name) = library_name(function) else { return };
         let is_known = function.is_intrinsic()
-            || self.library.as_ref().is_some_and(|library| library.knows_name(&name))
-            || self.zeroing_variants.contains(&*name);
-        if is_known && self.index_of(function.id()).is_none() {
+            || self.library.as_ref().is_some_and(|library| library.knows_name_of(function))
+            || self.zeroing_variants.iter().any(|variant| function.is_named(variant));
+        if is_known
+            && let Some(name) = library_name(function)
+            && self.index_of(function.id()).is_none()
+        {
             let function_index =
                 *self.index_by_name.entry(name.into_owned()).or_insert(self.library_functions.len());
             self.library_functions.resize_with(self.index_by_name.len(), LibraryFunction::default);

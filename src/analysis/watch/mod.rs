@@ -376,7 +376,7 @@ impl Observer for Watch {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_news(&self, function: Function) -> bool {
         self.changes.update(|count| count + 1);
         self.globals.borrow().has_new_function(function.module())

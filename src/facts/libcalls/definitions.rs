@@ -41,10 +41,10 @@ pub fn gather<'m>(cx: &ModuleContext<'m>, calls: &[LibraryCall]) -> Vec<Definiti
     };
     let mut definitions: Vec<_> = namesake_variables(cx).map(describe_variable).collect();
     for (global, body) in function_definitions(cx) {
-        let name = global.name();
+        let (name, library) = (global.name(), cx.library());
         let is_runtime = is_runtime_name(&name);
         if is_runtime
-            || cx.library().knows_name(&name)
+            || global.as_function().map_or_else(|| library.knows_name(&name), |it| library.knows_name_of(it))
             || called.contains(&*name)
             || cx.build.tracked_symbols.contains(&*name)
         {
@@ -53,7 +53,7 @@ pub fn gather<'m>(cx: &ModuleContext<'m>, calls: &[LibraryCall]) -> Vec<Definiti
                 site: cx.site_of(*body),
                 is_local: global.is_local(),
                 is_runtime,
-                is_standard: global.as_function().is_some_and(|function| cx.library().knows(function)),
+                is_standard: global.as_function().is_some_and(|function| library.knows(function)),
                 signature: Some(Signature::of(body)),
                 has_foreign_convention: is_runtime
                     && (!global.is_local() || called.contains(&*name))

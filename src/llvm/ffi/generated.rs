@@ -462,6 +462,10 @@ unsafe extern "C" {
     pub fn irlint_library_new(triple: Bytes) -> *mut llvm_TargetLibraryInfoImpl;
     pub fn irlint_library_free(library: *mut llvm_TargetLibraryInfoImpl);
     pub fn irlint_library_knows_name(library: *const llvm_TargetLibraryInfoImpl, name: Bytes) -> bool;
+    pub fn irlint_library_knows_name_of(
+        library: *const llvm_TargetLibraryInfoImpl,
+        function: *const llvm_Function,
+    ) -> bool;
     pub fn irlint_library_knows_function(
         library: *const llvm_TargetLibraryInfoImpl,
         function: *const llvm_Function,

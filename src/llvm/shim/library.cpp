@@ -42,6 +42,13 @@ bool irlint_library_knows_name(const TargetLibraryInfoImpl *library, Bytes name)
   return library->getLibFunc(name.text(), known);
 }
 
+// The function keeps the answer, for the next such question and for LLVM's own passes.
+bool irlint_library_knows_name_of(const TargetLibraryInfoImpl *library, const Function *function) {
+  LibFunc known;
+  library->getLibFunc(*function, known);
+  return !function->isIntrinsic() && function->LibFuncCache != NotLibFunc;
+}
+
 bool irlint_library_knows_function(const TargetLibraryInfoImpl *library, const Function *function) {
   LibFunc known;
   return library->getLibFunc(*function, known);
