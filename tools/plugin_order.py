@@ -41,20 +41,22 @@ def groups(folder: Path) -> dict[str, set[str]]:
     code.write_text(CODE.replace("@", "0"))
     helpers.write_text(HELPERS)
     config.write_text('freestanding = true\nprovides = ["helpers.txt"]\nwarn = ["ub"]\n')
-    offload.write_text(growth.offload_program(5))
+    offload.write_text(growth.offload_program(50))
     freestanding = f"--freestanding --provides={helpers}"
     of_target = {
         name: functions_run([*flags, *FREESTANDING, code], folder, freestanding) for name, flags in TARGETS.items()
     }
     of_gpu = of_target.pop("gfx90a")
-    openmp = ["-fopenmp", "-nogpuinc", "-nogpulib", "--offload-arch=gfx90a"]
+    openmp = ["-fopenmp", "-nogpuinc", "-nogpulib"]
+    devices = ["--offload-arch=gfx90a", "-fopenmp-targets=x86_64-pc-linux-gnu"]
     return {
+        "Loading": functions_run(["-emit-llvm", "-Xclang", "-disable-llvm-passes", code], folder),
         "Any compile": functions_run(["-O2", code], folder),
         "Other targets, and --freestanding": set().union(*of_target.values()),
         "C++ with debug information": functions_run(["-O1", "-g", ROOT / "tools/Inputs/containers.cpp"], folder),
         "irlint.toml": functions_run(["-O0", code], folder, f"--config={config}"),
         "A GPU": of_gpu,
-        "Offloading": functions_run([*openmp, offload], folder),
+        "Offloading": set().union(*(functions_run([*openmp, device, offload], folder) for device in devices)),
     }
 
 

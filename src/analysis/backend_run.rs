@@ -3,6 +3,7 @@
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Ban, holders};
 use crate::llvm::codegen::{BackendEvent, Referent};
@@ -37,8 +38,8 @@ pub struct BackendRun {
     /// The backend's pass that declared each further function, if its passes were followed.
     pub declarers: FxHashMap<String, String>,
     triple: Triple,
-    /// The globals that the backend was given.
-    given: FxHashSet<String>,
+    /// The hashes of the names of the globals that the backend was given.
+    given: FxHashSet<u64>,
     /// For each of those that is a runtime function, the functions that used it.
     users: FxHashMap<String, FxHashSet<String>>,
     told: FxHashSet<(String, String)>,
@@ -55,8 +56,7 @@ impl BackendRun {
             references: Vec::new(),
             symbols: None,
             triple,
-            // From a list, so that the set does not grow and hash its names again.
-            given: Vec::from_iter(module.globals().map(name)).into_iter().collect(),
+            given: module.globals().map(|global| xxh3_64(global.name().as_bytes())).collect(),
             users: runtime
                 .map(|function| (name(*function), holders(**function).map(name).collect()))
                 .collect(),
@@ -74,7 +74,7 @@ impl BackendRun {
 
     /// Whether the module had a global of this name when the backend got it.
     pub fn was_given(&self, name: &str) -> bool {
-        self.given.contains(name)
+        self.given.contains(&xxh3_64(name.as_bytes()))
     }
 
     pub fn errors_in(&self, function: Function) -> impl Iterator<Item = &Diagnostic> + use<'_> {
