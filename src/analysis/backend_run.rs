@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Ban, holders};
 use crate::llvm::codegen::{BackendEvent, Referent};
-use crate::llvm::{Diagnostic, Function, Global, Module, Triple, is_runtime_name};
+use crate::llvm::{Diagnostic, Function, Global, Module, Triple};
 use crate::model::Position;
 
 /// A symbol that a function's machine code names, and that its IR did not.
@@ -50,7 +50,7 @@ pub struct BackendRun {
 impl BackendRun {
     pub fn new(module: Module, triple: Triple) -> Self {
         let name = |global: Global| global.name().into_owned();
-        let runtime = module.functions().filter(|function| is_runtime_name(&function.name()));
+        let runtime = module.functions().filter(|function| function.has_runtime_name());
         Self {
             errors: Vec::new(),
             references: Vec::new(),

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::ModuleContext;
-use crate::llvm::{Attribute, Function, Global, Linkage, TypeKind, is_runtime_name};
+use crate::llvm::{Attribute, Function, Global, Linkage, TypeKind};
 
 /// The C function that this one is, or that this intrinsic stands for. It may be no library's.
 pub fn library_name(function: Function) -> Option<Cow<str>> {
@@ -61,7 +61,7 @@ pub fn namesake_variables<'m>(cx: &ModuleContext<'m>) -> impl Iterator<Item = Gl
         .module
         .variables()
         .filter(|variable| variable.linkage() != Linkage::Private && variable.is_emitted());
-    linkable.filter(|variable| is_runtime_name(&variable.name()) && cx.library().knows_name(&variable.name()))
+    linkable.filter(|variable| variable.has_runtime_name() && cx.library().knows_name(&variable.name()))
 }
 
 /// The width of the integers that a helper such as `__udivdi3` divides.

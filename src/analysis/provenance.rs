@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{MergeRecord, ModuleContext};
-use crate::llvm::{FULL_LTO_MODULE, Global, Module};
+use crate::llvm::{FULL_LTO_MODULE, Function, Global, Module};
 
 /// Whether passes have had the module, as far as it shows. rustc has passes of its own, on MIR.
 pub fn looks_optimised(module: Module) -> bool {
@@ -12,6 +12,19 @@ pub fn looks_optimised(module: Module) -> bool {
     module.globals().any(Global::is_locally_unnamed)
         || SourceLanguage::of(module) == SourceLanguage::Rust
         || is_from_linker()
+}
+
+/// The compiler writes one function for each OpenMP reduction, and six more on a GPU. They hold no code of the
+/// programmer's: the construct's own body calls a declared combiner too.
+pub(super) fn is_reduction_helper(function: Function, is_on_gpu: bool) -> bool {
+    function.is_local()
+        && match is_on_gpu {
+            true => {
+                function.name_starts_with("_omp_reduction_")
+                    || function.name_ends_with("$reduction$reduction_func")
+            }
+            false => function.name_ends_with(".omp.reduction.reduction_func"),
+        }
 }
 
 #[derive(Clone, Copy, PartialEq, Default, Serialize, Deserialize)]

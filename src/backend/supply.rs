@@ -48,7 +48,7 @@ pub(super) struct CallInterest<'c, 'm> {
 impl<'c, 'm> CallInterest<'c, 'm> {
     /// None if no call is.
     pub fn of(cx: &'c ModuleContext<'m>) -> Option<Self> {
-        let definitions = function_definitions(cx).filter(|(name, _)| is_runtime_name(&name.name()));
+        let definitions = function_definitions(cx).filter(|(name, _)| name.has_runtime_name());
         let bodies: Vec<_> = definitions.map(|(_, body)| body).collect();
         let matters = may_lack_library(cx)
             || !bodies.is_empty()

@@ -2,7 +2,7 @@
 
 use super::ffi::classes::llvm_TargetLibraryInfoImpl;
 use super::ffi::{self, Bytes, Receiver, TripleParts, collect};
-use super::{Function, OwnedModule};
+use super::{Function, Global, OwnedModule};
 use crate::model::to_text;
 
 view!(LibraryInfo(llvm_TargetLibraryInfoImpl));
@@ -113,6 +113,13 @@ impl Drop for Library {
     fn drop(&mut self) {
         // SAFETY: `new` allocated it, and nothing else frees it.
         unsafe { ffi::irlint_library_free(self.0.raw()) }
+    }
+}
+
+impl Global<'_> {
+    /// Cheaper than asking [`is_runtime_name`], which counts in a pass over all globals.
+    pub fn has_runtime_name(self) -> bool {
+        query!(irlint_is_runtime_name(self.name_bytes()))
     }
 }
 

@@ -42,7 +42,11 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             let is_shared = self.scope != InterfaceScope::Inner && Sharing::of(global) != Sharing::Local;
             // LTO makes local what several files have shared.
             let is_joined = self.scope == InterfaceScope::Joined && global.linkage() != Linkage::Private;
-            if is_shared || is_joined || (global.is_emitted() && has_pointer(global.value_type(), 3)) {
+            let is_plain_data =
+                || global.is_read_only() && global.initializer().is_some_and(Value::is_constant_data);
+            let may_hold_code =
+                || global.is_emitted() && !is_plain_data() && has_pointer(global.value_type(), 3);
+            if is_shared || is_joined || may_hold_code() {
                 self.add_variable(global, is_shared || is_joined);
             }
         }

@@ -196,13 +196,10 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
         let nested = &self.layout.nest[number];
         let parent = self.blocks.get(nested.immediate_dominator as usize);
         self.blocks.push(CodeBlock {
-            steps: Vec::new(),
-            exit: BlockExit::Unreachable,
             header: nested.header,
             outer_header: nested.outer_header,
-            carried: Vec::new(),
             fallback: parent.and_then(|parent| parent.fallback).or(is_fallback.then_some(number)),
-            is_dead_end: false,
+            ..CodeBlock::default()
         });
     }
 

@@ -4,8 +4,9 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::body::BodyLowering;
 use super::runtime::RuntimeEntries;
-use super::{CodeDefinition, CodeGlobal, HostCode, Operand, SourcePlace, VariableName};
+use super::{Body, CodeDefinition, CodeGlobal, HostCode, Operand, SourcePlace, VariableName};
 use crate::analysis::globals_in;
+use crate::analysis::provenance::is_reduction_helper;
 use crate::llvm::{ConstantKind, DebugTag, Global, Metadata, Module, Opcode, TypeKind, Value};
 
 /// The content of a larger constant is not kept.
@@ -81,6 +82,10 @@ impl<'m> Lowering<'m> {
                 return CodeDefinition::DeclaredFunction {
                     returns_pointer: matches!(result, Some(TypeKind::Pointer { .. })),
                 };
+            }
+            // The interpreter has one thread, and so no results to combine.
+            if is_reduction_helper(function, false) {
+                return CodeDefinition::Function(Body::empty());
             }
             let Some(body) = BodyLowering::run(self, function) else {
                 let operands = function.instructions().flat_map(|instruction| instruction.operands());

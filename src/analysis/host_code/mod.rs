@@ -91,7 +91,14 @@ pub struct Body {
     pub blocks: Vec<CodeBlock>,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+impl Body {
+    fn empty() -> Self {
+        let block = CodeBlock { exit: BlockExit::Return(Operand::Unknown), ..CodeBlock::default() };
+        Self { parameters: 0, registers: 0, blocks: vec![block] }
+    }
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct CodeBlock {
     pub steps: Vec<Step>,
     pub exit: BlockExit,
@@ -107,9 +114,10 @@ pub struct CodeBlock {
     pub is_dead_end: bool,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub enum BlockExit {
     Return(Operand),
+    #[default]
     Unreachable,
     /// Takes the edge of the case that equals the operand, or else the default.
     Branch {

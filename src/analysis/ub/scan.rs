@@ -11,6 +11,7 @@ use super::unset::Writes;
 use super::{Callees, Suspect, UbScope};
 use crate::analysis::ModuleContext;
 use crate::analysis::liveness::is_discardable;
+use crate::analysis::provenance::is_reduction_helper;
 use crate::llvm::{Attribute, Function};
 use crate::model::Gap;
 
@@ -63,7 +64,7 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
     // In optimised code, a local function may have been specialised for a call that never runs.
     let is_root = |function: Function| match is_optimised {
         true => !function.is_local(),
-        false if is_openmp && is_reduction_helper(cx, function) => false,
+        false if is_openmp && is_reduction_helper(function, cx.triple().is_gpu()) => false,
         false => !is_discardable(*function) || function.has_address_taken(),
     };
     let roots: Vec<_> = cx.module.functions().filter(|&it| it.is_emitted() && is_root(it)).collect();
@@ -83,19 +84,6 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
     let in_order = cx.module.functions().filter_map(|function| summaries.get(&function)?.as_ref());
     let reached = in_order.flat_map(|summary| &summary.suspects).filter(|(_, is_reached)| is_reached.get());
     ScanResult { suspects: reached.map(|(suspect, _)| suspect.clone()).collect(), unassuming }
-}
-
-/// The compiler writes one function for each OpenMP reduction, and six more on a GPU. They hold no code of the
-/// programmer's: the construct's own body calls a declared combiner too.
-fn is_reduction_helper(cx: &ModuleContext, function: Function) -> bool {
-    function.is_local()
-        && match cx.triple().is_gpu() {
-            true => {
-                function.name_starts_with("_omp_reduction_")
-                    || function.name_ends_with("$reduction$reduction_func")
-            }
-            false => function.name_ends_with(".omp.reduction.reduction_func"),
-        }
 }
 
 impl<'m> Scan<'_, 'm> {

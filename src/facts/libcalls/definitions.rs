@@ -7,7 +7,7 @@ use super::{LibraryCall, Signature};
 use crate::analysis::ModuleContext;
 use crate::analysis::library::{function_definitions, namesake_variables};
 use crate::backend::{Backend, Extract, Probe};
-use crate::llvm::{Attribute, Function, Global, is_runtime_name};
+use crate::llvm::{Attribute, Function, Global};
 use crate::model::Site;
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,8 +41,7 @@ pub fn gather<'m>(cx: &ModuleContext<'m>, calls: &[LibraryCall]) -> Vec<Definiti
     };
     let mut definitions: Vec<_> = namesake_variables(cx).map(describe_variable).collect();
     for (global, body) in function_definitions(cx) {
-        let (name, library) = (global.name(), cx.library());
-        let is_runtime = is_runtime_name(&name);
+        let (name, is_runtime, library) = (global.name(), global.has_runtime_name(), cx.library());
         if is_runtime
             || global.as_function().map_or_else(|| library.knows_name(&name), |it| library.knows_name_of(it))
             || called.contains(&*name)
