@@ -29,7 +29,7 @@ enum SlotKind {
     List,
 }
 
-pub(super) struct Slot {
+pub(super) struct LocalSlot {
     kind: SlotKind,
     pub home: SlotHome,
     /// How many uses of its addresses the survey has not met.
@@ -56,13 +56,13 @@ pub(super) struct SlotAddress {
 }
 
 pub(super) struct Slots<'m> {
-    pub all: Vec<Slot>,
+    pub all: Vec<LocalSlot>,
     addresses: FxHashMap<Value<'m>, SlotAddress>,
     /// For each call that shares a loop, the slots among its arguments.
     schedules: Vec<[Option<usize>; 4]>,
 }
 
-impl Slot {
+impl LocalSlot {
     pub fn is_list(&self) -> bool {
         self.kind == SlotKind::List
     }
@@ -139,7 +139,7 @@ impl<'m> Slots<'m> {
     }
 
     /// Counts one use of the address as known.
-    fn meet(&mut self, pointer: Option<Value<'m>>) -> Option<(SlotAddress, &mut Slot)> {
+    fn meet(&mut self, pointer: Option<Value<'m>>) -> Option<(SlotAddress, &mut LocalSlot)> {
         let address = self.find(pointer?)?;
         let slot = &mut self.all[address.slot];
         slot.unknown_uses = slot.unknown_uses.saturating_sub(1);
@@ -154,7 +154,7 @@ impl<'m> Slots<'m> {
             () => return,
         };
         self.addresses.insert(*alloca, SlotAddress { slot: self.all.len(), offset: 0 });
-        self.all.push(Slot {
+        self.all.push(LocalSlot {
             kind,
             home: SlotHome::NeverSet,
             unknown_uses: if kind == SlotKind::Promotable { 0 } else { alloca.use_count() },
@@ -219,7 +219,12 @@ impl<'m> Slots<'m> {
     }
 
     /// For an address that the runtime gets, if it is that of a whole list.
-    fn note_list(&mut self, pointer: Option<Value<'m>>, block: u32, nest: &LoopNest) -> Option<&mut Slot> {
+    fn note_list(
+        &mut self,
+        pointer: Option<Value<'m>>,
+        block: u32,
+        nest: &LoopNest,
+    ) -> Option<&mut LocalSlot> {
         let (address, slot) = self.meet(pointer)?;
         slot.read(block, nest);
         slot.list_reads += 1;
@@ -283,7 +288,8 @@ impl<'m> Slots<'m> {
         }
         for slot in 0..all.len() {
             // Only a launch looks for lists inside its list.
-            let can_hold = |it: &Slot| it.home != SlotHome::Memory && it.holder.is_none() && it.is_launched;
+            let can_hold =
+                |it: &LocalSlot| it.home != SlotHome::Memory && it.holder.is_none() && it.is_launched;
             match all[slot].home {
                 _ if all[slot].holder.is_some_and(|holder| !can_hold(&all[holder])) => {
                     all[slot].home = SlotHome::Memory;

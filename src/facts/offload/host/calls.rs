@@ -6,7 +6,7 @@ use super::registrations::calls_of;
 use crate::analysis::host_code::LAUNCHERS;
 use crate::analysis::{AccessKind, MemoryAccess, visit_accesses};
 use crate::facts::offload::names;
-use crate::llvm::{Global, Instruction, Module, Opcode, Value};
+use crate::llvm::{Instruction, Module, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Action {
@@ -61,14 +61,7 @@ pub fn read(module: Module<'_>) -> Vec<Call<'_>> {
     let mut frames = Frames { module, known: FxHashSet::default(), slots: FxHashMap::default() };
     let found =
         RUNTIME.iter().flat_map(|&(name, action)| calls_of(module, name).map(move |call| (call, action)));
-    // Only the items of the programmer's global variables are of use, and constants are neither copied nor linked.
-    let is_lock = |variable: Global| variable.name_starts_with(".gomp_critical_user_");
-    let may_have_items = module.variables().any(|it| !it.is_read_only() && !it.is_reserved() && !is_lock(it));
-    let read = |(instruction, action)| match may_have_items {
-        true => frames.call(instruction, action),
-        false => Call { instruction, action, bases: None, items: Vec::new(), is_complete: true },
-    };
-    found.map(read).collect()
+    found.map(|(instruction, action)| frames.call(instruction, action)).collect()
 }
 
 /// What is stored in the lists on the stack. The front end fills each list once, so the order of the
