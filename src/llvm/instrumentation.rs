@@ -94,7 +94,7 @@ pub trait Observer: 'static {
     /// On a skimmed function, such a change also needs [`Self::has_news`].
     fn after(&self, run: PassRun, changed: bool);
     /// A skimmed function has changed. The answer says whether the end of the running pass is wanted.
-    fn has_news(&self, function: Function) -> bool;
+    fn has_news(&self, module: Module, function: Function) -> bool;
     /// The running pass, which is neither a function pass nor a wrapper, has dropped this function's body.
     fn analyses_cleared(&self, run: PassRun, function: Function);
     /// A pass starts with no module pass around it, so the other methods will not hear of it.
@@ -285,7 +285,8 @@ impl<O: Observer> Registration<O> {
     unsafe extern "C" fn has_news(state: *mut c_void, function: *const LLVMValue) -> bool {
         // SAFETY: `state` is ours until `release`, and the shim lends the function for this call.
         let (this, function) = unsafe { (&*state.cast::<Self>(), Function::from_raw(function)) };
-        !this.instrumentation.is_running() || function.is_some_and(|it| this.observer.has_news(it))
+        let module = this.instrumentation.innermost().map(|run| run.module);
+        module.is_none_or(|module| function.is_some_and(|it| this.observer.has_news(module, it)))
     }
 
     unsafe extern "C" fn after_skimmed(

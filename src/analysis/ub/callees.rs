@@ -71,8 +71,7 @@ impl<'c, 'm> Callees<'c, 'm> {
     /// LLVM knows `exit` and `execv` too, and does not say of the others that they return.
     fn is_plain_library_function(&self, function: Function<'m>) -> bool {
         const STEMS: [&str; 8] = ["printf", "put", "write", "flush", "perror", "free", "mem", "str"];
-        let name = function.name();
-        STEMS.iter().any(|stem| name.contains(stem)) && self.cx.library().knows(function)
+        self.cx.library().knows(function) && STEMS.iter().any(|stem| function.name().contains(stem))
     }
 
     fn has_no_effect_at(&self, instruction: Instruction<'m>, depth: usize) -> bool {

@@ -68,7 +68,6 @@ impl FaultHistory {
         !self.witnesses.is_empty()
     }
 
-    #[inline]
     pub fn is_newly_emptied(&self, function: Function) -> bool {
         function.ends_at_once() && self.unassuming.contains(&function.id())
     }

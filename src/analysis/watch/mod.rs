@@ -316,8 +316,8 @@ impl Watch {
         self.skims.get()
             && !self.has_dangled.get()
             && match run.unit {
-                IrUnit::Function(function) => !self.has_news(function),
-                IrUnit::Scc(scc) => !scc.functions().any(|function| self.has_news(function)),
+                IrUnit::Function(function) => !self.has_news(run.module, function),
+                IrUnit::Scc(scc) => !scc.functions().any(|function| self.has_news(run.module, function)),
                 _ => false,
             }
     }
@@ -377,11 +377,13 @@ impl Observer for Watch {
     }
 
     #[inline(always)]
-    fn has_news(&self, function: Function) -> bool {
+    fn has_news(&self, module: Module, function: Function) -> bool {
         self.changes.update(|count| count + 1);
-        self.globals.borrow().has_new_function(function.module())
+        self.globals.borrow().has_new_function(module)
             || self.calls.borrow().has_news()
-            || self.faults.borrow().as_ref().is_some_and(|faults| faults.is_newly_emptied(function))
+            // Few functions end at once, and asking that first spares the others the history.
+            || (function.ends_at_once()
+                && self.faults.borrow().as_ref().is_some_and(|faults| faults.is_newly_emptied(function)))
     }
 
     fn analyses_cleared(&self, run: PassRun, function: Function) {

@@ -106,10 +106,8 @@ const void *irlint_handle_first_use(const ValueHandleBase *handle) {
 }
 
 bool irlint_has_other_first_use(const RawUseHead *heads, size_t count) {
-  uintptr_t difference = 0;
-  for (const RawUseHead &head : ArrayRef(heads, count))
-    difference |= uintptr_t(irlint_handle_first_use(head.handle)) ^ uintptr_t(head.firstUse);
-  return difference;
+  auto hasChanged = [](const RawUseHead &head) { return irlint_handle_first_use(head.handle) != head.firstUse; };
+  return std::any_of(heads, heads + count, hasChanged);
 }
 
 bool irlint_has_asserting_handle(Value *value) {

@@ -88,13 +88,22 @@ struct SkimmingAnalysis final : FunctionAnalysisManager::PassConceptT {
   }
 };
 
+// Each `any_cast` would ask for the type again, by a virtual call.
+template <typename Unit> const Unit *unitIf(const Any &unit, const void *type) {
+  using Pointer = const Unit *;
+  return type == &Any::TypeId<Pointer>::Id ? static_cast<Any::StorageImpl<Pointer> &>(*unit.Storage).Value : nullptr;
+}
+
 RawUnit unitOf(const Any &unit) {
-  if (auto *scc = any_cast<const LazyCallGraph::SCC *>(&unit))
-    return {UnitKind::Scc, *scc};
-  if (const Function *function = functionOf(unit))
+  const void *type = unit.Storage->id();
+  if (auto *scc = unitIf<LazyCallGraph::SCC>(unit, type))
+    return {UnitKind::Scc, scc};
+  if (auto *function = unitIf<Function>(unit, type))
     return {UnitKind::Function, function};
-  if (auto *module = any_cast<const Module *>(&unit))
-    return {UnitKind::Module, *module};
+  if (auto *loop = unitIf<Loop>(unit, type))
+    return {UnitKind::Function, loop->getHeader()->getParent()};
+  if (auto *module = unitIf<Module>(unit, type))
+    return {UnitKind::Module, module};
   return {UnitKind::Unknown, nullptr};
 }
 
