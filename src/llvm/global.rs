@@ -62,7 +62,7 @@ impl<'m> Global<'m> {
     }
 
     pub fn is_local(self) -> bool {
-        matches!(self.linkage(), Linkage::Internal | Linkage::Private)
+        query!(irlint_has_local_linkage(self))
     }
 
     pub fn is_declaration(self) -> bool {
@@ -71,7 +71,7 @@ impl<'m> Global<'m> {
 
     /// Whether the object file will hold a definition.
     pub fn is_emitted(self) -> bool {
-        !self.is_declaration() && self.linkage() != Linkage::AvailableExternally
+        !query!(irlint_is_declaration_for_linker(self))
     }
 
     /// Whether it has a name that LLVM reserves: an intrinsic, `llvm.used` and the like.

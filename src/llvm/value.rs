@@ -37,7 +37,11 @@ impl<'m> Value<'m> {
     }
 
     pub fn name(self) -> Cow<'m, str> {
-        to_text(self.name_bytes())
+        match self.name_bytes() {
+            // SAFETY: ASCII is UTF-8. The test for it is several times as fast, and nearly every name passes.
+            bytes if bytes.is_ascii() => unsafe { str::from_utf8_unchecked(bytes) }.into(),
+            bytes => to_text(bytes),
+        }
     }
 
     /// Cheaper than comparing with [`Self::name`], but false for a name that is not UTF-8.

@@ -641,6 +641,8 @@ unsafe extern "C" {
         addressSpace: ::std::ffi::c_uint,
     ) -> bool;
     pub fn irlint_may_write(function: *const llvm_Function, throughArguments: bool) -> bool;
+    pub fn irlint_has_local_linkage(global: *const llvm_GlobalValue) -> bool;
+    pub fn irlint_is_declaration_for_linker(global: *const llvm_GlobalValue) -> bool;
     pub fn irlint_is_interposable(global: *const llvm_GlobalValue) -> bool;
     pub fn irlint_ends_at_once(function: *const llvm_Function) -> bool;
     pub fn irlint_has_address_taken(function: *const llvm_Function) -> bool;

@@ -265,6 +265,10 @@ bool irlint_may_write(const Function *function, bool throughArguments) {
   return isModSet(function->getMemoryEffects().getModRef(throughArguments ? IRMemLocation::ArgMem : IRMemLocation::Other));
 }
 
+bool irlint_has_local_linkage(const GlobalValue *global) { return global->hasLocalLinkage(); }
+
+bool irlint_is_declaration_for_linker(const GlobalValue *global) { return global->isDeclarationForLinker(); }
+
 // `isInterposable` searches the module's flags before it asks whether the global is `dso_local`.
 bool irlint_is_interposable(const GlobalValue *global) {
   return global->isDSOLocal() ? GlobalValue::isInterposableLinkage(global->getLinkage()) : global->isInterposable();
