@@ -203,14 +203,19 @@ impl<'a> Interpreter<'a> {
 
     fn fork(&mut self, state: &mut ProgramState, arguments: &[Datum], spot: CodeSpot) -> Stepped {
         let Some([_, _, body, shared @ ..]) = Some(arguments) else { return Ok(()) };
-        let arguments = [&[self.unknowns.datum(), self.unknowns.datum()], shared].concat();
+        let mut arguments = self.empty_list();
+        arguments.extend([self.unknowns.datum(), self.unknowns.datum()]);
+        arguments.extend_from_slice(shared);
+        if self.summary.is_some() {
+            return self.call(state, body, arguments, spot).map(drop);
+        }
         let (faults, mut copy) = (self.faults.len(), state.clone());
         let summed_up = self.summed_up(|this| {
             this.call(&mut copy, body, arguments.clone(), spot)?;
             Ok(Arrivals::returning(copy))
         });
         match summed_up {
-            Err(Stop::Offloads) if self.summary.is_none() => {
+            Err(Stop::Offloads) => {
                 self.faults.truncate(faults);
                 self.call(state, body, arguments, spot)?;
             }

@@ -10,7 +10,7 @@ use super::loops::LoopRound;
 use super::polynomial::Polynomial;
 use super::shared_map::SharedMap;
 use super::state::ProgramState;
-use crate::analysis::host_code::{BlockExit, Body, CodeBlock, CodeEdge, Operator};
+use crate::analysis::host_code::{BlockExit, Body, CodeBlock, CodeEdge, Operator, StepKind};
 
 /// Stands for a return among the numbers of blocks.
 pub const RETURN: u32 = u32::MAX;
@@ -98,7 +98,28 @@ fn is_in_loop(body: &Body, header: u32, block: u32) -> bool {
     std::iter::successors(body.blocks[block as usize].header, outer).any(|own| own == header)
 }
 
+/// Whether the code from this block on only picks the function's result. A front end takes two blocks for that.
+fn only_returns(body: &Body, mut next: u32) -> bool {
+    const MOST_BLOCKS: usize = 4;
+    for _ in 0..MOST_BLOCKS {
+        let Some(block) = body.blocks.get(next as usize) else { return true };
+        if !block.steps.iter().all(|step| matches!(step.kind, StepKind::Move(_) | StepKind::Assign(..))) {
+            return false;
+        }
+        match &block.exit {
+            BlockExit::Branch { cases, default, .. } if cases.is_empty() => next = default.target,
+            exit => return !matches!(exit, BlockExit::Branch { .. }),
+        }
+    }
+    false
+}
+
 impl<'a> Interpreter<'a> {
+    /// Whether a path to this block has nothing left to show, so that it need not be joined with others.
+    pub fn is_spent(&self, frame: &Activation, block: u32) -> bool {
+        self.stack.len() == 1 && !self.is_return_followed && only_returns(frame.body, block)
+    }
+
     /// Gives the function's result.
     pub fn run_function(&mut self, frame: &mut Activation<'a>, state: &mut ProgramState) -> Stepped<Datum> {
         // Most calls in C++ are of functions with one block, which have no paths to join.
@@ -153,7 +174,9 @@ impl<'a> Interpreter<'a> {
                 Some(target) => paths.add(target, std::mem::take(&mut state), continues_at(target)),
                 None => {
                     for (target, state) in std::mem::take(&mut paths.forks) {
-                        paths.add(target, state, continues_at(target));
+                        if !(matches!(extent, Extent::Function) && self.is_spent(frame, target)) {
+                            paths.add(target, state, continues_at(target));
+                        }
                     }
                 }
             }

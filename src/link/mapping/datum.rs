@@ -139,6 +139,10 @@ impl Cells {
     }
 
     fn span(&self, start: i64, end: i64) -> std::ops::Range<usize> {
+        // Lists are filled from their start.
+        if self.0.last().is_none_or(|last| last.end <= start) {
+            return self.0.len()..self.0.len();
+        }
         let first = self.0.partition_point(|cell| cell.end <= start);
         first..first + self.0[first..].partition_point(|cell| cell.start < end)
     }
@@ -166,10 +170,10 @@ impl Cells {
     }
 
     pub fn write(&mut self, start: i64, bytes: i64, datum: Datum, unknowns: &mut Unknowns) {
-        let (end, span) = (start + bytes, self.span(start, start + bytes));
         if bytes <= 0 {
             return;
         }
+        let (end, span) = (start + bytes, self.span(start, start + bytes));
         // Mostly a scalar takes the place of another, or of nothing.
         if !matches!(datum, Datum::Aggregate(_)) {
             match &mut self.0[span.clone()] {
@@ -182,14 +186,14 @@ impl Cells {
         let before =
             old.first().filter(|cell| cell.start < start).map(|cell| cell.clip(cell.start, start, unknowns));
         let after = old.last().filter(|cell| cell.end > end).map(|cell| cell.clip(end, cell.end, unknowns));
-        let (whole, parts) = match datum {
-            Datum::Aggregate(parts) => (None, parts.overlapping(0, bytes).to_vec()),
-            datum => (Some(MemoryCell { start, end, datum }), Vec::new()),
+        let (whole, parts) = match &datum {
+            Datum::Aggregate(parts) => (None, parts.overlapping(0, bytes)),
+            scalar => (Some(MemoryCell { start, end, datum: scalar.clone() }), &[][..]),
         };
-        let moved = parts.into_iter().map(|part| MemoryCell {
+        let moved = parts.iter().map(|part| MemoryCell {
             start: start + part.start,
             end: end.min(start + part.end),
-            ..part
+            datum: part.datum.clone(),
         });
         self.0.splice(span, before.into_iter().chain(whole).chain(moved).chain(after));
     }

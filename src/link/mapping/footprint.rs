@@ -50,7 +50,7 @@ impl Sweep {
 
     /// None if its bounds are not known.
     pub fn bounded(&self) -> Option<Footprint> {
-        let (mut start, mut strides) = (self.first.clone()?, Vec::new());
+        let (mut start, mut strides) = (self.first.clone()?, SmallVec::<[_; 4]>::new());
         for (stride, last) in self.strides.as_ref()? {
             let signs = || stride.coefficients().chain([stride.constant]);
             if signs().all(|it| it >= 0)
@@ -97,7 +97,7 @@ impl Sweep {
 
     /// What it touches in the first round, if it is sure to be made then.
     pub fn first_round(&self) -> Option<Footprint> {
-        Self::at(self.first.clone().filter(|_| self.is_certain)?, self.width.clone()).bounded()
+        Some(Footprint::all_of(ByteRange::new(self.first.clone().filter(|_| self.is_certain)?, &self.width)?))
     }
 }
 

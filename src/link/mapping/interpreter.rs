@@ -53,6 +53,8 @@ pub struct Interpreter<'a> {
     pub is_chunked: bool,
     /// The number by which the program can name the host as a device.
     pub initial_device: Polynomial,
+    /// Whether anything is followed once the outermost function has returned, as it is for a constructor.
+    pub is_return_followed: bool,
     /// Whether the program cannot call the function that is being followed, so that no gap in it matters.
     pub is_in_dead_code: bool,
     pub faults: Vec<MappingFault>,
@@ -125,6 +127,7 @@ impl<'a> Interpreter<'a> {
             mapper: None,
             is_chunked: false,
             initial_device,
+            is_return_followed: false,
             is_in_dead_code: false,
             faults,
             unfollowed,
@@ -204,7 +207,11 @@ impl<'a> Interpreter<'a> {
 
     fn follow_program(&mut self, mut state: ProgramState, main: ObjectId) -> Stepped {
         let code = self.code;
-        code.constructors().try_for_each(|constructor| self.follow_root(&mut state, constructor))?;
+        self.is_return_followed = true;
+        let constructed =
+            code.constructors().try_for_each(|constructor| self.follow_root(&mut state, constructor));
+        self.is_return_followed = false;
+        constructed?;
         // The device runs constructors of its own for its variables.
         let is_constructed = |&id: &ObjectId| state.object(id).is_some_and(|it| it.host.refreshed > 0);
         let constructed: Vec<_> = code.declared.iter().copied().filter(is_constructed).collect();
@@ -295,12 +302,16 @@ impl<'a> Interpreter<'a> {
     }
 
     pub fn operands(&mut self, frame: &Activation, state: &ProgramState, operands: &[Operand]) -> Vec<Datum> {
-        let mut data = self.spare_registers.pop().unwrap_or_default();
+        let mut data = self.empty_list();
         data.extend(operands.iter().map(|operand| self.operand(frame, state, operand)));
         data
     }
 
-    /// Keeps the memory of a list for a later [`Self::operands`].
+    pub fn empty_list(&mut self) -> Vec<Datum> {
+        self.spare_registers.pop().unwrap_or_default()
+    }
+
+    /// Keeps the memory of a list for a later [`Self::empty_list`].
     pub fn recycle(&mut self, mut data: Vec<Datum>) {
         data.clear();
         self.spare_registers.push(data);
@@ -344,7 +355,8 @@ impl<'a> Interpreter<'a> {
         state: &ProgramState,
         parts: impl IntoIterator<Item = &'p (u32, u32, Operand)>,
     ) -> Cells {
-        let mut cells = Cells::default();
+        let parts = parts.into_iter();
+        let mut cells = Cells(Vec::with_capacity(parts.size_hint().0));
         for (offset, bytes, part) in parts {
             let part = self.operand_in(file, registers, state, part);
             cells.write(i64::from(*offset), i64::from(*bytes), part, &mut self.unknowns);

@@ -42,14 +42,14 @@ impl Interpreter<'_> {
     pub fn join(&mut self, state: &mut ProgramState, other: &ProgramState) {
         let differences = state.differences(other);
         match self.with_twins_renamed(state, other, &differences) {
-            Some(renamed) => self.join_with(state, &renamed, state.differences(&renamed), None),
-            None => self.join_with(state, other, differences, None),
+            Some(renamed) => self.join_with(state, &renamed, &state.differences(&renamed), None),
+            None => self.join_with(state, other, &differences, None),
         }
     }
 
     pub fn widen(&mut self, state: &mut ProgramState, next_round: &ProgramState, widening: &mut Widening) {
         let start = self.unknowns.tick();
-        self.join_with(state, next_round, state.differences(next_round), Some(widening));
+        self.join_with(state, next_round, &state.differences(next_round), Some(widening));
         widening.spans.push(start..self.unknowns.tick());
     }
 
@@ -65,7 +65,7 @@ impl Interpreter<'_> {
         &mut self,
         state: &mut ProgramState,
         other: &ProgramState,
-        differences: Vec<ObjectDifference>,
+        differences: &[ObjectDifference],
         widening: Option<&mut Widening>,
     ) {
         let (conditions, parted) = state.conditions.common(&other.conditions);
@@ -76,32 +76,33 @@ impl Interpreter<'_> {
         if state.default_device != other.default_device {
             state.default_device = joiner.unknowns.fresh().into();
         }
-        for (variable, old, new) in state.variables.clone().differences(&other.variables) {
-            let datum = match old {
-                Some(old) => joiner.datum(old, new),
-                None => joiner.set_on_one_path(new),
-            };
-            state.variables.insert(variable, datum);
+        let mut joined = SmallVec::<[_; 8]>::new();
+        for &(variable, old, new) in &state.variables.differences(&other.variables) {
+            joined.push(match old {
+                Some(old) => (variable, joiner.datum(old, new)),
+                None => (variable, joiner.set_on_one_path(new)),
+            });
         }
+        joined.drain(..).for_each(|(variable, datum)| state.variables.insert(variable, datum));
         let (has_changed_variable, mut changed) = (joiner.has_lost, Vec::new());
         let before = widening.as_ref().map(|_| state.clone());
-        for (id, old, new) in differences {
+        for &(id, ref old, ref new) in differences {
             self.steps_left = self.steps_left.saturating_sub(1);
             joiner.has_lost = false;
             match old {
-                None => state.insert(id, new),
+                None => state.insert(id, new.clone()),
                 Some(old) if old.has_escaped => {
                     // Its pointees on the other path are within reach from now on.
                     joiner.escaping.extend(new.host.cells.pointees().chain(new.device.cells.pointees()));
                 }
-                Some(old) => match joiner.object(&old, &new) {
+                Some(old) => match joiner.object(old, new) {
                     Some(joined) => state.insert(id, joined),
                     None => joiner
                         .escaping
                         .extend(new.host.cells.pointees().chain(new.device.cells.pointees()).chain([id])),
                 },
             }
-            changed.extend(joiner.has_lost.then_some(id));
+            changed.extend((joiner.has_lost && widening.is_some()).then_some(id));
         }
         let escaping = joiner.escaping;
         // What a round allocates for itself is no loss to the next.
@@ -182,8 +183,16 @@ impl<'a> Joiner<'a> {
     }
 
     fn cells(&mut self, old: &Cells, new: &Cells) -> Cells {
-        if old == new {
-            return old.clone();
+        let pairs = || old.0.iter().zip(&new.0);
+        // Mostly both paths have set the same members.
+        if old.0.len() == new.0.len()
+            && pairs().all(|(old, new)| (old.start, old.end) == (new.start, new.end))
+        {
+            return Cells(
+                pairs()
+                    .map(|(old, new)| MemoryCell { datum: self.datum(&old.datum, &new.datum), ..*old })
+                    .collect(),
+            );
         }
         let mut cuts: SmallVec<[_; 16]> =
             old.0.iter().chain(&new.0).flat_map(|cell| [cell.start, cell.end]).collect();

@@ -85,7 +85,11 @@ impl<'a> Interpreter<'a> {
                 self.faults.truncate(faults);
                 continue;
             }
-            exits.into_iter().for_each(|(target, exit)| self.arrive(&mut all, target, exit));
+            for (target, exit) in exits {
+                if !self.is_spent(frame, target) {
+                    self.arrive(&mut all, target, exit);
+                }
+            }
             match next {
                 Some(next) if round < exact_rounds => state = next,
                 Some(_) if round == exact_rounds => {}

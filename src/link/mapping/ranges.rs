@@ -70,11 +70,11 @@ impl Gauge<'_> {
     }
 
     pub fn is_below(&self, low: &Polynomial, high: &Polynomial) -> bool {
-        self.least_margin(low, high).is_some_and(|margin| margin > 0)
+        low != high && self.least_margin(low, high).is_some_and(|margin| margin > 0)
     }
 
     pub fn is_at_most(&self, low: &Polynomial, high: &Polynomial) -> bool {
-        self.least_margin(low, high).is_some_and(|margin| margin >= 0)
+        low == high || self.least_margin(low, high).is_some_and(|margin| margin >= 0)
     }
 
     /// Whether the range has this byte, if its sizes are large. Programs are not offloaded for small ones.

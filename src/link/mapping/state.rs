@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use smallvec::SmallVec;
+
 use super::datum::{Cells, Datum, ObjectId};
 use super::footprint::Footprint;
 use super::polynomial::Polynomial;
@@ -27,6 +29,8 @@ pub struct ProgramState {
 
 /// An object that a second state has in another form than a first, and both forms. The first state may lack it.
 pub type ObjectDifference = (ObjectId, Option<Rc<ObjectState>>, Rc<ObjectState>);
+
+pub type ObjectDifferences = SmallVec<[ObjectDifference; 8]>;
 
 /// Equal only to its own copies, which makes it quick to find what two states differ in.
 #[derive(Clone)]
@@ -232,10 +236,11 @@ impl ProgramState {
         self.objects.remove(id.0);
     }
 
-    pub fn differences(&self, other: &Self) -> Vec<ObjectDifference> {
-        let differences = self.objects.differences(&other.objects).into_iter();
+    pub fn differences(&self, other: &Self) -> ObjectDifferences {
+        let differences = self.objects.differences(&other.objects);
         differences
-            .map(|(id, old, new)| (ObjectId(id), old.map(|old| old.0.clone()), new.0.clone()))
+            .iter()
+            .map(|&(id, old, new)| (ObjectId(id), old.map(|old| old.0.clone()), new.0.clone()))
             .collect()
     }
 }
