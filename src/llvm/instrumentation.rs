@@ -91,7 +91,8 @@ pub trait Observer: 'static {
     /// This is not called for a pass on a skimmed function.
     fn before(&self, run: PassRun);
     /// This is called for a top-level pass, for one whose end is awaited, and for one that has changed the IR.
-    /// On a skimmed function, such a change also needs [`Self::has_news`].
+    /// On a skimmed function, such a change also needs [`Self::has_news`]. A wrapper below the level of the
+    /// module has made no change of its own.
     fn after(&self, run: PassRun, changed: bool);
     /// A skimmed function has changed. The answer says whether the end of the running pass is wanted.
     fn has_news(&self, module: Module, function: Function) -> bool;
@@ -255,7 +256,10 @@ impl<O: Observer> Registration<O> {
         // SAFETY: `state` is ours until `release`.
         let this = unsafe { &*state.cast::<Self>() };
         let mut running = this.instrumentation.running.borrow_mut();
-        if !changed && running.len() > 1 && !this.instrumentation.is_end_awaited.get() {
+        let is_inner_wrapper =
+            |last: &RunningPass| last.run.as_ref().is_some_and(|run| run.is_wrapper && !run.unit.is_module());
+        let has_changed = changed && !running.last().is_some_and(is_inner_wrapper);
+        if !has_changed && running.len() > 1 && !this.instrumentation.is_end_awaited.get() {
             running.pop();
         } else {
             drop(running);
