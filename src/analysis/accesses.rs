@@ -1,5 +1,7 @@
 //! What code does with the memory behind one pointer.
 
+use smallvec::SmallVec;
+
 use crate::llvm::{Instruction, Intrinsic, Module, Opcode, Value};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -35,7 +37,7 @@ pub fn visit_accesses<'m>(
 ) -> bool {
     // Chains of addresses end, except in code that cannot be reached.
     const DEEPEST: usize = 16;
-    let (mut waiting, mut next) = (Vec::new(), Some((root, Some(0i64), 0)));
+    let (mut waiting, mut next) = (SmallVec::<[_; 16]>::new(), Some((root, Some(0i64), 0)));
     while let Some((pointer, offset, depth)) = next {
         for user in pointer.users() {
             let instruction = user.as_instruction();
@@ -102,10 +104,6 @@ pub fn visit_accesses<'m>(
         next = waiting.pop();
     }
     true
-}
-
-pub(super) fn is_slot(pointer: Value) -> bool {
-    pointer.as_instruction().is_some_and(|slot| slot.opcode() == Opcode::LLVMAlloca)
 }
 
 /// Where the last write through this pointer ends. None if that is not known.

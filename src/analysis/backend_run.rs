@@ -50,13 +50,15 @@ pub struct BackendRun {
 impl BackendRun {
     pub fn new(module: Module, triple: Triple) -> Self {
         let name = |global: Global| global.name().into_owned();
+        // A set that knows its size need not grow.
+        let given = Vec::from_iter(module.globals().map(|global| xxh3_64(global.name().as_bytes())));
         let runtime = module.functions().filter(|function| function.has_runtime_name());
         Self {
             errors: Vec::new(),
             references: Vec::new(),
             symbols: None,
             triple,
-            given: module.globals().map(|global| xxh3_64(global.name().as_bytes())).collect(),
+            given: FxHashSet::from_iter(given),
             users: runtime
                 .map(|function| (name(*function), holders(**function).map(name).collect()))
                 .collect(),

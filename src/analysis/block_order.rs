@@ -17,9 +17,10 @@ pub(super) struct BlockOrder<'m> {
 /// Between the blocks of a [`BlockOrder`].
 #[derive(Default)]
 pub(super) struct BlockEdges {
-    /// Where each block's successors start in `lists`, then the same for its predecessors, and then the end.
-    starts: Vec<usize>,
-    lists: Vec<usize>,
+    count: usize,
+    /// Where each block's successors start in here, then the same for its predecessors, and then the end.
+    /// The lists follow.
+    table: Vec<usize>,
 }
 
 /// A block, while the search runs. Its number says when it was first met.
@@ -98,35 +99,35 @@ impl BlockEdges {
     /// `total` is the number of edges.
     pub fn new<'s>(successors: impl ExactSizeIterator<Item = &'s [usize]>, total: usize) -> Self {
         let count = successors.len();
-        let (mut starts, mut lists) = (vec![0; 2 * count + 1], vec![0; 2 * total]);
-        let mut end = 0;
+        let mut end = 2 * count + 1;
+        let mut table = vec![0; end + 2 * total];
         for (block, targets) in successors.enumerate() {
-            starts[block] = end;
+            table[block] = end;
             for &target in targets {
-                (lists[end], end) = (target, end + 1);
-                starts[count + target] += 1;
+                (table[end], end) = (target, end + 1);
+                table[count + target] += 1;
             }
         }
+        let mut edge = end;
         // Each count of predecessors becomes the end of its list, and moves back to its start as that is filled.
-        for start in &mut starts[count..] {
+        for start in &mut table[count..=2 * count] {
             end += *start;
             *start = end;
         }
-        let mut edge = total;
         for block in (0..count).rev() {
-            while edge > starts[block] {
+            while edge > table[block] {
                 edge -= 1;
-                let start = &mut starts[count + lists[edge]];
-                *start -= 1;
-                lists[*start] = block;
+                let list = count + table[edge];
+                let start = table[list] - 1;
+                (table[list], table[start]) = (start, block);
             }
         }
-        Self { starts, lists }
+        Self { count, table }
     }
 
     #[inline]
     fn list(&self, list: usize) -> &[usize] {
-        self.starts.get(list + 1).map_or(&[], |&end| &self.lists[self.starts[list]..end])
+        self.table.get(list + 1).map_or(&[], |&end| &self.table[self.table[list]..end])
     }
 
     #[inline]
@@ -137,10 +138,11 @@ impl BlockEdges {
     /// In order, and one for each edge.
     #[inline]
     pub fn predecessors(&self, block: usize) -> &[usize] {
-        self.list(self.starts.len() / 2 + block)
+        self.list(self.count + block)
     }
 
     /// The sources of the edges that go back to the block.
+    #[inline]
     pub fn latches(&self, header: usize) -> &[usize] {
         let all = self.predecessors(header);
         &all[all.len() - all.iter().rev().take_while(|&&from| from >= header).count()..]

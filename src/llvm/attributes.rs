@@ -28,12 +28,13 @@ pub enum Attribute {
     SanitizeHardwareAddress,
     ShadowCallStack,
     Speculatable,
+    StructReturn,
     WillReturn,
 }
 
 impl Attribute {
     fn kind(self) -> u32 {
-        const NAMES: [&str; 20] = [
+        const NAMES: [&str; 21] = [
             "align",
             "byval",
             "cold",
@@ -53,9 +54,10 @@ impl Attribute {
             "sanitize_hwaddress",
             "shadowcallstack",
             "speculatable",
+            "sret",
             "willreturn",
         ];
-        static KINDS: OnceLock<[u32; 20]> = OnceLock::new();
+        static KINDS: OnceLock<[u32; 21]> = OnceLock::new();
         KINDS.get_or_init(|| NAMES.map(inkwell::attributes::Attribute::get_named_enum_kind_id))[self as usize]
     }
 }

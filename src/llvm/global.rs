@@ -76,7 +76,8 @@ impl<'m> Global<'m> {
 
     /// Whether it has a name that LLVM reserves: an intrinsic, `llvm.used` and the like.
     pub fn is_reserved(self) -> bool {
-        self.name_starts_with("llvm.")
+        // A function knows that without a lookup of its name.
+        self.as_function().map_or_else(|| self.name_starts_with("llvm."), Function::is_intrinsic)
     }
 
     pub fn is_variable(self) -> bool {

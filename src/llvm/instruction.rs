@@ -134,8 +134,7 @@ impl<'m> Instruction<'m> {
     pub fn frame_bytes(self) -> Option<u64> {
         let mut bytes = 0;
         // SAFETY: the opcode is checked first.
-        let fixed = self.opcode() == Opcode::LLVMAlloca
-            && unsafe { ffi::irlint_static_alloca_size(self.raw(), &mut bytes) };
+        let fixed = self.is_alloca() && unsafe { ffi::irlint_static_alloca_size(self.raw(), &mut bytes) };
         fixed.then_some(bytes)
     }
 }

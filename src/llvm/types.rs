@@ -3,6 +3,8 @@
 use inkwell::llvm_sys::{LLVMType, LLVMTypeKind};
 use smallvec::{SmallVec, smallvec};
 
+use super::ffi::RawTypeKind;
+
 view!(Type(LLVMType));
 
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -38,14 +40,14 @@ impl<'m> Type<'m> {
         super::Id(self.raw().addr())
     }
 
+    #[inline]
     pub fn kind(self) -> TypeKind {
         use LLVMTypeKind::*;
-        match query!(irlint_type_kind(self)) {
+        let RawTypeKind { kind, number } = query!(irlint_type_kind(self));
+        match kind {
             LLVMVoidTypeKind => TypeKind::Void,
-            LLVMIntegerTypeKind => TypeKind::Integer { bits: read!(LLVMGetIntTypeWidth(self.raw())) },
-            LLVMPointerTypeKind => {
-                TypeKind::Pointer { address_space: read!(LLVMGetPointerAddressSpace(self.raw())) }
-            }
+            LLVMIntegerTypeKind => TypeKind::Integer { bits: number },
+            LLVMPointerTypeKind => TypeKind::Pointer { address_space: number },
             LLVMFloatTypeKind => TypeKind::Float { bits: 32 },
             LLVMDoubleTypeKind => TypeKind::Float { bits: 64 },
             LLVMHalfTypeKind | LLVMBFloatTypeKind => TypeKind::RareFloat { bits: 16 },

@@ -74,6 +74,10 @@ impl<'m> Value<'m> {
         read!(Instruction <- LLVMIsAInstruction(self.raw()))
     }
 
+    pub fn is_alloca(self) -> bool {
+        read!(Value <- LLVMIsAAllocaInst(self.raw())).is_some()
+    }
+
     /// The value of an integer constant of at most 64 bits.
     pub fn as_integer(self) -> Option<u64> {
         let integer = read!(Value <- LLVMIsAConstantInt(self.raw()))?;

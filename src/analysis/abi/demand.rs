@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::analysis::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses};
+use crate::analysis::accesses::{AccessKind, MemoryAccess, visit_accesses};
 use crate::llvm::{Instruction, Module, Opcode, TypeKind, Value};
 
 /// A set of a value's bytes, the lowest first. The last bit stands for all further ones.
@@ -91,8 +91,8 @@ impl Demand {
         const MOST_USES: usize = 8;
         for user in value.users().take(MOST_USES).filter_map(Value::as_instruction) {
             let (opcode, second) = (user.opcode(), user.operand(1));
-            let slot = second.filter(|&pointer| opcode == LLVMStore && is_slot(pointer));
-            let is_spill = slot.is_some() || (opcode == LLVMLoad && is_slot(value));
+            let slot = second.filter(|&pointer| opcode == LLVMStore && pointer.is_alloca());
+            let is_spill = slot.is_some() || (opcode == LLVMLoad && value.is_alloca());
             self.is_read_on_entry |= !is_spill && opcode != LLVMSelect && user.is_in_entry_block();
             match (opcode, second.and_then(Value::as_integer), slot) {
                 (LLVMSwitch, ..) | (LLVMAnd, Some(_), _) => self.selects = true,
@@ -166,7 +166,7 @@ impl<'m> DemandSearch<'m> {
             LLVMInsertValue => self.of_value(*user).down(user.aggregate_offset()),
             LLVMStore if is_first => {
                 let place = user.operand(1).map(|pointer| self.module.base_and_offset(pointer));
-                match place.filter(|&(base, offset)| is_slot(base) && offset >= 0) {
+                match place.filter(|&(base, offset)| base.is_alloca() && offset >= 0) {
                     Some((slot, _)) if self.module.is_big_endian() => all_if_any(self.of_memory(slot)),
                     Some((slot, offset)) => self.of_memory(slot).down(offset.unsigned_abs()),
                     None => ByteSet::ALL,

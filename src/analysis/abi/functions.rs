@@ -7,7 +7,7 @@ use super::{
     ByteSet, CallUse, CalleeRef, DefinedFunction, Demand, FunctionRef, InterfaceScope, Prototype, Sharing,
     SourceLanguage, Spot, Supply, TableIndex,
 };
-use crate::analysis::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses, written_extent};
+use crate::analysis::accesses::{AccessKind, MemoryAccess, visit_accesses, written_extent};
 use crate::analysis::globals_in;
 use crate::llvm::{Function, Global, Instruction, Opcode, TypeKind, Value};
 
@@ -56,7 +56,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
 
     /// For a local variable that is only ever given this one function.
     fn add_calls_through_slot(&mut self, function: Global<'m>, store: Instruction<'m>) {
-        let Some(slot) = store.operand(1).filter(|&pointer| is_slot(pointer)) else { return };
+        let Some(slot) = store.operand(1).filter(|&pointer| pointer.is_alloca()) else { return };
         let mut calls = Vec::new();
         let is_certain = visit_accesses(self.cx.module, slot, &mut |access: MemoryAccess<'m>| {
             let is_load = access.kind == AccessKind::Load && access.offset == Some(0);
@@ -129,7 +129,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let is_object = |value: Value| {
             value.ty().kind() == TypeKind::Pointer { address_space: 0 } && {
                 let base = value.strip_casts();
-                base.as_global().is_some() || is_slot(base)
+                base.as_global().is_some() || base.is_alloca()
             }
         };
         let prototype = Prototype { signature, subtarget, source_type: None, spot: Spot::default() };
@@ -139,7 +139,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
             .struct_return()
             .and_then(|(index, _)| call.inputs().nth(index - 1));
         let pointee = room.map(|room| {
-            if is_slot(room) { ByteSet::read_through(module, room, Some(call)) } else { ByteSet::ALL }
+            if room.is_alloca() { ByteSet::read_through(module, room, Some(call)) } else { ByteSet::ALL }
         });
         let new = CallUse {
             callee,
@@ -266,7 +266,7 @@ fn holds_constant(pointer: Value) -> bool {
         pointer.users().filter_map(Value::as_instruction).filter(|user| user.opcode() == Opcode::LLVMStore);
     let mut stored = stores.filter_map(|store| store.operand(0)).peekable();
     pointer.as_global().is_some_and(Global::is_read_only)
-        || (is_slot(pointer) && stored.peek().is_some() && stored.all(Value::is_constant_data))
+        || (pointer.is_alloca() && stored.peek().is_some() && stored.all(Value::is_constant_data))
 }
 
 pub(super) fn calls_of(address: Value<'_>) -> impl Iterator<Item = Instruction<'_>> {

@@ -38,7 +38,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
         let module = self.cx.module;
         let is_variable = |global: &Global| global.object().is_some_and(Global::is_variable);
         let globals = module.variables().chain(module.aliases_and_ifuncs().filter(is_variable));
-        for global in globals.filter(|global| !global.is_reserved()) {
+        for global in globals {
             let is_shared = self.scope != InterfaceScope::Inner && Sharing::of(global) != Sharing::Local;
             // LTO makes local what several files have shared.
             let is_joined = self.scope == InterfaceScope::Joined && global.linkage() != Linkage::Private;
@@ -46,7 +46,7 @@ impl<'m> InterfaceBuilder<'_, 'm> {
                 || global.is_read_only() && global.initializer().is_some_and(Value::is_constant_data);
             let may_hold_code =
                 || global.is_emitted() && !is_plain_data() && has_pointer(global.value_type(), 3);
-            if is_shared || is_joined || may_hold_code() {
+            if (is_shared || is_joined || may_hold_code()) && !global.is_reserved() {
                 self.add_variable(global, is_shared || is_joined);
             }
         }

@@ -96,7 +96,9 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
                 this.take_parameters(function);
             }
             let block = this.layout.order.blocks[number];
-            block.decoded().for_each(|decoded| this.instruction(decoded));
+            for decoded in block.decoded() {
+                this.instruction(decoded);
+            }
             this.blocks[number].exit = this.exit(block)?;
             this.blocks[number].steps = Vec::with_capacity(this.steps.len());
             this.blocks[number].steps.append(&mut this.steps);
@@ -133,8 +135,7 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
                             Some(entry) => {
                                 slots.note_runtime_call(instruction, entry, number, nest);
                                 launches.extend(
-                                    (entry == RuntimeEntry::Launch)
-                                        .then(|| (instruction, std::mem::take(&mut loads))),
+                                    (entry == RuntimeEntry::Launch).then_some((instruction, loads.len())),
                                 );
                             }
                             None => slots.note_intrinsic(instruction, number),
@@ -146,7 +147,10 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
             }
         }
         self.values.reserve(count + self.registers as usize);
-        launches.into_iter().for_each(|(launch, loads)| self.survey_launch(launch, &loads));
+        let mut start = 0;
+        for (launch, end) in launches {
+            self.survey_launch(launch, &loads[std::mem::replace(&mut start, end)..end]);
+        }
         self.slots.end_survey(&mut self.variables);
         self.contents.resize_with(self.slots.all.len(), SlotContent::default);
     }
@@ -367,9 +371,14 @@ impl<'l, 'm> BodyLowering<'l, 'm> {
 pub(super) fn is_followed(ty: Type) -> bool {
     match ty.kind() {
         TypeKind::Integer { .. } | TypeKind::Pointer { .. } | TypeKind::Aggregate => true,
-        TypeKind::Vector => ty.parts().first().is_some_and(|element| !element.kind().is_float()),
+        TypeKind::Vector => has_followed_lanes(ty),
         _ => false,
     }
+}
+
+#[cold]
+fn has_followed_lanes(vector: Type) -> bool {
+    vector.parts().first().is_some_and(|element| !element.kind().is_float())
 }
 
 fn failure_block(launch: Instruction<'_>) -> Option<Block<'_>> {

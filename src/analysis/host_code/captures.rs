@@ -44,17 +44,13 @@ fn prefixed(offset: i64, path: &[i64]) -> SmallVec<[i64; 4]> {
     std::iter::once(offset).chain(path.iter().copied()).collect()
 }
 
-fn is_alloca(value: &Value) -> bool {
-    value.as_instruction().is_some_and(|slot| slot.opcode() == Opcode::LLVMAlloca)
-}
-
 impl<'m> Capture<'m> {
     pub fn of(module: Module<'m>, load: Instruction<'m>) -> Option<Self> {
         // A `bool` is narrowed and widened on its way.
         let casts = std::iter::successors(Some(load), |value| value.users().next()?.as_instruction());
         let store =
             casts.skip(1).take(3).find(|user| !user.is_cast() && user.opcode() != Opcode::LLVMICmp)?;
-        let slot = store.operand(1).filter(|slot| store.opcode() == Opcode::LLVMStore && is_alloca(slot))?;
+        let slot = store.operand(1).filter(|slot| store.opcode() == Opcode::LLVMStore && slot.is_alloca())?;
         let widened = *users(slot, Opcode::LLVMLoad).next().filter(|_| slot.users().nth(2).is_none())?;
         let listed = users(widened, Opcode::LLVMStore).nth(1)?;
         let item = (module.base_and_offset(listed.operand(1)?).1 / 8) as u32;
@@ -92,11 +88,11 @@ impl<'m> WriteSearch<'m> {
             .base_and_offset(user.operand(1).filter(|_| user.opcode() == LLVMStore).unwrap_or(*user));
         match (user.opcode(), carrier) {
             (LLVMStore, Carrier::Derived) => self.updates.push(user),
-            (LLVMStore, Carrier::Value) if is_alloca(&base) => {
+            (LLVMStore, Carrier::Value) if base.is_alloca() => {
                 self.copies.insert(user);
                 self.pending.push((base, Carrier::Address(smallvec![offset])));
             }
-            (LLVMStore, Carrier::Address(path)) if is_stored && is_alloca(&base) => {
+            (LLVMStore, Carrier::Address(path)) if is_stored && base.is_alloca() => {
                 self.pending.push((base, Carrier::Address(prefixed(offset, path))));
             }
             (LLVMStore, Carrier::Address(path)) if !is_stored => {

@@ -33,8 +33,8 @@ impl<'m> Lowering<'m> {
         // The entries for the runtime have a section, and no code names them.
         let is_root = |global: &Global| {
             !global.is_declaration()
-                && !global.is_reserved()
                 && (global.as_function().is_some() || (!global.is_local() && !global.has_section()))
+                && !global.is_reserved()
         };
         module.globals().filter(is_root).for_each(|global| _ = this.index(global));
         let list = module.global("llvm.global_ctors").and_then(Global::initializer);

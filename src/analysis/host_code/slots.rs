@@ -8,7 +8,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use super::body::is_followed;
 use super::layout::LoopNest;
 use super::runtime::{RuntimeEntry, schedule};
-use crate::llvm::{Block, Decoded, Instruction, Intrinsic, Module, Opcode, Type, TypeKind, Value};
+use crate::llvm::{Block, Decoded, Instruction, Intrinsic, Module, Type, TypeKind, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum SlotHome {
@@ -121,7 +121,7 @@ pub(super) fn copied_constant(copy: Instruction<'_>) -> Option<(Value<'_>, u32)>
 impl<'m> Slots<'m> {
     /// Makes room for the `alloca`s that the entry block starts with.
     pub fn for_entry(entry: Block<'m>, has_constructs: bool) -> Self {
-        let count = entry.instructions().take_while(|it| it.opcode() == Opcode::LLVMAlloca).count();
+        let count = entry.instructions().take_while(|it| it.is_alloca()).count();
         // Each element of a list has an address of its own.
         let address_count = if has_constructs { 5 * count } else { count };
         let addresses = FxHashMap::with_capacity_and_hasher(address_count, FxBuildHasher);

@@ -8,6 +8,7 @@ use super::{Fallback, LoadPurpose, LostWrite, Operand, Operator, StepKind, purpo
 use crate::llvm::{Decoded, Instruction, Intrinsic, Opcode, Type, TypeKind, Value};
 
 impl<'m> BodyLowering<'_, 'm> {
+    #[inline]
     pub(super) fn instruction(&mut self, Decoded { instruction, opcode, first, second }: Decoded<'m>) {
         use Opcode::*;
         match opcode {

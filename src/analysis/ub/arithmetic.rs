@@ -1,5 +1,7 @@
 //! Divisions, shifts and vector indices that have no defined result.
 
+use smallvec::{SmallVec, smallvec};
+
 use super::frame::Frame;
 use super::known::{Form, Known, sign_extend, zero_extend};
 use super::{FaultKind, Oddity, Suspect, UndefinedUse};
@@ -27,15 +29,17 @@ impl<'m> Frame<'_, 'm> {
     }
 
     /// The elements of a constant vector, or else the value itself.
-    fn lanes(&self, known: Known<'m>) -> Vec<Known<'m>> {
+    fn lanes(&self, known: Known<'m>) -> SmallVec<[Known<'m>; 1]> {
         match known.base().filter(|base| base.is_constant()) {
-            Some(wide) if wide.lane_count() == 0 && wide.is_zero() => vec![Known::integer(0).using(known)],
+            Some(wide) if wide.lane_count() == 0 && wide.is_zero() => {
+                smallvec![Known::integer(0).using(known)]
+            }
             Some(vector) => {
                 let elements = (0..vector.lane_count()).filter_map(|index| vector.element(index));
                 elements.map(|element| self.known(element).using(known)).collect()
             }
-            None if known.base().is_some() => Vec::new(),
-            None => vec![known],
+            None if known.base().is_some() => SmallVec::new(),
+            None => smallvec![known],
         }
     }
 

@@ -6,8 +6,7 @@ use std::cell::RefCell;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::ModuleContext;
-use crate::analysis::accesses::is_slot;
-use crate::llvm::{Attribute, Function, Instruction, Intrinsic, Opcode};
+use crate::llvm::{Attribute, Function, Instruction, Intrinsic, Opcode, Value};
 
 pub struct Callees<'c, 'm> {
     pub(super) cx: &'c ModuleContext<'m>,
@@ -83,7 +82,7 @@ impl<'c, 'm> Callees<'c, 'm> {
                 let is_own_store = |it: Instruction| {
                     it.opcode() == Opcode::LLVMStore
                         && !it.is_volatile()
-                        && it.operand(1).is_some_and(is_slot)
+                        && it.operand(1).is_some_and(Value::is_alloca)
                 };
                 self.body_has(callee, Property::HasNoEffect, depth, || {
                     callee.instructions().all(|it| is_own_store(it) || self.has_no_effect_at(it, depth + 1))

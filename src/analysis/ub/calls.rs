@@ -37,18 +37,17 @@ impl<'m> Frame<'_, 'm> {
         true
     }
 
+    #[inline(never)]
     fn call_function(&mut self, call: Instruction<'m>) -> bool {
         let mut arguments = SmallVec::<[_; 10]>::new();
         call.inputs().for_each(|argument| arguments.push(self.known(argument)));
         let called = call.called().expect("it is a call");
-        let target = self.known(called);
-        self.check_target(call, called, target);
+        let callee = called.as_function().or_else(|| self.indirect_callee(call, called));
         self.check_arguments(call, &arguments);
-        self.check_memory(call);
+        if call.has_on_parameter(Attribute::StructReturn) {
+            self.check_memory(call);
+        }
         self.check_returns_twice(call);
-        let callee = target
-            .base_and_offset()
-            .and_then(|(base, _)| base.as_function().or_else(|| base.as_global()?.object()?.as_function()));
         let body = callee.filter(|callee| !callee.is_declaration() && !self.scan.is_optimised);
         let summary = body.and_then(|body| self.scan.summary(body));
         self.may_assume |= match &summary {
@@ -80,7 +79,9 @@ impl<'m> Frame<'_, 'm> {
             && !callee.is_some_and(|callee: Function| callee.has(Attribute::NoReturn))
     }
 
-    fn check_target(&mut self, call: Instruction<'m>, called: Value<'m>, target: Known<'m>) {
+    /// For a call through a pointer or an alias. It also checks that what is called can be.
+    fn indirect_callee(&mut self, call: Instruction<'m>, called: Value<'m>) -> Option<Function<'m>> {
+        let target = self.known(called);
         self.check_defined(target, UndefinedUse::Address, call);
         if matches!(target.exact(), Some(1 | -1)) {
             self.note_oddity(Oddity::AddressOneOrAllOnes, call);
@@ -89,6 +90,8 @@ impl<'m> Frame<'_, 'm> {
         } else if target.base().is_some_and(|base| base.block_address_function().is_some()) {
             self.suspect(target, Suspect::new(FaultKind::BlockAddressUse { is_call: true }, call));
         }
+        let (base, _) = target.base_and_offset()?;
+        base.as_function().or_else(|| base.as_global()?.object()?.as_function())
     }
 
     fn check_arguments(&mut self, call: Instruction<'m>, arguments: &[Known<'m>]) {
@@ -116,9 +119,9 @@ impl<'m> Frame<'_, 'm> {
         if self.goal != Goal::Function || summary.suspects.iter().all(|(_, is_reached)| is_reached.get()) {
             return;
         }
-        let frame = summary.outline.as_ref().map(|outline| {
-            let mut frame = Frame::new(self.scan, outline, Goal::Reach, &passed(outline.function, arguments));
-            frame.run();
+        let frame = summary.outline().map(|outline| {
+            let mut frame = Frame::new(self.scan, outline, Goal::Reach);
+            frame.run(&passed(outline.function, arguments));
             frame
         });
         for (suspect, is_reached) in &summary.suspects {
@@ -144,15 +147,14 @@ impl<'m> Frame<'_, 'm> {
             true => arguments.iter().any(is_constant),
             false => summary.result.is_none() && call.scalar_bits() > 0 && arguments.iter().any(is_number),
         };
-        let Some(outline) = summary.outline.as_ref().filter(|_| is_of_use && depth < DEEPEST) else {
+        let Some(outline) = (is_of_use && depth < DEEPEST).then(|| summary.outline()).flatten() else {
             return false;
         };
         if depth == 0 {
             self.scan.fuel.set(FUEL);
         }
-        let mut frame =
-            Frame::new(self.scan, outline, Goal::Call { depth }, &passed(outline.function, arguments));
-        let has_come_back = frame.run() && frame.may_return();
+        let mut frame = Frame::new(self.scan, outline, Goal::Call { depth });
+        let has_come_back = frame.run(&passed(outline.function, arguments)) && frame.may_return();
         if let Some(result) = frame.result().filter(|_| has_come_back) {
             self.set(*call, imported(result));
         }

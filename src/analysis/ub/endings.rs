@@ -3,7 +3,6 @@
 use super::frame::Frame;
 use super::{Callees, FaultKind, Oddity, Suspect, Trace};
 use crate::analysis::SourceLanguage;
-use crate::analysis::accesses::is_slot;
 use crate::analysis::walk;
 use crate::llvm::{Attribute, Function, Instruction, Intrinsic, Opcode, TypeKind};
 
@@ -28,7 +27,7 @@ impl<'m> Callees<'_, 'm> {
             opcode => opcode == Opcode::LLVMRet,
         });
         let end = exits.next().filter(|exit| exit.opcode() == Opcode::LLVMUnreachable)?;
-        let is_local = |pointer| is_slot(self.cx.module.base_and_offset(pointer).0);
+        let is_local = |pointer| self.cx.module.base_and_offset(pointer).0.is_alloca();
         let is_work = |instruction: Instruction<'m>| match instruction.opcode() {
             Opcode::LLVMCall => instruction.intrinsic() == Intrinsic::None,
             Opcode::LLVMStore => returns_value(function) && !instruction.operand(1).is_some_and(is_local),

@@ -89,26 +89,18 @@ impl Drop for Frame<'_, '_> {
 }
 
 impl<'f, 'm> Frame<'f, 'm> {
-    pub fn new(
-        scan: &'f Scan<'f, 'm>,
-        outline: &'f Outline<'m>,
-        goal: Goal,
-        arguments: &[Known<'m>],
-    ) -> Self {
-        let unset = outline.variables.iter().map(|&variable| Known::own(Form::Undefined(Some(variable))));
-        // A guess at how many values will be known, since growing the tables costs as much as filling them.
-        let expected = outline.variables.len() + 3 * outline.blocks.len() + 4;
-        let (mut knowns, mut values) = scan.spare_tables.borrow_mut().pop().unwrap_or_default();
-        knowns.reserve(outline.variables.len() + expected);
+    pub fn new(scan: &'f Scan<'f, 'm>, outline: &'f Outline<'m>, goal: Goal) -> Self {
+        // A guess at how many values will be known, since growing the table costs as much as filling it.
+        let expected = outline.variables.len() + 6 * outline.blocks.len() + 4;
+        let (knowns, mut values) = scan.spare_tables.borrow_mut().pop().unwrap_or_default();
         values.reserve(expected);
-        knowns.extend(unset);
-        let mut frame = Self {
+        Self {
             scan,
             outline,
             goal,
             suspects: Vec::new(),
             block: 0,
-            state: (0..outline.variables.len() as u32).collect(),
+            state: State::new(),
             knowns,
             values,
             entries: if outline.blocks.len() > 1 {
@@ -127,15 +119,19 @@ impl<'f, 'm> Frame<'f, 'm> {
             recent_accesses: SmallVec::new(),
             recent_locals: Default::default(),
             first_accesses: FxHashMap::default(),
-        };
-        for (&argument, parameter) in arguments.iter().zip(outline.function.arguments()) {
-            frame.set(parameter, argument);
         }
-        frame
     }
 
-    /// False if it stopped before the end.
-    pub fn run(&mut self) -> bool {
+    /// For a new frame. Arguments that are not given are opaque. False if it stopped before the end.
+    pub fn run(&mut self, arguments: &[Known<'m>]) -> bool {
+        for &variable in &self.outline.variables {
+            let unset = self.intern(Known::own(Form::Undefined(Some(variable))));
+            self.state.push(unset);
+        }
+        if !arguments.is_empty() {
+            let parameters = self.outline.function.arguments();
+            parameters.zip(arguments).for_each(|(parameter, &argument)| self.set(parameter, argument));
+        }
         let is_for_call = matches!(self.goal, Goal::Call { .. });
         let may_stop = is_for_call || (self.scan.is_optimised && !self.outline.promises_not_to_return());
         for block in 0..self.outline.blocks.len() {

@@ -3,8 +3,8 @@
 use super::frame::Frame;
 use super::known::{Form, Known, Number};
 use super::{Evidence, FaultKind, Oddity, Suspect, Trace, UndefinedUse};
-use crate::analysis::accesses::{AccessKind, MemoryAccess, is_slot, visit_accesses};
-use crate::llvm::{Attribute, Instruction, Linkage, LocationSize, MemoryLocation, Opcode, TypeKind, Value};
+use crate::analysis::accesses::{AccessKind, MemoryAccess, visit_accesses};
+use crate::llvm::{Attribute, Instruction, Linkage, LocationSize, MemoryLocation, TypeKind, Value};
 
 /// One access, with what is known of it.
 struct MemoryReference<'m> {
@@ -35,9 +35,8 @@ impl<'m> Frame<'_, 'm> {
         writes: bool,
     ) -> Option<Known<'m>> {
         let pointer = self.known(address);
-        let base = pointer.base().filter(|base| !base.is_constant());
-        match base.zip(self.scan.cx.module.scalar_access(access)) {
-            Some((base, (bytes, alignment))) if is_slot(base) => {
+        match pointer.base().zip(self.scan.cx.module.scalar_access(access)) {
+            Some((base, (bytes, alignment))) if base.is_alloca() => {
                 let wants_oddities = self.wants_oddities();
                 let local = self.recent_local(base);
                 let is_inside = |(_, offset): (_, i64)| {
@@ -53,7 +52,9 @@ impl<'m> Frame<'_, 'm> {
                 }
             }
             // Nothing is known of the object, as for most accesses, so most checks cannot apply.
-            Some((base, _)) if !(writes && self.is_in_constant_address_space(address)) => {
+            Some((base, _))
+                if !base.is_constant() && !(writes && self.is_in_constant_address_space(address)) =>
+            {
                 if writes {
                     self.check_pure_write(access, base);
                 }
@@ -136,7 +137,7 @@ impl<'m> Frame<'_, 'm> {
 
     /// Whether it is the address of something, and so not null.
     pub(super) fn is_object(&self, base: Value<'m>) -> bool {
-        is_slot(base) || base.as_global().is_some_and(|global| global.linkage() != Linkage::ExternalWeak)
+        base.is_alloca() || base.as_global().is_some_and(|global| global.linkage() != Linkage::ExternalWeak)
     }
 
     /// An access of a kind that the object does not allow.
@@ -161,13 +162,11 @@ impl<'m> Frame<'_, 'm> {
 
     /// The numbers are those of AMDGPU's and NVPTX's guides, which no installed header has for both.
     fn is_in_constant_address_space(&self, pointer: Value<'m>) -> bool {
-        let triple = self.scan.cx.triple();
-        triple.is_gpu()
-            && match pointer.ty().kind() {
-                TypeKind::Pointer { address_space: 4 } => true,
-                TypeKind::Pointer { address_space: 6 } => triple.intrinsic_prefix == "amdgcn",
-                _ => false,
-            }
+        match pointer.ty().kind() {
+            TypeKind::Pointer { address_space: 4 } => self.scan.cx.triple().is_gpu(),
+            TypeKind::Pointer { address_space: 6 } => self.scan.cx.triple().intrinsic_prefix == "amdgcn",
+            _ => false,
+        }
     }
 
     fn overrun(&self, reference: &MemoryReference<'m>, base: Value<'m>, offset: Number) -> Option<FaultKind> {
@@ -234,7 +233,7 @@ impl<'m> Frame<'_, 'm> {
 
     /// The `alloca` of this function that a pointer points into.
     pub(super) fn local_at(&self, pointer: Known<'m>) -> Option<Value<'m>> {
-        let slot = pointer.base()?.as_instruction().filter(|slot| slot.opcode() == Opcode::LLVMAlloca)?;
+        let slot = pointer.base().filter(|base| base.is_alloca())?.as_instruction()?;
         (slot.function() == Some(self.outline.function)).then_some(*slot)
     }
 

@@ -55,27 +55,26 @@ impl<'m> Outline<'m> {
                 count,
                 |block| if is_entry_only && block != entry { 0 } else { usize::MAX },
             );
-        let (variables, variable_indices, loops) = Default::default();
-        let mut outline =
-            Self { function, order, variables, variable_indices, loops, is_too_large: false, is_entry_only };
-        outline.find_loops();
-        outline.variables.extend(entry.promotable_slots());
-        outline.is_too_large = outline.variables.len() * outline.blocks.len() > Self::MOST_STATE;
-        if outline.is_too_large {
-            outline.variables.clear();
+        let mut variables = SmallVec::new();
+        entry.promotable_slots().for_each(|slot| variables.push(slot));
+        let is_too_large = variables.len() * order.blocks.len() > Self::MOST_STATE;
+        if is_too_large {
+            variables.clear();
         }
-        if outline.variables.spilled() {
-            outline.variable_indices = outline.variables.iter().copied().zip(0..).collect();
-        }
-        outline
+        let variable_indices = match variables.spilled() {
+            true => variables.iter().copied().zip(0..).collect(),
+            false => FxHashMap::default(),
+        };
+        let loops = Self::find_loops(&order);
+        Self { function, order, variables, variable_indices, loops, is_too_large, is_entry_only }
     }
 
-    fn find_loops(&mut self) {
-        let edges = &self.order.edges;
+    fn find_loops(order: &BlockOrder) -> Vec<Loop> {
+        let (edges, mut loops) = (&order.edges, Vec::new());
         // For each block, the last header whose loop it was found in.
         let mut owners = Vec::new();
-        for header in (0..self.order.blocks.len()).filter(|&header| !edges.latches(header).is_empty()) {
-            owners.resize(self.order.blocks.len(), usize::MAX);
+        for header in (0..order.blocks.len()).filter(|&header| !edges.latches(header).is_empty()) {
+            owners.resize(order.blocks.len(), usize::MAX);
             owners[header] = header;
             let mut found = Loop { header, blocks: smallvec![header] };
             let mut waiting = SmallVec::<[usize; 16]>::from_slice(edges.latches(header));
@@ -86,8 +85,9 @@ impl<'m> Outline<'m> {
                 }
             }
             found.blocks.sort_unstable();
-            self.loops.push(found);
+            loops.push(found);
         }
+        loops
     }
 
     pub fn loop_at(&self, header: usize) -> Option<&Loop> {

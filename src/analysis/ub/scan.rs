@@ -1,6 +1,6 @@
 //! Goes through the functions that a module can run, and keeps what is learnt of each.
 
-use std::cell::{Cell, RefCell};
+use std::cell::{Cell, OnceCell, RefCell};
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -40,8 +40,10 @@ pub(super) struct Scan<'s, 'm> {
 
 /// What holds for a function whatever its arguments are.
 pub(super) struct Summary<'m> {
-    /// Kept for a function that is small enough to evaluate again for a call.
-    pub outline: Option<Outline<'m>>,
+    function: Function<'m>,
+    /// None unless the function is small enough to evaluate again for a call. Few calls need that, so the
+    /// first outline is not kept.
+    outline: Option<OnceCell<Box<Outline<'m>>>>,
     pub is_interposable: bool,
     pub may_return: bool,
     pub result: Option<i64>,
@@ -49,6 +51,12 @@ pub(super) struct Summary<'m> {
     pub may_assume: bool,
     /// Each with whether some call can get to it.
     pub suspects: Vec<(Suspect<'m>, Cell<bool>)>,
+}
+
+impl<'m> Summary<'m> {
+    pub fn outline(&self) -> Option<&Outline<'m>> {
+        Some(self.outline.as_ref()?.get_or_init(|| Box::new(Outline::new(self.function, false))))
+    }
 }
 
 /// Each level takes some of the host's stack.
@@ -64,8 +72,10 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
     // In optimised code, a local function may have been specialised for a call that never runs.
     let is_root = |function: Function| match is_optimised {
         true => !function.is_local(),
-        false if is_openmp && is_reduction_helper(function, cx.triple().is_gpu()) => false,
-        false => !is_discardable(*function) || function.has_address_taken(),
+        false => {
+            (!is_discardable(*function) || function.has_address_taken())
+                && !(is_openmp && is_reduction_helper(function, cx.triple().is_gpu()))
+        }
     };
     let roots: Vec<_> = cx.module.functions().filter(|&it| it.is_emitted() && is_root(it)).collect();
     let (mut unassuming, mut entered) = (Vec::new(), FxHashSet::default());
@@ -80,8 +90,10 @@ pub fn scan<'m>(cx: &ModuleContext<'m>, scope: UbScope, is_optimised: bool) -> S
             next = scan.deferred.borrow_mut().pop();
         }
     }
-    let summaries = scan.summaries.take();
-    let in_order = cx.module.functions().filter_map(|function| summaries.get(&function)?.as_ref());
+    let mut summaries = scan.summaries.take();
+    summaries.retain(|_, summary| summary.as_ref().is_some_and(|it| !it.suspects.is_empty()));
+    let functions = cx.module.functions().take_while(|_| !summaries.is_empty());
+    let in_order = functions.filter_map(|function| summaries.get(&function)?.as_ref());
     let reached = in_order.flat_map(|summary| &summary.suspects).filter(|(_, is_reached)| is_reached.get());
     ScanResult { suspects: reached.map(|(suspect, _)| suspect.clone()).collect(), unassuming }
 }
@@ -119,24 +131,22 @@ impl<'m> Scan<'_, 'm> {
             let gap = Gap::input("the local variables of a function for undefined behaviour", cause);
             self.cx.gap(gap.cure("split the function").at(self.cx.site_of(*function)));
         }
-        let mut frame = Frame::new(self, &outline, Goal::Function, &[]);
-        frame.run();
+        let mut frame = Frame::new(self, &outline, Goal::Function);
+        frame.run(&[]);
         if frame.goes_on_certainly() {
             return self.evaluate(function, false);
         }
         frame.check_whole_function();
         let suspects = std::mem::take(&mut frame.suspects).into_iter().map(|it| (it, Cell::new(false)));
-        let (may_return, result, may_assume) = (frame.may_return(), frame.result(), frame.may_assume);
-        let is_kept = !self.is_optimised && outline.blocks.len() <= MOST_BLOCKS_TO_REEVALUATE;
-        let (suspects, is_interposable) = (suspects.collect(), function.is_interposable());
-        drop(frame);
+        let is_small = !self.is_optimised && outline.blocks.len() <= MOST_BLOCKS_TO_REEVALUATE;
         Summary {
-            outline: is_kept.then_some(outline),
-            is_interposable,
-            may_return,
-            result,
-            may_assume,
-            suspects,
+            function,
+            outline: is_small.then(OnceCell::new),
+            is_interposable: function.is_interposable(),
+            may_return: frame.may_return(),
+            result: frame.result(),
+            may_assume: frame.may_assume,
+            suspects: suspects.collect(),
         }
     }
 }

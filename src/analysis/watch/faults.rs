@@ -3,7 +3,6 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::analysis::accesses::is_slot;
 use crate::analysis::ub::{self, Callees, Evidence, Fault, FaultKind, Suspect, Trace, UbScope};
 use crate::analysis::{BuildOptions, Compilation, ModuleContext, Stage, looks_optimised};
 use crate::llvm::{
@@ -188,7 +187,7 @@ fn effects_after<'m>(suspect: &Suspect<'m>) -> Vec<Instruction<'m>> {
             instruction.intrinsic() == Intrinsic::None
                 && instruction.callee().is_none_or(|it| it.is_declaration())
         }
-        Opcode::LLVMStore => instruction.operand(1).is_some_and(|pointer| !is_slot(pointer)),
+        Opcode::LLVMStore => instruction.operand(1).is_some_and(|pointer| !pointer.is_alloca()),
         _ => false,
     };
     let start = suspect.anchor();

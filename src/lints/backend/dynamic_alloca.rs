@@ -2,7 +2,6 @@ use super::processor;
 use crate::analysis::ModuleContext;
 use crate::backend::Rejection;
 use crate::lints::Rank;
-use crate::llvm::Opcode;
 use crate::model::Finding;
 
 lint! {
@@ -63,7 +62,7 @@ lint! {
 
 fn describe<'m>(cx: &ModuleContext<'m>, rejection: &Rejection<'m>) -> Option<Finding> {
     let moves_stack = rejection.intrinsic().is_some_and(|intrinsic| intrinsic.name_starts_with("llvm.stack"));
-    (moves_stack || rejection.instruction()?.opcode() == Opcode::LLVMAlloca).then(|| {
+    (moves_stack || rejection.instruction()?.is_alloca()).then(|| {
         let newer = if cx.triple().intrinsic_prefix == "nvvm" {
             ", or compile for sm_52 and PTX 7.3 or later, as with clang's `--cuda-feature=+ptx73`"
         } else {

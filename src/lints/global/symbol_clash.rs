@@ -74,7 +74,7 @@ fn check(cx: &ModuleContext, findings: &mut Findings) {
             || name.starts_with("__unnamed_")
             || (cx.triple().format == "coff" && name.contains('@') && !name.starts_with('?'))
     };
-    if !cx.module.globals().any(|global| is_odd(global) && global.is_emitted()) {
+    if !cx.module.globals().any(|global| global.is_emitted() && is_odd(global)) {
         return;
     }
     let mut owners = FxHashMap::default();

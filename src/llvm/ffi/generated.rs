@@ -149,6 +149,11 @@ pub struct ObserverCallbacks {
     pub drop: ::std::option::Option<unsafe extern "C" fn(arg1: *mut ::std::ffi::c_void)>,
 }
 #[repr(C)]
+pub struct RawTypeKind {
+    pub kind: LLVMTypeKind,
+    pub number: ::std::ffi::c_uint,
+}
+#[repr(C)]
 #[derive(Debug, Copy, Clone)]
 pub struct TripleParts {
     pub architecture: Bytes,
@@ -414,7 +419,7 @@ unsafe extern "C" {
     ) -> *const llvm_Metadata;
     pub fn irlint_metadata_value(metadata: *const llvm_Metadata) -> *const llvm_Value;
     pub fn irlint_metadata_string(metadata: *const llvm_Metadata) -> Bytes;
-    pub fn irlint_type_kind(type_: *const llvm_Type) -> LLVMTypeKind;
+    pub fn irlint_type_kind(type_: *const llvm_Type) -> RawTypeKind;
     pub fn irlint_operand(value: *const llvm_Value, index: ::std::ffi::c_uint) -> *const llvm_Value;
     pub fn irlint_use_count(value: *const llvm_Value) -> ::std::ffi::c_uint;
     pub fn irlint_strip_casts(value: *const llvm_Value) -> *const llvm_Value;

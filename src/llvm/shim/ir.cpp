@@ -16,6 +16,12 @@
 
 using namespace llvm;
 
+struct RawTypeKind {
+  LLVMTypeKind kind;
+  // An integer's width, or a pointer's address space.
+  unsigned number;
+};
+
 extern "C" {
 
 void irlint_demangle(Bytes name, Sink out) { out(demangle(name.text())); }
@@ -78,17 +84,21 @@ Bytes irlint_metadata_string(const Metadata *metadata) {
 }
 
 // As LLVMGetTypeKind, but without the kinds that only some versions of llvm-sys have, such as x86_mmx.
-LLVMTypeKind irlint_type_kind(const Type *type) {
+RawTypeKind irlint_type_kind(const Type *type) {
+  if (type->isPointerTy())
+    return {LLVMPointerTypeKind, cast<PointerType>(type)->getAddressSpace()};
+  if (type->isIntegerTy())
+    return {LLVMIntegerTypeKind, type->getIntegerBitWidth()};
   switch (type->getTypeID()) {
-#define KIND(name) case Type::name##TyID: return LLVM##name##TypeKind;
-    KIND(Void) KIND(Integer) KIND(Pointer) KIND(Struct) KIND(Array) KIND(Function) KIND(ScalableVector)
+#define KIND(name) case Type::name##TyID: return {LLVM##name##TypeKind, 0};
+    KIND(Void) KIND(Struct) KIND(Array) KIND(Function) KIND(ScalableVector)
     KIND(Half) KIND(BFloat) KIND(Float) KIND(Double) KIND(X86_FP80) KIND(FP128) KIND(PPC_FP128)
     KIND(Label) KIND(Token) KIND(Metadata)
 #undef KIND
   case Type::FixedVectorTyID:
-    return LLVMVectorTypeKind;
+    return {LLVMVectorTypeKind, 0};
   default:
-    return LLVMTargetExtTypeKind;
+    return {LLVMTargetExtTypeKind, 0};
   }
 }
 

@@ -150,14 +150,16 @@ bool irlint_element_offset(const Value *value, const Module *module, unsigned wa
   if (!address || !address->getType()->isPointerTy())
     return false;
   const DataLayout &layout = module->getDataLayout();
-  // Most select one member of a structure.
-  auto *holder = dyn_cast<StructType>(address->getSourceElementType());
+  // Most select one member of a structure, or the start of an array.
   auto *first = address->getNumOperands() == 3 ? dyn_cast<ConstantInt>(address->getOperand(1)) : nullptr;
-  if (holder && first && first->isZero()) {
-    unsigned member = cast<ConstantInt>(address->getOperand(2))->getZExtValue();
-    TypeSize start = layout.getStructLayout(holder)->getElementOffset(member);
-    offset->constant = start.getKnownMinValue();
-    return !start.isScalable();
+  if (auto *second = first && first->isZero() ? dyn_cast<ConstantInt>(address->getOperand(2)) : nullptr) {
+    if (second->isZero())
+      return true;
+    if (auto *holder = dyn_cast<StructType>(address->getSourceElementType())) {
+      TypeSize start = layout.getStructLayout(holder)->getElementOffset(second->getZExtValue());
+      offset->constant = start.getKnownMinValue();
+      return !start.isScalable();
+    }
   }
   uint64_t sum = 0;
   for (auto step = gep_type_begin(address); step != gep_type_end(address); ++step) {

@@ -6,7 +6,7 @@ use super::registrations::calls_of;
 use crate::analysis::host_code::LAUNCHERS;
 use crate::analysis::{AccessKind, MemoryAccess, visit_accesses};
 use crate::facts::offload::names;
-use crate::llvm::{Instruction, Module, Opcode, Value};
+use crate::llvm::{Instruction, Module, Value};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Action {
@@ -89,8 +89,7 @@ impl<'m> Frames<'m> {
 
     fn stored(&mut self, start: Value<'m>, offset: i64) -> Option<(Value<'m>, Instruction<'m>)> {
         let (base, start) = self.module.base_and_offset(start);
-        let is_list = base.as_instruction().is_some_and(|base| base.opcode() == Opcode::LLVMAlloca);
-        if is_list && self.known.insert(base) {
+        if base.is_alloca() && self.known.insert(base) {
             self.note_stores(base);
         }
         *self.slots.get(&(base, start.checked_add(offset)?))?

@@ -9,8 +9,6 @@
 
 using namespace llvm;
 
-unsigned LLVMGetIntTypeWidth(LLVMTypeRef type) { return unwrap(type)->getIntegerBitWidth(); }
-unsigned LLVMGetPointerAddressSpace(LLVMTypeRef type) { return unwrap(type)->getPointerAddressSpace(); }
 LLVMBool LLVMIsFunctionVarArg(LLVMTypeRef type) { return unwrap(type)->isFunctionVarArg(); }
 unsigned LLVMGetNumContainedTypes(LLVMTypeRef type) { return unwrap(type)->getNumContainedTypes(); }
 
@@ -26,6 +24,7 @@ char *LLVMPrintTypeToString(LLVMTypeRef type) {
 
 #define IS_A(Class) \
   LLVMValueRef LLVMIsA##Class(LLVMValueRef value) { return isa_and_present<Class>(unwrap(value)) ? value : nullptr; }
+IS_A(AllocaInst)
 IS_A(ConstantDataArray)
 IS_A(ConstantExpr)
 IS_A(ConstantInt)
