@@ -47,8 +47,8 @@ def groups(folder: Path) -> dict[str, set[str]]:
         name: functions_run([*flags, *FREESTANDING, code], folder, freestanding) for name, flags in TARGETS.items()
     }
     of_gpu = of_target.pop("gfx90a")
-    openmp = ["-fopenmp", "-nogpuinc", "-nogpulib"]
-    devices = ["--offload-arch=gfx90a", "-fopenmp-targets=x86_64-pc-linux-gnu"]
+    openmp: Command = ["-fopenmp", "-nogpuinc", "-nogpulib", offload]
+    for_gpu = [*openmp, "--offload-arch=gfx90a"]
     return {
         "Loading": functions_run(["-emit-llvm", "-Xclang", "-disable-llvm-passes", code], folder),
         "Any compile": functions_run(["-O2", code], folder),
@@ -56,7 +56,9 @@ def groups(folder: Path) -> dict[str, set[str]]:
         "C++ with debug information": functions_run(["-O1", "-g", ROOT / "tools/Inputs/containers.cpp"], folder),
         "irlint.toml": functions_run(["-O0", code], folder, f"--config={config}"),
         "A GPU": of_gpu,
-        "Offloading": set().union(*(functions_run([*openmp, device, offload], folder) for device in devices)),
+        "The device side of offloading": functions_run([*for_gpu, "--offload-device-only"], folder),
+        "The host side": functions_run(for_gpu, folder),
+        "A device image of machine code": functions_run([*openmp, "-fopenmp-targets=x86_64-pc-linux-gnu"], folder),
     }
 
 
