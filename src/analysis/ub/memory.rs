@@ -53,7 +53,7 @@ impl<'m> Frame<'_, 'm> {
             }
             // Nothing is known of the object, as for most accesses, so most checks cannot apply.
             Some((base, _))
-                if !base.is_constant() && !(writes && self.is_in_constant_address_space(address)) =>
+                if !(base.is_constant() || (writes && self.is_in_constant_address_space(address))) =>
             {
                 if writes {
                     self.check_pure_write(access, base);
