@@ -258,6 +258,7 @@ impl<O: Observer> Registration<O> {
         let mut running = this.instrumentation.running.borrow_mut();
         let is_inner_wrapper =
             |last: &RunningPass| last.run.as_ref().is_some_and(|run| run.is_wrapper && !run.unit.is_module());
+        // A shortcut: such a wrapper only repeats what the passes in it have told.
         let has_changed = changed && !running.last().is_some_and(is_inner_wrapper);
         if !has_changed && running.len() > 1 && !this.instrumentation.is_end_awaited.get() {
             running.pop();

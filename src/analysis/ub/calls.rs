@@ -44,6 +44,7 @@ impl<'m> Frame<'_, 'm> {
         let called = call.called().expect("it is a call");
         let callee = called.as_function().or_else(|| self.indirect_callee(call, called));
         self.check_arguments(call, &arguments);
+        // The result is the only memory that `memory_locations` gives for a plain call, and this test is cheaper.
         if call.has_on_parameter(Attribute::StructReturn) {
             self.check_memory(call);
         }

@@ -116,7 +116,7 @@ fn only_returns(body: &Body, mut next: u32) -> bool {
 
 impl<'a> Interpreter<'a> {
     /// Whether a path to this block has nothing left to show, so that it need not be joined with others.
-    pub fn is_spent(&self, frame: &Activation, block: u32) -> bool {
+    pub fn leads_only_to_end(&self, frame: &Activation, block: u32) -> bool {
         self.stack.len() == 1 && !self.is_return_followed && only_returns(frame.body, block)
     }
 
@@ -174,7 +174,7 @@ impl<'a> Interpreter<'a> {
                 Some(target) => paths.add(target, std::mem::take(&mut state), continues_at(target)),
                 None => {
                     for (target, state) in std::mem::take(&mut paths.forks) {
-                        if !(matches!(extent, Extent::Function) && self.is_spent(frame, target)) {
+                        if !(matches!(extent, Extent::Function) && self.leads_only_to_end(frame, target)) {
                             paths.add(target, state, continues_at(target));
                         }
                     }

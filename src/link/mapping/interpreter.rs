@@ -196,7 +196,7 @@ impl<'a> Interpreter<'a> {
             // Such as what is left of a function that has been inlined.
             self.is_in_dead_code = live.as_ref().is_some_and(|live| !live.contains(&root));
             if !self.visited.contains(&root)
-                && matches!(self.follow_root(&mut state.clone(), root), Err(Stop::Exhausted))
+                && matches!(self.follow_root(&mut state.clone(), root, false), Err(Stop::Exhausted))
             {
                 given_up.push(root);
                 break;
@@ -207,19 +207,16 @@ impl<'a> Interpreter<'a> {
 
     fn follow_program(&mut self, mut state: ProgramState, main: ObjectId) -> Stepped {
         let code = self.code;
-        self.is_return_followed = true;
-        let constructed =
-            code.constructors().try_for_each(|constructor| self.follow_root(&mut state, constructor));
-        self.is_return_followed = false;
-        constructed?;
+        code.constructors().try_for_each(|constructor| self.follow_root(&mut state, constructor, true))?;
         // The device runs constructors of its own for its variables.
         let is_constructed = |&id: &ObjectId| state.object(id).is_some_and(|it| it.host.refreshed > 0);
         let constructed: Vec<_> = code.declared.iter().copied().filter(is_constructed).collect();
         self.escape_all(&mut state, constructed);
-        self.follow_root(&mut state, main)
+        self.follow_root(&mut state, main, false)
     }
 
-    fn follow_root(&mut self, state: &mut ProgramState, root: ObjectId) -> Stepped {
+    fn follow_root(&mut self, state: &mut ProgramState, root: ObjectId, is_return_followed: bool) -> Stepped {
+        self.is_return_followed = is_return_followed;
         (self.kernel, self.summary, self.mapper, self.depth) = (None, None, None, 0);
         self.log.clear();
         self.enter(state, root, Vec::new()).map(drop)

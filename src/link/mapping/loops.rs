@@ -86,7 +86,7 @@ impl<'a> Interpreter<'a> {
                 continue;
             }
             for (target, exit) in exits {
-                if !self.is_spent(frame, target) {
+                if !self.leads_only_to_end(frame, target) {
                     self.arrive(&mut all, target, exit);
                 }
             }

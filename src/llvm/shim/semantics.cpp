@@ -145,6 +145,7 @@ unsigned irlint_access(const Instruction *instruction, const Module *module, uns
 }
 
 // False for a vector of pointers or a scalable type. `wanted` counts among the indices that are not constant.
+// The caller gives a zeroed offset, and what is zero in the answer is not written.
 bool irlint_element_offset(const Value *value, const Module *module, unsigned wanted, RawOffset *offset) {
   auto *address = dyn_cast<GEPOperator>(value);
   if (!address || !address->getType()->isPointerTy())
