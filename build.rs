@@ -1,8 +1,8 @@
 //! Finds LLVM, compiles the C++ shim against it, and links it into the command alone.
 //! The plugin takes LLVM from its host: a second copy would clash with a static one.
 
-#[path = "build-script/lazy_binding.rs"]
-mod lazy_binding;
+#[path = "build-script/binding.rs"]
+mod binding;
 #[path = "build-script/link.rs"]
 mod link;
 #[path = "build-script/llvm_config.rs"]

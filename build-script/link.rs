@@ -4,7 +4,7 @@ use std::env;
 use std::fmt::Display;
 use std::process::Command;
 
-use crate::lazy_binding;
+use crate::binding;
 use crate::llvm_config::LlvmConfig;
 
 const EXPORTS: &str = "build-script/plugin.map";
@@ -28,7 +28,7 @@ pub fn link_plugin() {
     }
     // `cargo install --git` does not read .cargo/config.toml, which also asks for this.
     add_to_plugin("-Wl,-z,lazy");
-    lazy_binding::add_stubs();
+    binding::add_stubs();
     // LLVM keeps the plugin's callbacks until the process ends, so unloading it would only cost time.
     add_to_plugin("-Wl,-z,nodelete");
     // Sealing the relocated data costs a mapping and a system call, and the lazy bindings stay writable anyway.

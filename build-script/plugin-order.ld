@@ -4,6 +4,7 @@ SECTIONS {
 .fini : { KEEP(*(.fini)) }
 .text : {
 *crtbegin*(.text)
+*(.text.__wrap_*)
 /* Loading */
 *(.text*._RINvMs0_NtNtNtNtCs*_3std3sys12thread_local6native4lazyINtB*_7StorageINtNtCs*_4core4cell7RefCellNtNtNtCs*_6irlint4llvm4host13CrashHandlersEuE16get_or_init_slowNvNvB*_8ON_CRASH27___rust_std_internal_init_fnEB*_)
 *(.text*._RINvMs_NtNtCs*_6irlint8analysis5watchNtB*_5Watch7guardeduNCNvXs0_B*_B*_NtNtNtB*_4llvm15instrumentation8Observer6before0EB*_)
@@ -1852,5 +1853,7 @@ SECTIONS {
 *(.text .text.*)
 } } INSERT AFTER .init;
 SECTIONS { .rodata.cold : {
-*(.rodata.*9LINT_PAGE .rodata.*11encoding_rs4data* .rodata.*13unicode_width* .rodata.*4zmij* .rodata.*7dec2flt*)
-} } INSERT AFTER .rodata;
+*(.rodata.*9LINT_PAGE .rodata.*7dec2flt* .rodata.*7flt2dec* .rodata.*12unicode_data*)
+*(.rodata.*5gimli* .rodata.*6object4read* .rodata.*10serde_core* .rodata.*8iced_x86*)
+*.rlib:*(EXCLUDE_FILE(*libirlint-* *libstd-* *libcore-* *liballoc-* *liblexopt-* *libshlex-*) .rodata.[._]*)
+} .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) } } INSERT AFTER .rodata;

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Writes the linker script that puts the plugin's functions in order: first those that a clean compile runs.
 
-Run it on a release build, and build again. A function that the script misses only costs a page fault.
+It also lists the functions of LLVM's that such a compile calls, for build-script/binding.rs.
+Run it on a release build, and build again. A function that either file misses costs only time.
 """
 
 import re
@@ -9,17 +10,22 @@ import tempfile
 from pathlib import Path
 
 import growth
-from llvm_tools import PLUGIN, ROOT, Command, must, tool
+from llvm_tools import PLUGIN, ROOT, Command, must, run, tool
 from overhead import CODE, HELPERS, TARGETS
 
 SCRIPT = ROOT / "build-script/plugin-order.ld"
+IMPORTS = ROOT / "build-script/plugin-imports.txt"
 FREESTANDING = ["-O2", "-ffreestanding"]
+STUB = "__wrap_"
 # Every load runs these, and lld would put them after all the code.
-STUBS = [".plt : { *(.plt) }", ".fini : { KEEP(*(.fini)) }"]
-# The lints' pages and some large tables, which would spread the constants that a compile reads.
+START = [".plt : { *(.plt) }", ".fini : { KEEP(*(.fini)) }", ".text : {", "*crtbegin*(.text)", f"*(.text.{STUB}*)"]
+# The lints' pages, the tables for unwinding, and the constants of libraries that a clean compile does not use.
+# They would spread the constants that it reads.
 COLD_DATA = """SECTIONS { .rodata.cold : {
-*(.rodata.*9LINT_PAGE .rodata.*11encoding_rs4data* .rodata.*13unicode_width* .rodata.*4zmij* .rodata.*7dec2flt*)
-} } INSERT AFTER .rodata;
+*(.rodata.*9LINT_PAGE .rodata.*7dec2flt* .rodata.*7flt2dec* .rodata.*12unicode_data*)
+*(.rodata.*5gimli* .rodata.*6object4read* .rodata.*10serde_core* .rodata.*8iced_x86*)
+*.rlib:*(EXCLUDE_FILE(*libirlint-* *libstd-* *libcore-* *liballoc-* *liblexopt-* *libshlex-*) .rodata.[._]*)
+} .gcc_except_table : { *(.gcc_except_table .gcc_except_table.*) } } INSERT AFTER .rodata;
 """
 # These parts of a Rust symbol change from build to build: the older mangling's hash, and the newer one's crates.
 UNSTABLE = re.compile(r"(?<=17h)[0-9a-f]{16}E.*|(?<=Cs)[0-9A-Za-z]{8,12}(?=_)|(?<=B)[0-9A-Za-z]{1,2}(?=_)")
@@ -62,6 +68,17 @@ def groups(folder: Path) -> dict[str, set[str]]:
     }
 
 
+def imports_called(ran: set[str], folder: Path) -> set[str]:
+    """Those that were bound at their first call, and those whose stub ran. The code is in the folder."""
+    clang: Command = [tool("clang"), f"-fpass-plugin={PLUGIN}", "-O2", "-c", folder / "code.c", "-o", folder / "code.o"]
+    bound = re.findall(rf"file {re.escape(str(PLUGIN))} .* symbol `(\w+)'", run(clang, LD_DEBUG="bindings").stderr)
+    relocations = must([tool("llvm-readelf"), "--relocations", PLUGIN])
+    # A weak function is bound at the load, called or not. With a stub, the shim's test for null would always pass.
+    lazy = set(bound) - set(re.findall(r"(?:GLOB_DAT|_64) +\w{16} (\w+)", relocations))
+    called = lazy | {name.removeprefix(STUB) for name in ran if name.startswith(STUB)}
+    return {name for name in called if "4llvm" in name}
+
+
 def aliases_by_name() -> dict[str, list[str]]:
     """A function's section is named after only one of its symbols."""
     by_address: dict[str, list[str]] = {}
@@ -72,16 +89,15 @@ def aliases_by_name() -> dict[str, list[str]]:
 
 
 def main() -> None:
-    aliases = aliases_by_name()
-    lines, placed = (
-        [f"/* Written by tools/{Path(__file__).name}. */", "SECTIONS {", *STUBS, ".text : {", "*crtbegin*(.text)"],
-        set[str](),
-    )
     with tempfile.TemporaryDirectory() as folder:
-        for title, names in groups(Path(folder)).items():
-            patterns = {UNSTABLE.sub("*", name) for ran in names for name in aliases.get(ran, [])} - placed
-            lines += [f"/* {title} */", *(f"*(.text*.{pattern})" for pattern in sorted(patterns))]
-            placed |= patterns
+        by_title = groups(Path(folder))
+        IMPORTS.write_text("\n".join(sorted(imports_called(by_title["Any compile"], Path(folder)))) + "\n")
+    aliases = {name: names for name, names in aliases_by_name().items() if not name.startswith(STUB)}
+    lines, placed = [f"/* Written by tools/{Path(__file__).name}. */", "SECTIONS {", *START], set[str]()
+    for title, names in by_title.items():
+        patterns = {UNSTABLE.sub("*", name) for ran in names for name in aliases.get(ran, [])} - placed
+        lines += [f"/* {title} */", *(f"*(.text*.{pattern})" for pattern in sorted(patterns))]
+        placed |= patterns
     SCRIPT.write_text("\n".join([*lines, "*(.text .text.*)", "} } INSERT AFTER .init;", COLD_DATA]))
 
 

@@ -177,11 +177,13 @@ pub(super) fn source_file_count(content: &[u8]) -> usize {
     object::File::parse(content).map_or(0, |file| file.symbols().filter(is_file).count())
 }
 
-/// The symbols that a shared library cannot do without. Only its tables are read.
+/// The symbols that a shared library cannot do without, with these of its weak ones. Only its tables are read.
 #[inline(never)]
-pub fn required_imports(library: std::fs::File) -> Vec<String> {
+pub fn required_imports(library: std::fs::File, weak: &[&str]) -> Vec<String> {
     let cache = object::ReadCache::new(library);
     let Ok(file) = object::File::parse(&cache) else { return Vec::new() };
-    let imports = file.dynamic_symbols().filter(|symbol| symbol.is_undefined() && !symbol.is_weak());
-    imports.filter_map(|symbol| Some(symbol.name().ok()?.to_owned())).collect()
+    let imports = file.dynamic_symbols().filter(|symbol| symbol.is_undefined());
+    let required = imports
+        .filter_map(|symbol| symbol.name().ok().filter(|name| !symbol.is_weak() || weak.contains(name)));
+    required.map(str::to_owned).collect()
 }

@@ -81,7 +81,9 @@ pub(super) fn missing_import() -> Option<String> {
         return None;
     }
     let plugin = std::fs::File::open(loader::own_file()?).ok()?;
-    native::required_imports(plugin).into_iter().find(|symbol| !loader::can_bind(symbol))
+    // These are bound at the load, and are weak only so that it gets this far.
+    let weak: Vec<_> = include_str!("../../build-script/plugin-imports.txt").split_whitespace().collect();
+    native::required_imports(plugin, &weak).into_iter().find(|symbol| !loader::can_bind(symbol))
 }
 
 /// Whether rustc is compiling a build script or a procedural macro, which run on the machine that builds.
