@@ -1,7 +1,7 @@
 //! Has the loader look up at once the functions that a clean compile calls, and put off the others.
 //!
-//! A call through the GOT is bound at each load, and one through the PLT when it is first made, for twice the
-//! cost. Rust's standard library always uses the first way, and the shim the second. So the linker sends
+//! A call through the GOT is bound at each load, and one through the PLT when it is first made, which costs
+//! more. Rust's standard library always uses the first way, and the shim the second. So the linker sends
 //! some calls of each to stubs, which go the other way.
 
 use std::path::PathBuf;
@@ -41,7 +41,8 @@ pub fn add_stubs() {
     for name in RARELY_CALLED.split_whitespace() {
         assembly += &replace(name, &format!("jmp __real_{name}@PLT"));
     }
-    // It searches LLVM's thousands of destructors for the plugin's. The plugin is never unloaded, so `exit` runs those.
+    // `__cxa_finalize` would search all of LLVM's destructors for the plugin's own.
+    // The plugin is never unloaded, so `exit` has already run those.
     assembly += &replace("__cxa_finalize", "ret");
     let source = PathBuf::from(env::var_os("OUT_DIR").expect("Cargo sets it")).join("stubs.s");
     fs::write(&source, assembly).expect("Cargo's folder can be written");

@@ -177,7 +177,8 @@ pub(super) fn source_file_count(content: &[u8]) -> usize {
     object::File::parse(content).map_or(0, |file| file.symbols().filter(is_file).count())
 }
 
-/// The symbols that a shared library cannot do without, with these of its weak ones. Only its tables are read.
+/// The symbols that a shared library cannot do without. Only its tables are read.
+/// A weak import counts only if `weak` names it.
 #[inline(never)]
 pub fn required_imports(library: std::fs::File, weak: &[&str]) -> Vec<String> {
     let cache = object::ReadCache::new(library);

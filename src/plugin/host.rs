@@ -81,7 +81,7 @@ pub(super) fn missing_import() -> Option<String> {
         return None;
     }
     let plugin = std::fs::File::open(loader::own_file()?).ok()?;
-    // These are bound at the load, and are weak only so that it gets this far.
+    // These are weak only so that the plugin still loads in a host that lacks one.
     let weak: Vec<_> = include_str!("../../build-script/plugin-imports.txt").split_whitespace().collect();
     native::required_imports(plugin, &weak).into_iter().find(|symbol| !loader::can_bind(symbol))
 }
